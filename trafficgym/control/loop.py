@@ -1,0 +1,39 @@
+"""Runs the core with its controllers in the loop."""
+
+from trafficgym.control.classical import decide
+from trafficgym.core.jit import entry, kernel
+from trafficgym.core.measure import measure
+from trafficgym.core.state import PAUSED, READY, State
+from trafficgym.core.step import step
+from trafficgym.core.world import World
+
+
+@kernel
+def advance(s: State) -> int:
+    """Run to the tick `until`. Returns READY, or what Python must see to before another call."""
+    panel = s.panel
+    period = panel.wiring.decision
+    decision = -(-s.tick // period) * period
+    while s.tick < s.until:
+        if s.tick >= s.pause:
+            return PAUSED
+        if s.tick == decision:
+            decision += period
+            if panel.has_controllers and panel.decided != s.tick:
+                measure(s)
+                decide(panel)
+        need = step(s)
+        if need != READY:
+            return need
+    return READY
+
+
+@entry
+def _advance(s: State, until: int) -> int:
+    s.until = until
+    return advance(s)
+
+
+def run_to(world: World, tick: int) -> None:
+    while (need := _advance(world.state, tick)) != READY:
+        world.serve(need)

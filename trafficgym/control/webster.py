@@ -1,0 +1,54 @@
+"""Webster's cycle and splits, from the flows that the demand implies."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trafficgym.core.build.routes import Routes
+from trafficgym.core.model import FAR
+from trafficgym.core.world import Setup
+
+SATURATION = 0.5  # vehicles a second of green, on one lane
+START_UP = 2.0  # s of each green that is lost
+LONGEST_CYCLE = 180.0  # s
+MOST_SATURATED = 0.95
+
+
+def lane_flows(setup: Setup) -> NDArray[np.float64]:
+    """Vehicles a second by sensor. A route's flow is shared among the lanes that serve it."""
+    scenario, routes, model = setup.scenario, Routes.of(setup.scenario), setup.map.model
+    by_leg = np.zeros(len(routes.legs))
+    for flow in scenario.demand.flows:
+        vehicles = flow.expected(scenario.begin, scenario.begin + scenario.duration)
+        weights = flow.route_weights or (1.0,) * len(flow.routes)
+        kind, total = routes.class_of[flow.drivers[0]], sum(weights)
+        for route, weight in zip(flow.routes, weights, strict=True):
+            by_leg[routes.first_leg[route, kind]] += vehicles * weight / total
+    flows = np.zeros(len(setup.map.sensor_lanes))
+    if not len(by_leg):
+        return flows
+    starts = np.flatnonzero(np.roll(routes.legs["remaining"], 1) == 0)
+    by_leg = np.repeat(by_leg[starts], routes.legs["remaining"][starts] + 1)
+    leg = np.repeat(np.arange(len(by_leg)), model.roads["lanes"][routes.legs["road"]])
+    exits = routes.steps["exit"]
+    is_used = (exits >= 0) & (routes.steps["shift"] == 0) & (routes.steps["cost"] < FAR)
+    is_used[is_used] = model.segments["link"][exits[is_used]] >= 0
+    share = by_leg / np.maximum(np.bincount(leg, is_used), 1)
+    np.add.at(flows, routes.steps["charged_to"][is_used], share[leg[is_used]])
+    return flows * scenario.scale / scenario.duration
+
+
+def webster_splits(setup: Setup, cycle_scale: float) -> list[float]:
+    """Seconds for each green of each signal, the change into it included."""
+    flows, splits = lane_flows(setup), []
+    for view, head in zip(setup.signals, setup.wiring.heads[:], strict=True):
+        greens = setup.wiring.greens[head["first_green"] : head["first_green"] + head["greens"]]
+        change = np.roll(greens["yellow"] + greens["all_red"], 1) * setup.dt
+        ratios = flows[view.first_sensor : view.first_sensor + len(view.lanes)] / SATURATION
+        # A lane that several phases serve asks each for its part; one always served asks none.
+        serves = view.serves * (view.serves.min(axis=0) < 1)
+        critical = (serves / np.maximum(serves.sum(axis=0), 1e-9) * ratios).max(axis=1, initial=0)
+        lost, total = change.sum() + START_UP * len(change), critical.sum()
+        cycle = min((1.5 * lost + 5) / (1 - min(total, MOST_SATURATED)), max(LONGEST_CYCLE, 2 * lost))
+        shares = critical / total if total else np.full(len(change), 1 / len(change))
+        splits += (change + START_UP + shares * max(cycle * cycle_scale - lost, 0)).tolist()
+    return splits

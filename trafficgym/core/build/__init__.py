@@ -1,0 +1,1 @@
+"""Compiles a scenario into the flat arrays that kernels read."""

@@ -1,0 +1,103 @@
+"""Makes the state of an empty network, and enlarges a state that has filled up."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trafficgym.core import gridlock
+from trafficgym.core.build.map import Map
+from trafficgym.core.build.routes import Routes
+from trafficgym.core.model import FAR, GO
+from trafficgym.core.panel import Light, Measure, Panel, Wiring
+from trafficgym.core.state import Ledger, Live, Place, Record, RoadLoad, State, Vehicle
+from trafficgym.scenario.scenario import Scenario
+from trafficgym.scenario.signals import LETTERS
+
+BY_SLOT = (
+    "x speed waited leader offset stop_at wall cap top pace accel firm headway min_gap braking "
+    "alarm wake_tick ponder_tick gap lead_speed is_alert is_pondering vehicles awake ring ring_segments"
+).split()
+
+
+def enlarged(array: Any, size: int) -> NDArray[Any]:
+    bigger = np.zeros(size, array.dtype)
+    bigger.view(np.uint8)[: array.nbytes] = array.view(np.uint8)
+    return bigger
+
+
+def blank_panel(map: Map, wiring: Wiring) -> Panel:
+    lights = Light.zeros(len(wiring.heads))
+    lights["request"] = lights["interval"] = -1
+    return Panel(
+        wiring=wiring,
+        lights=lights,
+        colours=np.zeros(wiring.heads["links"].sum()),
+        measures=Measure.zeros(len(map.sensor_lanes)),
+        splits=[],
+        decided=-1,
+        measured=-1,
+    )
+
+
+def blank_state(scenario: Scenario, panel: Panel) -> State:
+    map, routes, dt = Map.of(scenario), Routes.of(scenario), panel.wiring.dt
+    colours = [GO] * len(map.lanes) + [0 if c.signal else LETTERS.index(c.rule) for c in map.connectors]
+    live = Live.table(limit=[part.speed for part in map.parts], colour=colours, blocked_at=FAR)
+    free = free_times(map, live)
+    state = State(
+        model=map.model,
+        panel=panel,
+        dt=dt,
+        rate=1 / dt,
+        second=max(1, round(1 / dt)),
+        changes_freely=scenario.discretionary_changes,
+        reroute_share=scenario.reroute_share,
+        tracks_costs=scenario.reroute_share > 0 or routes.is_routed.any(),
+        live=live,
+        claims=np.zeros(len(scenario.network.junctions)),
+        loads=RoadLoad.table(free_time=free, cost=free),
+        entrances=np.zeros(len(map.lanes)),
+        legs=routes.legs,
+        steps=routes.steps,
+        legs_used=len(routes.legs),
+        steps_used=len(routes.steps),
+        ledgers=Ledger.zeros(len(map.sensor_lanes)),
+        records=Record.zeros(0),
+        places=Place.zeros(1),
+        places_used=1,
+        next_patrol=round(gridlock.PERIOD / dt),
+        heap=[],
+        **{name: Vehicle.zeros(0) if name == "vehicles" else [] for name in BY_SLOT},
+    )
+    resize_slots(state, 128)
+    resize_places(state, 256)
+    return state
+
+
+def free_times(map: Map, live: Any) -> NDArray[np.float32]:
+    """By road, on its fastest lane."""
+    lanes = slice(len(map.lanes))
+    times = map.model.segments["length"][lanes] / live["limit"][lanes]
+    return np.minimum.reduceat(times, map.model.roads["first_lane"])
+
+
+def resize_slots(state: State, slots: int) -> None:
+    slots = -(-slots // 64) * 64
+    for name in BY_SLOT:
+        setattr(state, name, enlarged(getattr(state, name), slots))
+    state.heap = enlarged(state.heap, slots + 2 * len(state.model.turns))
+
+
+def resize_places(state: State, places: int) -> None:
+    state.spare_places += places - len(state.places)
+    state.places = enlarged(state.places, places)  # type: ignore[assignment]
+
+
+def own_routes(state: State, extra: int) -> None:
+    """Copy the routes, which other states may share, into tables with space for more."""
+    legs = state.legs_used + max(state.legs_used // 2, extra)
+    steps = state.steps_used + max(state.steps_used // 2, extra * int(state.model.roads["lanes"].max()))
+    state.legs = enlarged(state.legs[: state.legs_used], legs)  # type: ignore[assignment]
+    state.steps = enlarged(state.steps[: state.steps_used], steps)  # type: ignore[assignment]
+    state.owns_routes = True

@@ -1,0 +1,129 @@
+"""Turns swept conflicts into stop lines, waiting points and who watches whom."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trafficgym.core.model import APART, DIVERGE, FAR, MERGE, Conflict, Model
+from trafficgym.core.sweep import APPROACH, STRIDE, Body, Sweep, compare_paths, place_bodies
+from trafficgym.scenario.network import Junction
+from trafficgym.scenario.signals import Signal
+
+Array = NDArray[Any]
+SHORTEST_WAIT = 2.0  # m: a waiting point nearer to the line than this is of no use
+
+
+class _Layout(NamedTuple):
+    """What is the same for all junctions of one shape. Arrays are by connector."""
+
+    first_row: int
+    setback: Array
+    clear: Array
+    wait: Array
+    is_box: Array
+    rivals: Array  # the first connector of each lane watched, for one connector after another
+    rival_counts: Array
+
+
+class ConflictBuilder:
+    """Fills in a model's conflicts, one junction at a time."""
+
+    def __init__(self, model: Model, sizes: Array, signals: Sequence[Signal]) -> None:
+        self.model, self.sizes = model, sizes  # sizes: rows of length and width
+        self._signals = {signal.id: signal for signal in signals}
+        self._together: dict[object, Array] = {}
+        self._layouts: dict[bytes, _Layout] = {}
+        self._tables: list[Array] = [Conflict.zeros(0)]
+        self._rows = 0
+        self._rival_lanes: list[Array] = [np.zeros(0, int)]
+        self._rivals = 0
+
+    def add(self, junction: Junction, segments: Array) -> None:
+        """`segments` are the model's rows for the junction's connectors."""
+        table, count, sizes = self.model.segments, len(segments), len(self.sizes)
+        rows = table[segments]
+        layout = self._layout(junction, segments, rows)
+        rows["row_step"] = count * sizes
+        rows["column"] = np.arange(count) * sizes
+        rows["row"] = layout.first_row + rows["column"] * count * sizes
+        rows["clear"], rows["hold"], rows["is_box"] = layout.clear, layout.wait, layout.is_box
+        rows["rivals"] = layout.rival_counts
+        rows["first_rival"] = self._rivals + layout.rival_counts.cumsum() - layout.rival_counts
+        table[segments] = rows
+        self._rival_lanes.append(rows["source"][layout.rivals])
+        self._rivals += len(layout.rivals)
+        np.minimum.at(table["hold"], rows["source"], table["length"][rows["source"]] + layout.setback)
+
+    def finish(self) -> None:
+        self.model.conflicts = np.concatenate(self._tables)  # type: ignore[assignment]
+        self.model.rival_lanes = np.concatenate(self._rival_lanes)
+
+    def _layout(self, junction: Junction, segments: Array, rows: Array) -> _Layout:
+        lengths, widths = np.tile(self.sizes, (len(segments), 1)).T
+        reach = np.repeat(rows["length"], len(self.sizes)).round(2) + lengths + 2 * APPROACH
+        first_body = np.concatenate([[0], (reach / STRIDE + 1.001).astype(int).cumsum()])
+        sweep = Sweep(
+            model=self.model,
+            connectors=np.repeat(segments, len(self.sizes)),
+            lengths=lengths,
+            widths=widths,
+            first_body=first_body,
+            bodies=Body.zeros(first_body[-1]),
+        )
+        place_bodies(sweep)
+        lane_of, exit_of = ((rows[end] == rows[end][:, None]).argmax(1) for end in ("source", "target"))
+        yields = self._yields(junction)
+        wait = np.array([c.wait_inside for c in junction.connectors])
+        shape = (sweep.bodies[:].view(np.float32) * 100 + 0.123).astype(np.int32)  # to 1 cm
+        parts = (shape, first_body, lane_of, exit_of, yields, wait.round(2), rows["is_detour"])
+        key = hashlib.sha1(b"".join(part.tobytes() for part in parts), usedforsecurity=False).digest()
+        if key not in self._layouts:
+            sweep.conflicts = Conflict.zeros(len(lengths) ** 2)
+            compare_paths(sweep)
+            table = sweep.conflicts[:].reshape(2 * (len(segments), len(self.sizes)))
+            self._layouts[key] = _derive(table, rows, lane_of, yields, wait, self._rows)
+            self._tables.append(table.ravel())
+            self._rows += table.size
+        return self._layouts[key]
+
+    def _yields(self, junction: Junction) -> Array:
+        """Who gives way to whom, among connectors that can be open at the same time."""
+        connectors = junction.connectors
+        yields = np.zeros((len(connectors),) * 2, bool) if junction.yields is None else junction.yields.copy()
+        for id in {c.signal for c in connectors if c.signal is not None}:
+            phases = self._signals[id].phases
+            if phases not in self._together:
+                is_open = np.array([[letter in "Ggs" for letter in p.state] for p in phases])
+                self._together[phases] = is_open.T @ is_open
+            own = [index for index, c in enumerate(connectors) if c.signal == id]
+            links = [connectors[index].link for index in own]
+            yields[np.ix_(own, own)] &= self._together[phases][np.ix_(links, links)]
+        return yields
+
+
+def _derive(table: Array, rows: Array, lane_of: Array, yields: Array, wait: Array, first_row: int) -> _Layout:
+    """`table` is indexed by my connector, my size, their connector and their size."""
+    kind, enter, leave = table["kind"], table["enter"], table["leave"]
+    crosses = kind >= MERGE
+    table["yields"] = crosses & yields[:, None, :, None]
+    setback = np.where(crosses, enter, 0).min(axis=(1, 2, 3)).clip(max=0)
+    leaves = np.where((kind != APART) & (leave < FAR), leave, 0).max(axis=(0, 1, 3))
+    watched = table["yields"].any(axis=(1, 3))
+    wait = np.minimum(wait, np.where(table["yields"], enter, FAR).min(axis=(1, 2, 3)))
+    wait = np.where((wait >= SHORTEST_WAIT) & watched.any(axis=1), np.minimum(wait, rows["length"]), 0)
+    beyond = np.where(wait > 0, wait, FAR).astype(np.float32)[:, None, None, None]
+    table["is_late"] = (kind > DIVERGE) & (enter >= beyond)
+    table["their_late"] = table["is_late"].transpose(2, 3, 0, 1)
+    rivals = [np.unique(lane_of[row]) for row in watched]
+    return _Layout(
+        first_row,
+        setback,
+        clear=np.maximum(rows["length"], leaves),
+        wait=wait,
+        is_box=(crosses[:, 0, :, 0] & ~rows["is_detour"]).any(axis=1),
+        rivals=np.concatenate(rivals),
+        rival_counts=np.array([len(lanes) for lanes in rivals]),
+    )

@@ -1,0 +1,45 @@
+"""Moves every vehicle by one tick. Both loops are free of branches, and run as vector code."""
+
+from trafficgym.core.idm import EMERGENCY, advance, follow, halt
+from trafficgym.core.jit import kernel
+from trafficgym.core.state import WAITING_SPEED, State
+
+BUMPER = 0.05  # m that the safety bound leaves between two vehicles
+OVERLAP = 0.3  # m: more than this is a collision
+
+
+@kernel
+def drive(s: State) -> None:
+    slots = (s.count + 16) & ~15  # whole vectors; the spare slots are all zeros, and stay put
+    for v in range(slots):
+        leader = s.leader[v]
+        s.gap[v] = s.x[leader] + s.offset[v] - s.x[v]
+        s.lead_speed[v] = s.speed[leader]
+
+    dt, tick = s.dt, s.tick + 1
+    faults = False
+    for v in range(slots):
+        x, speed, gap = s.x[v], s.speed[v], s.gap[v]
+        accel = min(follow(s, v, gap, s.lead_speed[v]), halt(s, v, s.stop_at[v] - x), s.cap[v])
+        new, distance = advance(speed, accel, s.accel[v], dt)
+        room = max(0.0, min(gap - BUMPER, s.wall[v] - x))
+        new = min(new, room * s.rate)
+        x += min(distance, room)
+        s.x[v], s.speed[v] = x, new
+        s.waited[v] += new < WAITING_SPEED
+        s.is_alert[v] = (x >= s.alarm[v]) | (tick >= s.wake_tick[v])
+        s.is_pondering[v] = tick >= s.ponder_tick[v]
+        excess = speed - new - EMERGENCY * dt - 0.25
+        s.lead_speed[v] = excess
+        faults |= (gap < -OVERLAP) | (excess > 0.0)
+    if faults:
+        _count_faults(s)
+    s.updates += s.count
+
+
+@kernel
+def _count_faults(s: State) -> None:
+    """`drive` leaves each vehicle's braking beyond the cap in `lead_speed`."""
+    for v in range(1, s.count + 1):
+        s.collisions += s.gap[v] < -OVERLAP
+        s.hard_brakes += s.lead_speed[v] > 0.0

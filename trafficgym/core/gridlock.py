@@ -1,0 +1,139 @@
+"""Every few seconds, finds vehicles that are stuck: frees those it can, and reports gridlock."""
+
+from trafficgym.core.jit import kernel
+from trafficgym.core.model import APART, NEVER
+from trafficgym.core.places import find_follower, front, rear, step_of, wake
+from trafficgym.core.state import BLOCKED, GAP, NO_EXIT, State
+
+PERIOD = 10  # s
+GIVING_UP = 60  # s of standing in a ring, after which a driver leaves by the wrong lane
+GRIDLOCK = 300  # s
+CLOSE = 3.0  # m beyond its minimum gap, within which a leader is what holds a vehicle
+
+
+@kernel
+def patrol(s: State) -> None:
+    stuck = 0
+    for v in range(1, s.count + 1):
+        car = s.vehicles[v]
+        if s.x[v] != car.still_at:
+            car.still_at, car.still_since = s.x[v], s.tick
+            continue
+        if car.last != car.here:  # it should not hold junctions that it has not entered
+            car.must_recheck = True
+            wake(s, v)
+        stuck += s.tick - car.still_since >= GIVING_UP * s.second
+    if stuck > 1:
+        _find_rings(s)
+
+
+@kernel
+def blocker(s: State, v: int) -> int:
+    """The vehicle that has to move before a standing one can, whatever the lights show; or 0."""
+    car, leader = s.vehicles[v], s.leader[v]
+    if leader != 0 and s.x[leader] + s.offset[v] - s.x[v] < s.min_gap[v] + CLOSE:
+        return leader
+    foe = _claim_in_the_way(s, v)
+    if foe:
+        return foe
+    if s.tick < car.courtesy_until:
+        return s.records[car.courtesy].slot
+    if (car.refusal == GAP or car.refusal == BLOCKED) and car.waits_for >= 0:
+        return s.records[car.waits_for].slot
+    last = s.places[car.last]
+    if s.model.segments[last.segment].is_connector:
+        return leader
+    if last.exit == NO_EXIT:
+        return _vehicle_beside(s, v)
+    if last.exit < 0:
+        return leader
+    return _exit_tail(s, v)
+
+
+@kernel
+def _claim_in_the_way(s: State, v: int) -> int:
+    p = s.vehicles[v].rear
+    while p:
+        place = s.places[p]
+        q = s.claims[s.model.segments[place.segment].junction] if place.is_contested else 0
+        while q:
+            other = s.places[q]
+            conflict = s.model.conflicts[place.row + other.column]
+            mine = place.late_ticket if conflict.is_late else place.ticket
+            theirs = other.late_ticket if conflict.their_late else other.ticket
+            limit = max(conflict.enter, rear(s, other) - conflict.lag - s.min_gap[v])
+            is_near = limit - front(s, place) < CLOSE and rear(s, other) <= conflict.leave
+            if conflict.kind != APART and theirs < mine < NEVER and is_near:
+                return other.vehicle
+            q = other.next_claim
+        p = place.onward
+    return 0
+
+
+@kernel
+def _vehicle_beside(s: State, v: int) -> int:
+    last = s.places[s.vehicles[v].last]
+    shift = step_of(s, last.leg, last.segment).shift
+    if shift == 0:
+        return 0
+    lane = last.segment + (1 if shift > 0 else -1)
+    follower = find_follower(s, lane, rear(s, last) - s.min_gap[v], 0)
+    return s.places[s.places[follower].ahead if follower else s.live[lane].tail].vehicle
+
+
+@kernel
+def _exit_tail(s: State, v: int) -> int:
+    """The last vehicle just beyond the junction ahead, or beyond a chain of short roads."""
+    last = s.places[s.vehicles[v].last]
+    c, leg, distance = last.exit, last.leg, 0.0
+    while c >= 0 and distance < 3.0 * s.model.longest:
+        lane = s.model.segments[c].target
+        tail = s.places[s.live[lane].tail]
+        if tail.vehicle:
+            return tail.vehicle if distance + rear(s, tail) < 3.0 * s.model.longest else 0
+        leg += 1
+        c = step_of(s, leg, lane).exit
+        distance += s.model.segments[lane].length + (s.model.segments[c].length if c >= 0 else 0.0)
+    return 0
+
+
+@kernel
+def _find_rings(s: State) -> None:
+    """Follows who waits for whom. Each vehicle is visited once."""
+    before = s.visits
+    for start in range(1, s.count + 1):
+        s.visits += 1
+        v = start
+        while v != 0 and s.vehicles[v].visit <= before:
+            if s.tick - s.vehicles[v].still_since < GIVING_UP * s.second:
+                break
+            s.vehicles[v].visit = s.visits
+            v = blocker(s, v)
+            if v != 0 and s.vehicles[v].visit == s.visits:
+                _judge_ring(s, v)
+        if s.vehicles[start].visit != s.visits:
+            s.visits -= 1
+
+
+@kernel
+def _judge_ring(s: State, start: int) -> None:
+    youngest, lowest, v = 0, start, start
+    while True:
+        car = s.vehicles[v]
+        youngest = max(youngest, car.still_since)
+        lowest = v if car.trip < s.vehicles[lowest].trip else lowest
+        here = s.places[car.here]
+        if not s.model.segments[here.segment].is_connector and here.exit == NO_EXIT:
+            if here.ahead == 0 or blocker(s, v) != s.leader[v]:
+                car.is_lost, car.route_tick = True, s.tick
+                wake(s, v)
+        v = blocker(s, v)
+        if v == start:
+            break
+    if s.gridlock_tick == 0 and s.tick - youngest >= GRIDLOCK * s.second:
+        s.gridlock_tick, v = youngest, lowest
+        while s.ring_size == 0 or v != lowest:
+            s.ring[s.ring_size] = s.vehicles[v].trip
+            s.ring_segments[s.ring_size] = s.places[s.vehicles[v].here].segment
+            s.ring_size += 1
+            v = blocker(s, v)

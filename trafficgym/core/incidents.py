@@ -1,0 +1,27 @@
+"""Tells the traffic that an incident has begun or ended. Python has already changed the state."""
+
+from trafficgym.core.accounts import aim, settle
+from trafficgym.core.draws import STAGGER, uniform
+from trafficgym.core.idm import real
+from trafficgym.core.jit import entry
+from trafficgym.core.lane_change import plan_pondering
+from trafficgym.core.places import wake
+from trafficgym.core.state import State
+
+NEWS = 10.0  # s over which drivers learn of a closure
+
+
+@entry
+def disturb(s: State, has_closed: bool) -> None:
+    """Incidents are rare, so every vehicle simply looks around again."""
+    for v in range(1, s.count + 1):
+        car = s.vehicles[v]
+        settle(s, v, s.x[v])
+        aim(s, v)
+        if car.shadow == 0:
+            plan_pondering(s, v)
+        car.must_recheck = True
+        if has_closed:
+            delay = uniform(s.seed, car.trip, STAGGER) * NEWS * real(s.second)
+            car.route_tick = min(car.route_tick, s.tick + int(delay))
+        wake(s, v)

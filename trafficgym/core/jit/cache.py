@@ -1,0 +1,70 @@
+"""A compile cache that is keyed on every source file an entry can reach.
+
+Numba's own key covers only the entry's file, so it would keep serving a helper's old code.
+"""
+
+import contextlib
+import functools
+import hashlib
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from numba import config
+from numba.core import caching
+
+_PACKAGE = Path(__file__).parents[2]
+_IMPORT = re.compile(r"^from trafficgym\.([\w.]+) import (\([^)]*|.*)", re.MULTILINE)
+
+
+@functools.cache
+def _read(path: Path) -> tuple[str, list[Path]]:
+    text = path.read_text(encoding="utf-8")
+    candidates = []
+    for source, names in _IMPORT.findall(text):
+        module = _PACKAGE.joinpath(*source.split("."))
+        inside = ["__init__", *re.findall(r"\w+", names)] if module.is_dir() else []
+        candidates += [module.with_suffix(".py"), *(module / f"{name}.py" for name in inside)]
+    return text, [file for file in candidates if file.is_file()]
+
+
+def source_digest(path: Path) -> str:
+    """A hash of a file and of all that it imports from this package, however indirectly."""
+    files = [path]
+    for file in files:
+        files.extend(found for found in _read(file)[1] if found not in files)
+    text = "".join(_read(file)[0] for file in files)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+class _SourceCache(caching.FunctionCache):
+    def __init__(self, function: Callable[..., Any], on_miss: Callable[[], None]) -> None:
+        super().__init__(function)
+        self._on_miss = on_miss
+        self._family = f"{function.__module__}.{function.__name__}-"
+        self._current = self._family + source_digest(Path(function.__code__.co_filename))
+        python = self._impl.filename_base.rpartition(".")[2]
+        name = f"{self._current}-{'checked-' if config.BOUNDSCHECK else ''}{python}"
+        self._cache_file = caching.IndexDataCacheFile(self._cache_path, name, source_stamp=None)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        found = super().load_overload(signature, context)
+        if found is None:
+            self._on_miss()
+        return found
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with contextlib.suppress(OSError):  # a full disk costs the next start time, nothing more
+            for file in Path(self._cache_path).glob(f"{self._family}*"):
+                if not file.name.startswith(self._current):
+                    file.unlink()
+            super().save_overload(signature, result)
+
+
+def source_cache(function: Callable[..., Any], on_miss: Callable[[], None]) -> Any:
+    try:
+        return _SourceCache(function, on_miss)
+    except RuntimeError:  # no folder is writable
+        on_miss()
+        return caching.NullCache()

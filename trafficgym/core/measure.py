@@ -1,0 +1,74 @@
+"""Fills the panel's lane measures from the vehicles."""
+
+from trafficgym.core.idm import real
+from trafficgym.core.jit import entry, kernel
+from trafficgym.core.panel import MIDDLE, NEAR, OUTER, UPSTREAM, Measure, Panel
+from trafficgym.core.places import step_of
+from trafficgym.core.state import WAITING_SPEED, State
+
+
+@kernel
+def clear(row: Measure) -> None:
+    row.count = row.queue = row.halted = row.near = row.middle = row.outer = row.beyond = 0
+    row.longest = row.starved = row.slowness = 0.0
+
+
+@kernel
+def sense(
+    panel: Panel, sensor: int, is_on_lane: bool, distance: float, speed: float, waited: float
+) -> None:
+    """Count a vehicle that is `distance` before the line of an incoming lane."""
+    row, in_range = panel.measures[sensor], distance <= panel.wiring.sensor_range
+    if is_on_lane or (in_range and distance <= UPSTREAM):
+        is_waiting = speed < WAITING_SPEED
+        row.count += 1
+        row.queue += is_waiting
+        if in_range:
+            is_moving = not is_waiting
+            row.halted += is_waiting
+            row.near += is_moving & (distance <= NEAR)
+            row.middle += is_moving & (distance > NEAR) & (distance <= MIDDLE)
+            row.outer += is_moving & (distance > MIDDLE) & (distance <= OUTER)
+            row.beyond += is_moving & (distance > OUTER)
+            row.longest = max(row.longest, waited)
+
+
+@kernel
+def sense_exit(panel: Panel, sensor: int, speed: float) -> None:
+    panel.measures[sensor].count += 1
+    panel.measures[sensor].queue += speed < WAITING_SPEED
+
+
+@kernel
+def measure(s: State) -> None:
+    panel = s.panel
+    if panel.measured == s.tick:
+        return
+    panel.measured = s.tick
+    for sensor in range(len(panel.measures)):
+        row, ledger = panel.measures[sensor], s.ledgers[sensor]
+        clear(row)
+        row.waited = ledger.waited + ledger.backlog * s.tick - ledger.backlog_ticks
+        row.passed = ledger.passed
+    for v in range(1, s.count + 1):
+        car, speed = s.vehicles[v], s.speed[v]
+        waited = real(s.waited[v]) * s.dt
+        if car.seen_by:
+            sense(panel, car.seen_by, car.is_on_gate, car.line_at - s.x[v], speed, waited)
+        if car.exit_sensor:
+            sense_exit(panel, car.exit_sensor, speed)
+        row = panel.measures[car.charged_to]
+        row.waited += s.waited[v] - car.lane_waited
+        row.starved = max(row.starved, waited)
+        row.slowness += 1.0 - speed / car.desired
+    for i in range(s.entrance_count):
+        lane = s.entrances[i]
+        trip = s.live[lane].first_waiting
+        row = panel.measures[step_of(s, s.records[trip].leg, lane).charged_to]
+        row.starved = max(row.starved, real(s.tick - s.trips[trip].tick) * s.dt)
+        row.slowness += real(s.live[lane].waiting)
+
+
+@entry
+def take_measures(s: State) -> None:
+    measure(s)

@@ -1,0 +1,116 @@
+"""The map as kernels see it. It never changes, and all copies of a simulation share it."""
+
+from trafficgym.core.jit import Double, Ints, Row, Struct, Table
+
+FAR = 1e9  # m: further than anything
+NEVER = 2**31 - 1  # a tick that does not come
+RED, YELLOW, STOP, YIELD, GO = range(5)  # what a connector shows
+APART, DIVERGE, MERGE, CROSS = range(4)  # how two connectors meet
+
+
+class Segment(Row):
+    """A lane or a connector. Lanes come first; a lane's connectors are consecutive."""
+
+    length: float
+    clear: float  # where a vehicle's rear is free of it and of its conflicts
+    hold: float  # a lane's stop line; on a connector, the waiting point inside, or 0
+    is_connector: bool
+    is_box: bool  # a connector on which a standing vehicle would block other streams
+    is_gate: bool  # a lane that ends at a signal
+    is_detour: bool  # a connector that stands in for a lane change on a road too short for one
+    allowed: int  # a bit for each vehicle class
+    road: int  # a connector's is the road that it leads to
+    index: int  # of a lane within its road, from the kerb
+    sensor: int  # a lane's row of measures; 0 if nothing watches it
+    first_connector: int
+    connectors: int
+    source: int  # a connector's incoming lane; for a lane, a connector into it, or -1
+    target: int
+    junction: int
+    link: int  # the signal link that controls a connector, or -1
+    visibility: float
+    row: int  # in the conflict table, for the smallest size of vehicle
+    row_step: int  # to the row for the next size
+    column: int
+    first_rival: int
+    rivals: int
+
+
+class Conflict(Row):
+    """How my connector meets another, for one size of vehicle on each.
+
+    Behind an earlier claim, my front may go as far as `enter`, or to `lag` short of the other's
+    rear, whichever is further. The conflict is over once that rear passes `leave`.
+    """
+
+    enter: float
+    lag: float
+    leave: float
+    their_enter: float
+    kind: int
+    yields: bool
+    is_late: bool  # it lies beyond my waiting point
+    their_late: bool
+
+
+class Road(Row):
+    first_lane: int
+    lanes: int
+    first_turn: int
+    turns: int
+    length: float
+    is_short: bool  # no room to change lane
+    x: float  # of its end
+    y: float
+
+
+class Turn(Row):
+    road: int
+    allowed: int
+    time: float  # s across the junction
+
+
+class Outline(Row):
+    """Where a segment's points are."""
+
+    first_point: int
+    points: int
+    width: float
+
+
+class Point(Row):
+    x: Double
+    y: Double
+    along: Double  # scaled to the segment's length
+
+
+class DriverClass(Row):
+    length: float
+    max_speed: float
+    speed_factor: float
+    speed_spread: float
+    accel: float
+    decel: float
+    headway: float
+    min_gap: float
+    politeness: float
+    threshold: float
+    bias: float
+    critical_gap: float
+    spread: float
+    class_bit: int
+    size: int  # 0 for cars, 1 for long vehicles
+
+
+class Model(Struct):
+    segments: Table[Segment]
+    conflicts: Table[Conflict]
+    rival_lanes: Ints  # for each connector, the lanes that its drivers watch for a gap
+    roads: Table[Road]
+    turns: Table[Turn]
+    outlines: Table[Outline]
+    points: Table[Point]
+    drivers: Table[DriverClass]
+    longest: float  # vehicle
+    inward: float  # 1 where the inner lanes are to the left, else -1
+    top_speed: float  # of any lane

@@ -1,0 +1,53 @@
+"""Whether a lane will have room for one more vehicle once its traffic has come to rest."""
+
+from trafficgym.core.idm import can_stop, real
+from trafficgym.core.jit import kernel
+from trafficgym.core.model import NEVER
+from trafficgym.core.places import QUEUE_SLACK, front, rear, space
+from trafficgym.core.state import ARRIVE, Place, State
+
+STANDING = 0.5  # m/s
+TRUSTING = 30.0  # m: on a shorter lane, a green light ahead is trusted to stay green
+
+
+@kernel
+def has_room(s: State, v: int, lane: int, needed: float) -> bool:
+    """Whether the front of `v` could get `needed` metres along the lane."""
+    live = s.live[lane]
+    if live.blocked_at < needed:
+        return False
+    queue = arriving = 0.0
+    if live.tail != 0 or live.booked != 0:
+        queue = s.min_gap[v] + QUEUE_SLACK + 0.01 * real(live.booked)
+    p = live.tail
+    while p:
+        place = s.places[p]
+        if rear(s, place) - queue - arriving >= needed:
+            return True
+        if s.speed[place.vehicle] < STANDING and front(s, place) > 0.0:
+            return False
+        if _is_leaving(s, place):
+            break
+        if place.exit == ARRIVE:  # it takes room only if someone ahead holds it up
+            arriving += space(s, place.vehicle)
+        else:
+            queue += arriving + space(s, place.vehicle)
+            arriving = 0.0
+        p = place.ahead
+    if queue <= s.min_gap[v] + QUEUE_SLACK:
+        return True  # the lane will be its own
+    end = min(s.model.segments[lane].hold, live.blocked_at)
+    return end - queue >= needed
+
+
+@kernel
+def _is_leaving(s: State, place: Place) -> bool:
+    if place.onward == 0 or s.places[place.onward].late_ticket == NEVER:
+        return False
+    lane, connector = s.model.segments[place.segment], s.model.segments[place.exit]
+    may_be_stopped = can_stop(s.speed[place.vehicle], lane.hold - front(s, place))
+    if connector.link >= 0 and lane.length > TRUSTING and may_be_stopped:
+        return False
+    next_lane = connector.target
+    storage = s.model.segments[next_lane].length + connector.length
+    return connector.is_box or 0.01 * real(s.live[next_lane].load) <= storage + space(s, place.vehicle)

@@ -1,0 +1,250 @@
+"""Everything that changes while a simulation runs.
+
+A vehicle's position `x` is an odometer reading of its front bumper. It holds a *place* on every
+segment that its body touches or that it has claimed, which says at what reading that segment
+starts. Each segment lists its places in order, so a leader is the place ahead, even across a
+junction, and the gap to it is the difference of two odometers plus a constant.
+
+Slot 0 and place 0 stand for nobody.
+"""
+
+from trafficgym.core.jit import Bytes, Double, Floats, Ints, Long, Longs, Row, Struct, Table, Unsigned
+from trafficgym.core.model import Model
+from trafficgym.core.panel import Panel
+
+NO_EXIT, ARRIVE, SHADOW = -1, -2, -3  # instead of a connector: change lane; route ends; lane being left
+GRANTED, LIGHT, GAP, ROOM, BLOCKED = range(5)  # answers to a request for a junction
+BEST_LANE, RANDOM_LANE, FIRST_LANE = -1, -2, -3
+AT_BASE, AT_RANDOM = -1e6, -2e6  # positions of departure
+READY, NEEDS_SLOTS, NEEDS_PLACES, NEEDS_LEGS, PAUSED = range(5)  # why a run came back to Python
+WAITING_SPEED = 0.1  # m/s
+
+
+class Place(Row):
+    vehicle: int
+    segment: int
+    origin: float  # the vehicle's odometer at the start of the segment
+    ahead: int  # other vehicles' places on the segment
+    behind: int
+    onward: int  # this vehicle's places on the next and the last segment
+    previous: int
+    leg: int
+    exit: int  # on a lane: the connector that it will take
+    ticket: int  # on a connector: claims pass each conflict in the order of their tickets
+    late_ticket: int  # for conflicts beyond the waiting point; NEVER until granted
+    since: int
+    row: int  # in the conflict table
+    column: int
+    next_claim: int  # at the same junction
+    is_contested: bool  # some earlier claim may still be in the way
+
+
+class Vehicle(Row):
+    """What a vehicle needs only at events. What it needs every tick is in the state's columns."""
+
+    trip: int
+    length: float
+    decel: float
+    max_speed: float
+    speed_factor: float
+    desired: float  # speed, on the segment under its front
+    rear: int  # places: the hindmost, the one under its front, the furthest claimed
+    here: int
+    last: int
+    shadow: int  # its place on the lane that it is leaving
+    listed: int  # 1 + its position among the awake
+    refusal: int  # the last answer to its request
+    asked: int  # the tick of the first refusal
+    waits_for: int  # a trip, or -1
+    courtesy: int  # a trip that it is letting in, until the next field's tick
+    courtesy_until: int
+    route_tick: int
+    is_asking: bool  # its request is in the heap
+    must_recheck: bool  # its claims
+    is_held: bool  # by an incident
+    reroutes: bool  # from time to time
+    is_lost: bool  # it has given up on reaching the lane that its route needs
+    is_on_gate: bool
+    driver: int
+    critical_gap: float
+    wish: int  # a lane change: 1 inward, -1 to the kerb
+    lateral: float  # its offset when the change began
+    change_start: int
+    change_end: int
+    inner_hint: int  # places near it on the two sides
+    kerb_hint: int
+    seen_by: int  # sensors: of the signalled lane that it is on or coming to
+    exit_sensor: int  # of the lane that it is on, if that is only an exit
+    charged_to: int  # of its next signalled movement
+    line_at: float  # its odometer at the line of `seen_by`
+    lane_waited: int  # `waited`, the tick and its odometer when its accounts were last settled
+    lane_tick: int
+    mark: float
+    still_at: float  # its odometer at the last patrol, and since when it has stood there
+    still_since: int
+    visit: int  # marks it during a search for rings
+
+
+class Live(Row):
+    """The changing side of a segment."""
+
+    head: int  # places
+    tail: int
+    limit: float
+    colour: int
+    load: int  # cm of queue that its vehicles would make
+    booked: int  # cm for vehicles that wait inside the junction before it
+    blocked_at: float
+    first_waiting: int  # trips that wait to enter, or -1
+    last_waiting: int
+    waiting: int
+    retry: int  # the tick at which to try the first again
+
+
+class RoadLoad(Row):
+    demand: float  # vehicles on it or waiting for it, smoothed
+    free_time: float
+    cost: float  # s
+    is_closed: bool
+    search: int  # the route search that last reached it, and what that found
+    reached: float
+    via: int
+
+
+class Leg(Row):
+    """One road of a route. The legs of a route are consecutive."""
+
+    road: int
+    first_step: int
+    remaining: int  # legs after this one
+
+
+class Step(Row):
+    """What a route means for one lane of one leg."""
+
+    exit: int
+    shift: int  # lanes to move: positive inward
+    cost: float  # of the lane changes from here on
+    is_urgent: bool
+    seen_by: int
+    to_line: float  # from the start of this lane to the line of `seen_by`
+    charged_to: int
+
+
+class Trip(Row):
+    tick: int
+    leg: int
+    driver: int
+    lane: int  # an index, or a rule such as BEST_LANE
+    speed: float  # negative: the fastest that is safe
+    position: float
+    is_routed: bool  # at departure, by the traffic
+
+
+class Record(Row):
+    """What has become of a trip. Ticks, unless said."""
+
+    slot: int  # 0 unless it is running
+    leg: int
+    next_waiting: int
+    entered: int  # 1 + the tick; 0 until then
+    arrived: Double  # s; 0 until then
+    free_time: float  # s that its distance would have taken at its desired speeds
+    waited: int
+    longest: int
+    queued: int  # waiting on signalled lanes
+    approach: int  # on signalled lanes
+    was_seen: bool  # on one
+
+
+class Ledger(Row):
+    """The waiting charged to one sensor by vehicles that have moved on, or cannot enter."""
+
+    waited: Long
+    backlog_ticks: Long  # the sum of the ticks at which the backlog fell due
+    backlog: int
+    passed: int
+    longest: int
+
+
+class State(Struct):
+    shared = frozenset({"model", "trips", "legs", "steps"})
+
+    model: Model
+    panel: Panel
+    seed: Unsigned
+    tick: int
+    until: int  # the tick to run to
+    pause: int  # a tick at which Python has work to do
+    is_granting: bool  # the tick was interrupted while claims were being granted
+    dt: float
+    rate: float  # 1 / dt
+    second: int  # ticks
+    changes_freely: bool
+    reroute_share: float
+    tracks_costs: bool
+    closures: int
+
+    count: int  # vehicles, in slots 1 to count
+    x: Floats
+    speed: Floats
+    waited: Ints  # ticks since it last passed a signal
+    leader: Ints
+    offset: Floats  # gap = leader's x + offset - x
+    stop_at: Floats  # a line to brake for
+    wall: Floats  # a reading that it must not pass
+    cap: Floats  # on acceleration, from whatever else is in the way
+    top: Floats  # IDM's v0, and its inverse
+    pace: Floats
+    accel: Floats
+    firm: Floats  # the hardest that it brakes for a line or a limit
+    headway: Floats
+    min_gap: Floats
+    braking: Floats  # 1 / (2 sqrt(a b))
+    alarm: Floats  # it looks around again at this reading, or at this tick
+    wake_tick: Ints
+    ponder_tick: Ints  # when it next thinks of changing lane
+    gap: Floats
+    lead_speed: Floats
+    is_alert: Bytes
+    is_pondering: Bytes
+    vehicles: Table[Vehicle]
+
+    awake: Ints  # the slots that need attention in this tick
+    awake_count: int
+    heap: Longs
+    heap_size: int
+    places: Table[Place]
+    places_used: int
+    free_place: int
+    spare_places: int
+    live: Table[Live]
+    claims: Ints  # by junction, the first place that claims it
+    tickets: int
+    loads: Table[RoadLoad]
+    searches: int
+
+    trips: Table[Trip]
+    records: Table[Record]
+    next_trip: int
+    entrances: Ints  # lanes with trips waiting
+    entrance_count: int
+    legs: Table[Leg]  # only appended to; copied before the first write
+    steps: Table[Step]
+    legs_used: int
+    steps_used: int
+    owns_routes: bool
+    ledgers: Table[Ledger]
+
+    next_patrol: int
+    visits: int
+    updates: Long
+    lane_changes: int
+    reroutes: int
+    deadlocks_broken: int
+    collisions: int
+    hard_brakes: int
+    gridlock_tick: int  # 0 until there is one
+    ring: Ints  # the trips in it, and where each stands
+    ring_segments: Ints
+    ring_size: int

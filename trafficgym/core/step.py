@@ -1,0 +1,73 @@
+"""One tick: the stages in order."""
+
+from trafficgym.core import gridlock
+from trafficgym.core.claims import gather_requests, grant_requests
+from trafficgym.core.drive import drive
+from trafficgym.core.gridlock import patrol
+from trafficgym.core.insertion import insert, queue_due_trips
+from trafficgym.core.jit import kernel
+from trafficgym.core.lane_change import change_lanes
+from trafficgym.core.lookahead import look_around
+from trafficgym.core.model import YELLOW, YIELD
+from trafficgym.core.places import next_in_line, wake
+from trafficgym.core.progress import progress
+from trafficgym.core.routing import reroute, update_costs
+from trafficgym.core.signals import update_lights
+from trafficgym.core.state import NEEDS_LEGS, NEEDS_PLACES, NEEDS_SLOTS, READY, State
+
+SPARE_SLOTS = 65  # beyond the last vehicle: flags are read 64 at a time
+
+
+@kernel
+def step(s: State) -> int:
+    """Returns READY, or what Python must supply before the same tick is tried again."""
+    if not s.is_granting:
+        if not (queue_due_trips(s) and reroute(s)):
+            return NEEDS_LEGS
+        if s.count + s.entrance_count + SPARE_SLOTS > len(s.x):
+            return NEEDS_SLOTS
+        if s.count + 2 * s.entrance_count > s.spare_places:
+            return NEEDS_PLACES
+        if s.tick >= s.panel.due:
+            update_lights(s.panel)
+            show_lights(s)
+        change_lanes(s)
+        insert(s)
+        gather_requests(s)
+    s.is_granting = not grant_requests(s)
+    if s.is_granting:
+        return NEEDS_PLACES
+    look_around(s)
+    drive(s)
+    s.tick += 1
+    s.panel.tick = s.tick
+    progress(s)
+    if s.tick >= s.next_patrol:
+        s.next_patrol += gridlock.PERIOD * s.second
+        patrol(s)
+        if s.tracks_costs:
+            update_costs(s)
+    return READY
+
+
+@kernel
+def show_lights(s: State) -> None:
+    """Pass changed colours on to the connectors, and to the drivers whom they concern."""
+    panel = s.panel
+    for signal in range(len(panel.lights)):
+        if not panel.lights[signal].has_changed:
+            continue
+        panel.lights[signal].has_changed = False
+        head = panel.wiring.heads[signal]
+        for i in range(head.first_connector, head.first_connector + head.connectors):
+            c = panel.wiring.connectors[i]
+            connector, live = s.model.segments[c], s.live[c]
+            before, live.colour = live.colour, panel.colours[connector.link]
+            if before <= YELLOW < live.colour:
+                wake(s, s.places[next_in_line(s, s.live[connector.source].head)].vehicle)
+            elif live.colour < min(before, YIELD):
+                p = live.head
+                while p:
+                    s.vehicles[s.places[p].vehicle].must_recheck = True
+                    wake(s, s.places[p].vehicle)
+                    p = s.places[p].behind

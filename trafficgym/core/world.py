@@ -1,0 +1,165 @@
+"""Owns one running state, and does for it what kernels cannot: allocate, and read scenarios."""
+
+import copy
+import hashlib
+import numbers
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from trafficgym.core.build import blank
+from trafficgym.core.build.map import Map
+from trafficgym.core.build.routes import Schedule
+from trafficgym.core.build.wiring import WiringBuilder, ticks
+from trafficgym.core.incidents import disturb
+from trafficgym.core.model import FAR, NEVER
+from trafficgym.core.state import NEEDS_LEGS, NEEDS_PLACES, NEEDS_SLOTS, Record, State
+from trafficgym.scenario.departures import Timetable
+from trafficgym.scenario.incidents import Incident
+from trafficgym.scenario.protocol import Protocol
+from trafficgym.scenario.scenario import Scenario
+from trafficgym.scenario.variation import Variation
+
+SHORTEST_STEP, LONGEST_STEP = 0.05, 1.0  # s
+UNVARIED = Variation()
+
+
+class Setup:
+    """All that the episodes of one scenario, under one set of rules, have in common."""
+
+    def __init__(self, scenario: Scenario, protocol: Protocol, dt: float, variation: Variation = UNVARIED) -> None:
+        if not isinstance(dt, numbers.Real) or not SHORTEST_STEP <= dt <= LONGEST_STEP:
+            raise ValueError(f"dt is {dt!r}, expected {SHORTEST_STEP} to {LONGEST_STEP} s")
+        scenario.scale_demand(variation.demand[1])  # raises if that is past the limit
+        self.scenario, self.protocol, self.dt, self.variation = scenario, protocol, float(dt), variation
+        self.map = Map.of(scenario)
+        built = scenario.derived((protocol, self.dt), lambda: WiringBuilder(self.map, scenario.begin, protocol, self.dt))
+        self.wiring, self.signals = built.wiring, built.views
+        self.blank = blank.blank_state(scenario, blank.blank_panel(self.map, self.wiring))
+        self.end_tick = max(1, round(scenario.duration / self.dt))
+        self._is_random = Timetable.of(scenario).is_random or variation != UNVARIED
+        self._schedule: Schedule | None = None
+
+    @cached_property
+    def _fingerprint(self) -> bytes:
+        scenario, model = self.scenario, self.map.model
+        settings = (scenario.begin, scenario.duration, scenario.scale, scenario.demand.flows, self.protocol, self.dt)
+        tables = [model.segments["length"], self.blank.legs["road"], self.wiring.patterns, self.map.segment_ids]
+        return hashlib.sha256(b"".join([repr(settings).encode(), *(t.tobytes() for t in tables)])).digest()
+
+    def matches(self, other: "Setup") -> bool:
+        return other is self or other._fingerprint == self._fingerprint
+
+    def schedule(self, seed: int) -> Schedule:
+        if self._schedule is None or self._is_random:
+            from_rest = self.protocol.enter_from_rest
+            self._schedule = Schedule(self.scenario, self.dt, from_rest, self.variation, seed)
+        return self._schedule
+
+
+def checked_seed(seed: object) -> int:
+    if not isinstance(seed, numbers.Integral) or not 0 <= int(seed) < 2**64:
+        raise ValueError(f"seed is {seed!r}, expected a whole number from 0 to 2**64 - 1")
+    return int(seed)
+
+
+class World:
+    def __init__(self, setup: Setup, seed: int = 0) -> None:
+        self.setup = setup
+        self.state = State()
+        self.reset(seed)
+
+    def reset(self, seed: int) -> None:
+        state = self.state
+        self.schedule = self.setup.schedule(checked_seed(seed))
+        state.assign(self.setup.blank)
+        state.seed = state.panel.seed = seed
+        state.trips = self.schedule.trips  # type: ignore[assignment]
+        state.records = Record.zeros(len(self.schedule.trips))
+        self.incidents = self.setup.scenario.incidents
+        self._active: tuple[Incident, ...] = ()
+        state.pause = 0 if self.incidents else ticks(self.schedule.end, self.setup.dt)
+
+    def assign(self, other: Self) -> None:
+        """Become a copy of another world of the same setup."""
+        self.state.assign(other.state)
+        self.state.owns_routes = False  # only the world that made a table may append to it
+        self.schedule, self.incidents, self._active = other.schedule, other.incidents, other._active
+
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        twin.state = State()
+        twin.assign(self)
+        return twin
+
+    def serve(self, need: int) -> None:
+        """Supply what a run came back for. The blank state grows too, for later episodes."""
+        state, empty = self.state, self.setup.blank
+        if need == NEEDS_SLOTS:
+            slots = (state.count + state.entrance_count) * 3 // 2 + 128
+            for each in (state, empty):
+                blank.resize_slots(each, max(slots, len(each.x)))
+        elif need == NEEDS_PLACES:
+            places = len(state.places) * 3 // 2
+            for each in (state, empty):
+                blank.resize_places(each, max(places, len(each.places)))
+        elif need == NEEDS_LEGS:
+            blank.own_routes(state, extra=len(state.model.roads) + 1)
+        else:
+            self._catch_up()
+
+    def add_incident(self, incident: Incident) -> None:
+        self.incidents += (incident,)
+        self._catch_up()
+
+    def remove_incident(self, incident: Incident) -> None:
+        self.incidents = tuple(other for other in self.incidents if other != incident)
+        self._catch_up()
+
+    def slot_of(self, vehicle: str) -> int:
+        """0 unless it is running."""
+        trip = self.schedule.trip_of.get(vehicle)
+        return 0 if trip is None else int(self.state.records["slot"][trip])
+
+    def _catch_up(self) -> None:
+        state, dt = self.state, self.setup.dt
+        while state.tick >= ticks(self.schedule.end, dt):
+            self.schedule = self.schedule.extended()
+            state.trips = self.schedule.trips  # type: ignore[assignment]
+            state.records = blank.enlarged(state.records, len(state.trips))  # type: ignore[assignment]
+        spans = [(ticks(i.begin, dt), ticks(i.end, dt), i) for i in self.incidents]
+        changes = [tick for begin, end, _ in spans for tick in (begin, end) if tick > state.tick]
+        current = [incident for begin, end, incident in spans if begin <= state.tick < end]
+        active = tuple(i for i in current if i.kind != "stop" or self.slot_of(i.target))
+        if len(active) < len(current):  # a vehicle to stop is not on the road, but may come
+            changes.append(state.tick + state.second)
+        if active != self._active:
+            self._active = active
+            self._apply(active)
+        state.pause = min([ticks(self.schedule.end, dt), NEVER, *changes])
+
+    def _apply(self, incidents: tuple[Incident, ...]) -> None:
+        state, map = self.state, self.setup.map
+        live, loads, network = state.live, state.loads, map.network
+        live["limit"], live["blocked_at"] = self.setup.blank.live["limit"], FAR
+        loads["is_closed"] = state.vehicles["is_held"] = False
+        for incident in incidents:
+            target = incident.target
+            if incident.kind == "stop":
+                state.vehicles["is_held"][self.slot_of(target)] = True
+            elif incident.kind == "close":
+                loads["is_closed"][network.road_index[target]] = True
+            elif incident.kind == "block":
+                at = network.lanes[target].length / 2 if incident.position is None else incident.position
+                lane = map.lane_index[target]
+                live["blocked_at"][lane] = min(live["blocked_at"][lane], at)
+            else:
+                is_road = target in network.road_index
+                lanes = network.roads[network.road_index[target]].lanes if is_road else [network.lanes[target]]
+                live["limit"][[map.lane_index[lane.id] for lane in lanes]] = incident.speed
+        loads["free_time"] = blank.free_times(map, live)
+        loads["cost"] = np.maximum(loads["cost"], loads["free_time"])
+        state.closures = int(loads["is_closed"].sum())
+        state.tracks_costs = True
+        disturb(state, state.closures > 0)

@@ -1,0 +1,106 @@
+"""Who may enter a connector now: by the claims that others hold, and by gap acceptance."""
+
+from trafficgym.core.idm import real, time_to
+from trafficgym.core.jit import kernel
+from trafficgym.core.model import APART, DIVERGE, GO, NEVER, YELLOW, Segment
+from trafficgym.core.places import front, needs_exit, rear
+from trafficgym.core.state import BLOCKED, GAP, GRANTED, State
+
+SAFE_GAP = 3.0  # s: the least that a critical gap shrinks to
+PATIENCE = 60.0  # s of waiting over which it does
+WATCHED = 4  # vehicles without a claim on each rival lane
+STALLED = 3  # s after its grant from which a standing vehicle counts as stuck
+CRAWL = 3.0  # m/s: slower traffic lets in a driver who has run out of patience
+
+
+@kernel
+def row_of(s: State, v: int, connector: Segment) -> int:
+    return connector.row + s.model.drivers[s.vehicles[v].driver].size * connector.row_step
+
+
+@kernel
+def check_claims(s: State, v: int, c: int, origin: float, whole: bool) -> int:
+    """Whether the claims at its junction allow connector `c`, which starts at odometer `origin`:
+    the whole of it, or only the part before its waiting point."""
+    connector = s.model.segments[c]
+    row, gives_way = row_of(s, v, connector), s.live[c].colour != GO
+    q = s.claims[connector.junction]
+    while q:
+        other = s.places[q]
+        q = other.next_claim
+        conflict, foe = s.model.conflicts[row + other.column], other.vehicle
+        if conflict.kind == APART or foe == v or (conflict.is_late and not whole):
+            continue
+        if rear(s, other) > conflict.leave:
+            continue
+        answer = GRANTED
+        if other.late_ticket == NEVER:
+            stays = s.model.segments[other.segment].hold - s.vehicles[foe].length < conflict.leave
+            if conflict.their_late:
+                answer = GAP if gives_way and conflict.yields else GRANTED
+            elif stays:
+                answer = BLOCKED if s.speed[foe] == 0.0 else GAP
+        elif conflict.kind != DIVERGE:
+            if s.speed[foe] == 0.0 and s.tick - other.since > STALLED * s.second:
+                answer = BLOCKED
+            elif gives_way and conflict.yields:
+                theirs = time_to(s, foe, conflict.their_enter - front(s, other))
+                if theirs > time_to(s, v, origin + conflict.enter - s.x[v]):
+                    answer = GAP  # too soon to tell what will be coming after it
+        if answer != GRANTED:
+            s.vehicles[v].waits_for = s.vehicles[foe].trip
+            return answer
+    return GRANTED
+
+
+@kernel
+def has_gap(s: State, v: int, c: int, line: float) -> bool:
+    """Whether the streams with priority leave the driver's critical gap at odometer `line`."""
+    car, connector = s.vehicles[v], s.model.segments[c]
+    row = row_of(s, v, connector)
+    impatience = min(real(s.tick - car.asked) * s.dt / PATIENCE, 1.0) if car.refusal else 0.0
+    critical = car.critical_gap - impatience * max(car.critical_gap - SAFE_GAP, 0.0)
+    rolling_start = min(0.5 * s.speed[v] / s.accel[v], 0.5 * critical)
+    window = time_to(s, v, line - s.x[v]) + critical - rolling_start
+    for i in range(connector.first_rival, connector.first_rival + connector.rivals):
+        lane = s.model.rival_lanes[i]
+        length, p, watched = s.model.segments[lane].length, s.live[lane].head, 0
+        while p != 0 and watched < WATCHED:
+            place = s.places[p]
+            p, rival = place.behind, place.vehicle
+            if not needs_exit(place):
+                continue
+            watched += 1
+            other = s.vehicles[rival]
+            if place.exit < 0 or s.live[place.exit].colour <= YELLOW or other.refusal > GAP:
+                break  # it is going nowhere, and nor is anyone behind it
+            distance = length - front(s, place)
+            if other.is_held or distance > window * max(other.desired, s.speed[rival]):
+                break
+            conflict = s.model.conflicts[row + s.model.segments[place.exit].column]
+            is_soon = time_to(s, rival, distance + max(conflict.their_enter, 0.0)) < window
+            lets_in = impatience == 1.0 and s.speed[rival] < CRAWL
+            if conflict.yields and is_soon and not lets_in:
+                car.waits_for = other.trip
+                return _breaks_deadlock(s, v)
+            if other.refusal == GAP and s.speed[rival] == 0.0:
+                break
+    return True
+
+
+@kernel
+def _breaks_deadlock(s: State, v: int) -> bool:
+    """Whether `v` is the lowest trip in a cycle of standing drivers who all yield to the next."""
+    mine = s.vehicles[v].trip
+    w = v
+    for _ in range(16):
+        trip = s.vehicles[w].waits_for
+        if s.speed[w] > 0.0 or s.vehicles[w].refusal != GAP or trip < mine:
+            return False
+        if trip == mine:
+            s.deadlocks_broken += 1
+            return True
+        w = s.records[trip].slot
+        if w == 0:
+            return False
+    return False

@@ -1,0 +1,75 @@
+"""What a reader returns, and how that becomes a scenario."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from trafficgym.scenario.demand import Demand
+from trafficgym.scenario.departures import Timetable
+from trafficgym.scenario.errors import ScenarioError, located, raise_any
+from trafficgym.scenario.network import Network
+from trafficgym.scenario.paths import find_paths
+from trafficgym.scenario.scenario import Scenario
+
+HOUR = 3600.0
+
+
+@dataclass
+class Loaded:
+    format: str
+    network_file: Path
+    demand_files: list[Path]
+    network: Network
+    demand: Demand
+    begin: float | None = None  # None: the window follows the demand
+    end: float | None = None
+    scale: float = 1.0
+    discretionary_changes: bool = True
+    notes: list[str] = field(default_factory=list)
+    additional_files: list[Path] = field(default_factory=list)
+
+    def scenario(self, name: str, skip_bad_trips: bool) -> Scenario:
+        with located(", ".join(map(str, self.demand_files)) or self.network_file):
+            raise_any(list(self.demand.problems()))
+            if skip_bad_trips:
+                self._skip_bad_trips()
+            begin = self._first_hour() if self.begin is None else self.begin
+            duration = HOUR if self.end is None else self.end - begin
+            if early := int(Timetable(self.demand.flows, begin).sent_by(0).sum()):
+                self.notes.append(f"{early} vehicles depart before the window and are left out")
+            files = {
+                self.format: [self.network_file],
+                "demand": self.demand_files,
+                "additional": self.additional_files,
+            }
+            scenario = Scenario(
+                name,
+                self.network,
+                self.demand,
+                begin,
+                duration,
+                self.scale,
+                discretionary_changes=self.discretionary_changes,
+                notes=tuple(self.notes),
+                files={key: tuple(str(p.resolve()) for p in paths) for key, paths in files.items()},
+            )
+            if self.demand.flows and self.scale and not scenario.expected_vehicles:
+                first = min(flow.begin for flow in self.demand.flows)
+                raise ScenarioError(
+                    f"no vehicle departs in the window from {begin:g} to {begin + duration:g} s; "
+                    f"the demand begins at {first:g} s"
+                )
+        return scenario
+
+    def _first_hour(self) -> float:
+        """Zero, unless the demand only begins after the first hour."""
+        first = min((max(flow.begin, 0) for flow in self.demand.flows if flow.count != 0), default=0)
+        return 0.0 if first < HOUR else 60.0 * math.floor(first / 60)
+
+    def _skip_bad_trips(self) -> None:
+        faults = find_paths(self.network, self.demand)[1]
+        if faults:
+            kept = tuple(f for index, f in enumerate(self.demand.flows) if index not in faults)
+            self.demand = Demand(kept, self.demand.routes, self.demand.drivers)
+            first = next(iter(faults.values()))
+            self.notes.append(f"{len(faults)} trips or flows were skipped; the first is {first}")

@@ -1,0 +1,92 @@
+"""Works out what a source is, and hands it to its reader."""
+
+import functools
+import os
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+from trafficgym.formats import cityflow, sumo
+from trafficgym.formats.loaded import Loaded
+from trafficgym.scenario.builtin import NAMES, builtin
+from trafficgym.scenario.errors import ScenarioError, ScenarioWarning
+from trafficgym.scenario.scenario import Scenario
+
+File = str | os.PathLike[str]
+Source = File | Scenario
+_builtin = functools.lru_cache(maxsize=8)(builtin)
+# In a folder, the first of these that matches is the scenario.
+_CONFIGS = ("scenario.yaml", "*.sumocfg", "config*.json", "*.y*ml")
+_PAIRS = (("*.net.xml*", "*.rou.xml*"), ("roadnet*.json", "flow*.json"))
+
+
+def load(
+    source: Source = "intersection",
+    demand: File | Sequence[File] | None = None,
+    *,
+    skip_bad_trips: bool = False,
+) -> Scenario:
+    """Load a built-in name, a CityFlow config, a .sumocfg, a YAML file or a folder with one of
+    them; or a network file with `demand=`.
+
+    A trip that cannot be driven is an error, unless `skip_bad_trips`. Whatever is left out is
+    reported in one `ScenarioWarning`, and kept in `scenario.notes`.
+    """
+    if not isinstance(source, str | os.PathLike | Scenario):
+        raise ScenarioError(f"expected a scenario, its name or a path, not {source!r}")
+    known = source if isinstance(source, Scenario) else _builtin(source) if isinstance(source, str) else None
+    if known is not None:
+        if demand is not None:
+            raise ScenarioError(f"demand= goes with a network file, not with {known.name!r}")
+        return known
+    assert not isinstance(source, Scenario)
+    demands = [demand] if isinstance(demand, str | os.PathLike) else list(demand or ())
+    path = Path(source).expanduser()
+    if not os.path.exists(path):
+        raise ScenarioError(f"{source}: no such file or folder, and not one of {', '.join(NAMES)}")
+    files = [Path(file).expanduser() for file in demands]
+    if path.is_dir():
+        path, files = _find_in(path, files)
+    scenario = _read(path, files).scenario(_name(path), skip_bad_trips)
+    if scenario.notes:
+        warnings.warn(f"{path}: {'; '.join(scenario.notes)}", ScenarioWarning, stacklevel=2)
+    return scenario
+
+
+def _name(path: Path) -> str:
+    stem = path.name.partition(".")[0]
+    return path.resolve().parent.name if stem in ("config", "roadnet", "scenario") else stem
+
+
+def _only(folder: Path, pattern: str) -> Path | None:
+    found = sorted(p for p in folder.iterdir() if Path(p.name.lower()).match(pattern))
+    found = [path for path in found if not path.name.startswith(".")]
+    if len(found) > 1:
+        raise ScenarioError(f"{folder}: holds {', '.join(p.name for p in found)}; name the one to load")
+    return found[0] if found else None
+
+
+def _find_in(folder: Path, demand: list[Path]) -> tuple[Path, list[Path]]:
+    for pattern in () if demand else _CONFIGS:
+        if config := _only(folder, pattern):
+            return config, []
+    for network_pattern, demand_pattern in _PAIRS:
+        if network := _only(folder, network_pattern):
+            return network, demand or list(filter(None, [_only(folder, demand_pattern)]))
+    raise ScenarioError(f"{folder}: holds no scenario.yaml, .sumocfg, config.json or network file")
+
+
+def _read(path: Path, demand: list[Path]) -> Loaded:
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix == ".sumocfg" and not demand:
+        return sumo.read_config(path)
+    if suffix == ".json" and not demand:
+        return cityflow.read_config(path)
+    if suffix == ".json" and len(demand) == 1:
+        return cityflow.read_files(path, demand[0])
+    if suffix == ".xml" and demand:
+        return sumo.read_files(path, demand)
+    raise ScenarioError(
+        f"{path}: expected a CityFlow config.json, a .sumocfg or a YAML scenario; or, with demand=, "
+        "a roadnet.json and one flow file, or a .net.xml and route files"
+    )

@@ -1,0 +1,120 @@
+"""Turns the demand's routes into unbroken lists of roads, at free-flow times."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import groupby, pairwise
+
+from trafficgym.scenario import limits
+from trafficgym.scenario.demand import Demand, Route
+from trafficgym.scenario.errors import ScenarioError
+from trafficgym.scenario.network import Network
+
+Path = tuple[int, ...]  # road indices
+Paths = dict[tuple[int, str], Path]  # by route index and vehicle class
+
+
+class RoadGraph:
+    """The turns that one vehicle class may make."""
+
+    def __init__(self, network: Network, vehicle_class: str) -> None:
+        self.network, self.vehicle_class = network, vehicle_class
+        usable = {id for id, lane in network.lanes.items() if lane.permits(vehicle_class)}
+        road_of = network.road_of_lane
+        self.roads = {road_of[id] for id in usable}
+        self.turns: dict[tuple[int, int], float] = {}  # seconds from one road's end to the next's
+        for c in network.connectors:
+            if c.source in usable and c.target in usable:
+                lane, turn = network.lanes[c.target], (road_of[c.source], road_of[c.target])
+                time = c.length / c.speed + lane.length / lane.speed
+                self.turns[turn] = min(time, self.turns.get(turn, time))
+        self._joins: dict[tuple[int, int], list[int] | None] = {}
+
+    def search(self, gaps: Iterable[tuple[int, int]]) -> None:
+        """Find the fastest path across each gap, with one search for each origin."""
+        goals = defaultdict(list)
+        for start, goal in set(gaps) - self._joins.keys() - self.turns.keys():
+            goals[start].append(goal)
+            self._joins[start, goal] = None
+        if not goals or not self.turns:
+            return
+        from scipy.sparse import csgraph, csr_array  # slow to import, and often not needed
+
+        size = len(self.network.roads)
+        rows, columns = zip(*self.turns, strict=True)
+        graph = csr_array((list(self.turns.values()), (rows, columns)), shape=(size, size))
+        for start, ends in goals.items():
+            before = csgraph.dijkstra(graph, indices=start, return_predecessors=True)[1].tolist()
+            for goal in (end for end in ends if before[end] >= 0):
+                path = [goal]
+                while before[path[-1]] != start:
+                    path.append(before[path[-1]])
+                self._joins[start, goal] = path[::-1]
+
+    def stops(self, route: Route) -> list[int]:
+        if not 1 <= len(route.roads) <= limits.ROUTE_ROADS:
+            raise ScenarioError(f"expected a route of 1 to {limits.ROUTE_ROADS} roads")
+        for id in route.roads:
+            if id not in self.network.road_index:
+                raise ScenarioError(f"unknown road {id!r} in its route")
+            if self.network.road_index[id] not in self.roads:
+                raise ScenarioError(f"road {id!r} has no lane for class {self.vehicle_class!r}")
+        return [self.network.road_index[id] for id, _ in groupby(route.roads)]
+
+    def path(self, route: Route) -> Path:
+        stops = self.stops(route)
+        path = stops[:1]
+        for gap in pairwise(stops):
+            if gap in self.turns:
+                path.append(gap[1])
+                continue
+            self.search([gap])
+            if route.kind == "path" or (join := self._joins[gap]) is None:
+                start, goal = (self.network.roads[road].id for road in gap)
+                raise ScenarioError(
+                    f"its route cannot be driven: no {'turn' if route.kind == 'path' else 'way'} "
+                    f"from road {start!r} to {goal!r} for class {self.vehicle_class!r}"
+                )
+            path += join
+        return tuple(path)
+
+
+def find_paths(network: Network, demand: Demand) -> tuple[Paths, dict[int, str]]:
+    """The path of each route and class in use, and by flow index what is wrong with any others."""
+    users: dict[tuple[int, str], list[int]] = defaultdict(list)
+    for index, flow in enumerate(demand.flows):
+        for vehicle_class in {demand.drivers[driver].vehicle_class for driver in flow.drivers}:
+            for route in flow.routes:
+                users[route, vehicle_class].append(index)
+    paths: Paths = {}
+    faults: dict[int, str] = {}
+    for vehicle_class in demand.vehicle_classes:
+        graph = RoadGraph(network, vehicle_class)
+        routes = [route for route, of_class in users if of_class == vehicle_class]
+        number = network.road_index
+        graph.search(
+            (number[start], number[goal])
+            for route in routes
+            for start, goal in pairwise(demand.routes[route].roads)
+            if start in number and goal in number
+        )
+        for route in routes:
+            try:
+                paths[route, vehicle_class] = graph.path(demand.routes[route])
+            except ScenarioError as error:
+                faults.update(dict.fromkeys(users[route, vehicle_class], str(error)))
+    for index, flow in enumerate(demand.flows):
+        if isinstance(flow.lane, int) and index not in faults:
+            if fault := _lane_fault(network, demand, index, flow.lane):
+                faults[index] = fault
+    return paths, {i: f"flow {demand.flows[i].id!r}: {faults[i]}" for i in sorted(faults)}
+
+
+def _lane_fault(network: Network, demand: Demand, flow: int, lane: int) -> str | None:
+    for route in demand.flows[flow].routes:
+        road = network.roads[network.road_index[demand.routes[route].roads[0]]]
+        if not 0 <= lane < len(road.lanes):
+            return f"road {road.id!r} has no lane {lane}"
+        for driver in demand.flows[flow].drivers:
+            if not road.lanes[lane].permits(kind := demand.drivers[driver].vehicle_class):
+                return f"lane {road.lanes[lane].id!r} is closed to class {kind!r}"
+    return None

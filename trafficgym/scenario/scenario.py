@@ -1,0 +1,123 @@
+"""A scenario: a network, its demand and a window of time, checked when it is made."""
+
+import copy
+import dataclasses
+import numbers
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import msgspec
+
+from trafficgym.scenario import limits
+from trafficgym.scenario.demand import Demand
+from trafficgym.scenario.drivers import CLASSES, Driver
+from trafficgym.scenario.errors import ScenarioError, out_of_range, raise_any
+from trafficgym.scenario.incidents import Incident
+from trafficgym.scenario.network import Network
+from trafficgym.scenario.paths import Paths, find_paths
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scenario:
+    name: str
+    network: Network
+    demand: Demand
+    begin: float = 0.0  # clock time at which the window starts
+    duration: float = 3600.0
+    scale: float = 1.0  # of the demand
+    incidents: tuple[Incident, ...] = ()
+    discretionary_changes: bool = True  # lane changes that the route does not need
+    reroute_share: float = 0.0  # of drivers, who look for a better route while they drive
+    notes: tuple[str, ...] = ()  # what was read but is not simulated
+    files: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # for other simulators
+    _derived: dict[Hashable, Any] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        problems = self.network.problems + list(self.demand.problems())
+        raise_any(problems + out_of_range("scenario", self, _RANGES))
+        problems = list(self._routed()[1].values())
+        problems += [p for incident in self.incidents for p in incident.problems(self.network)]
+        raise_any(problems)
+        self._check_volume()
+
+    def _check_volume(self) -> None:
+        if self.expected_vehicles > limits.VEHICLES:
+            raise ScenarioError(
+                f"the demand is about {self.expected_vehicles:,.0f} vehicles, "
+                f"the limit is {limits.VEHICLES:,}"
+            )
+
+    def _routed(self) -> tuple[Paths, dict[int, str]]:
+        return self.derived("paths", lambda: find_paths(self.network, self.demand))
+
+    @property
+    def paths(self) -> Paths:
+        return self._routed()[0]
+
+    @property
+    def expected_vehicles(self) -> float:
+        end = self.begin + self.duration
+        return self.scale * sum(flow.expected(self.begin, end) for flow in self.demand.flows)
+
+    def derived(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Work something out once for this scenario and its scaled copies."""
+        if key not in self._derived:
+            self._derived[key] = make()
+        return self._derived[key]
+
+    def scale_demand(self, factor: float) -> "Scenario":
+        """Random flows change their rate; listed trips are thinned or repeated evenly."""
+        if not isinstance(factor, numbers.Real) or not 0 <= self.scale * factor <= _MAX_SCALE:
+            raise ScenarioError(f"demand scale is {factor!r}, expected 0 to {_MAX_SCALE}")
+        scaled = copy.copy(self)
+        vars(scaled).update(scale=self.scale * float(factor), _derived=self._derived)
+        scaled._check_volume()
+        return scaled
+
+    def replace(self, **changes: Any) -> "Scenario":
+        """A copy with other values for some fields, checked again."""
+        if changes.keys() & {"network", "demand", "incidents"}:
+            changes.setdefault("files", {})  # the files no longer describe it
+        return dataclasses.replace(self, **changes)
+
+    def with_drivers(self, mix: Mapping[Any, float]) -> "Scenario":
+        """The same trips by other drivers: shares keyed by a class name or a `Driver`."""
+        drivers = tuple(driver_class(key) for key in mix)
+        chosen, weights = tuple(range(len(drivers))), tuple(mix.values())
+        flows = tuple(
+            msgspec.structs.replace(flow, drivers=chosen, driver_weights=weights)
+            for flow in self.demand.flows
+        )
+        return self.replace(demand=Demand(flows, self.demand.routes, drivers))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_derived": {}}
+
+    def __deepcopy__(self, memo: object) -> "Scenario":
+        return self  # immutable, and Gymnasium copies an environment's arguments
+
+    def __repr__(self) -> str:
+        return (
+            f"<Scenario {self.name}: {len(self.network.roads)} roads, "
+            f"{len(self.network.signals)} signals, {self.duration:g} s>"
+        )
+
+
+_MAX_SCALE = 10_000
+_RANGES = {
+    "begin": (-limits.CLOCK, limits.CLOCK),
+    "duration": (1, limits.DURATION),
+    "scale": (0, _MAX_SCALE),
+    "reroute_share": (0, 1),
+}
+
+
+def driver_class(key: str | Driver) -> Driver:
+    if isinstance(key, Driver):
+        return key
+    if key not in CLASSES:
+        raise ScenarioError(f"unknown driver class {key!r}, expected one of {', '.join(CLASSES)}")
+    return CLASSES[key]

@@ -1,0 +1,194 @@
+"""The Python face of the core."""
+
+import numbers
+import operator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trafficgym.control.loop import run_to
+from trafficgym.control.registry import install
+from trafficgym.core.metrics import Metrics, Trips, longest_waits, metrics_of, trips_of
+from trafficgym.core.poses import Pose, Poses, find_poses
+from trafficgym.core.world import UNVARIED, Setup, World
+from trafficgym.formats import Source, load
+from trafficgym.scenario import limits
+from trafficgym.scenario.errors import ScenarioError, raise_any
+from trafficgym.scenario.incidents import Incident
+from trafficgym.scenario.protocol import Protocol, protocol_of
+from trafficgym.scenario.signals import LETTERS
+from trafficgym.scenario.variation import TEMPERS, Variation
+
+CHUNK = 2_000  # ticks in one compiled call, between which Ctrl-C is heard
+
+
+@dataclass(frozen=True)
+class Vehicles:
+    """The running vehicles, in the order of their departures."""
+
+    id: NDArray[np.str_]
+    lane: NDArray[np.str_]  # or connector, under the front bumper
+    s: NDArray[np.float64]  # of the front bumper, along that lane
+    d: NDArray[np.float64]  # to the left of its centre
+    speed: NDArray[np.float64]
+    length: NDArray[np.float64]
+    width: NDArray[np.float64]
+    x: NDArray[np.float64]  # of the front bumper
+    y: NDArray[np.float64]
+    heading: NDArray[np.float64]  # from rear to front, in radians from +x
+    waited: NDArray[np.float64]  # s, for its next signal
+    trip: NDArray[np.int32]  # its index among the departures
+    segment: NDArray[np.int32]  # `lane` as an index
+
+    def __len__(self) -> int:
+        return len(self.id)
+
+
+@dataclass(frozen=True)
+class Gridlock:
+    since: float  # s: when the last of them stopped
+    vehicles: tuple[str, ...]  # each waits for the next, and the last for the first
+    lanes: tuple[str, ...]  # the ring that they stand on
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    world: World
+
+
+class Traffic:
+    """Questions about, and incidents in, one running simulation."""
+
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self.scenario, self.dt = world.setup.scenario, world.setup.dt
+
+    @property
+    def time(self) -> float:
+        """Seconds from the window's start."""
+        return round(self.world.state.tick * self.dt, 9)
+
+    def metrics(self) -> Metrics:
+        return metrics_of(self.world)
+
+    def trips(self) -> dict[str, NDArray[Any]]:
+        """A column for `id` and for each field of `Trips`, with a row for each due vehicle."""
+        trips: Trips = trips_of(self.world)
+        return {"id": self.world.schedule.ids[: len(trips.depart)].copy(), **trips._asdict()}
+
+    def longest_waits(self) -> dict[str, float]:
+        """By signalled lane."""
+        return longest_waits(self.world)
+
+    def vehicles(self) -> Vehicles:
+        state, map = self.world.state, self.world.setup.map
+        poses = Poses(rows=Pose.zeros(state.count))
+        find_poses(state, poses)
+        cars = state.vehicles[1 : state.count + 1]
+        order = np.argsort(cars["trip"])
+        rows, trip, slots = poses.rows[:].take(order), cars["trip"][order], order + 1
+        return Vehicles(
+            id=self.world.schedule.ids[trip],
+            lane=map.segment_ids[rows["segment"]],
+            speed=state.speed[slots].astype(float),
+            length=map.bodies[cars["driver"][order] // len(TEMPERS), 0],
+            width=map.bodies[cars["driver"][order] // len(TEMPERS), 1],
+            waited=state.waited[slots] * self.dt,
+            trip=trip,
+            segment=rows["segment"],
+            **{name: rows[name].astype(float) for name in ("s", "d", "x", "y", "heading")},
+        )
+
+    def signals(self) -> dict[str, str]:
+        """What each signal showed in the last step, as a letter for each link."""
+        letters = "".join([LETTERS[colour] for colour in self.world.state.panel.colours.tolist()])
+        first = self.world.setup.map.first_link
+        return {s.id: letters[first[s.id] : first[s.id] + s.links] for s in self.scenario.network.signals}
+
+    def gridlock(self) -> Gridlock | None:
+        """The first ring of vehicles that stood for 300 s, if there has been one."""
+        state, map = self.world.state, self.world.setup.map
+        if not state.ring_size:
+            return None
+        trips, segments = state.ring[: state.ring_size], state.ring_segments[: state.ring_size]
+        lanes = tuple(dict.fromkeys(map.segment_ids[segments].tolist()))
+        return Gridlock(state.gridlock_tick * self.dt, tuple(self.world.schedule.ids[trips].tolist()), lanes)
+
+    def stop_vehicle(self, vehicle: str, duration: float | None = None) -> Incident:
+        """It brakes and stands, wherever it is, for a time or until `clear`."""
+        if not self.world.slot_of(vehicle):
+            raise ScenarioError(f"vehicle {vehicle!r} is not running")
+        return self._begin("stop", vehicle, duration)
+
+    def block_lane(self, lane: str, position: float | None = None, duration: float | None = None) -> Incident:
+        return self._begin("block", lane, duration, position=position)
+
+    def close_road(self, road: str, duration: float | None = None) -> Incident:
+        return self._begin("close", road, duration)
+
+    def set_speed_limit(self, road_or_lane: str, speed: float, duration: float | None = None) -> Incident:
+        return self._begin("limit", road_or_lane, duration, speed=speed)
+
+    def clear(self, incident: Incident) -> None:
+        if incident not in self.world.incidents:
+            raise ValueError(f"{incident} is not an incident of this simulation")
+        self.world.remove_incident(incident)
+
+    def _begin(self, kind: Any, target: str, duration: float | None, **details: Any) -> Incident:
+        end = self.time + (limits.DURATION if duration is None else duration)
+        incident = Incident(kind, target, self.time, end, **details)
+        raise_any(list(incident.problems(self.scenario.network)))
+        self.world.add_incident(incident)
+        return incident
+
+
+class Simulation(Traffic):
+    """One scenario under one classical controller."""
+
+    def __init__(
+        self,
+        scenario: Source = "intersection",
+        controller: str = "plan",
+        seed: int = 0,
+        dt: float = 0.5,
+        *,
+        protocol: str | Protocol | None = None,
+        variation: Variation = UNVARIED,
+    ) -> None:
+        setup = Setup(load(scenario), protocol_of(protocol), dt, variation)
+        install(setup, controller)
+        super().__init__(World(setup, seed))
+        self._owed = 0.0  # the part of a step that earlier runs asked for and did not get
+
+    def reset(self, seed: int | None = None) -> None:
+        """Start again, by default with the same seed."""
+        self.world.reset(self.world.state.seed if seed is None else seed)
+        self._owed = 0.0
+
+    def run(self, seconds: float | None = None) -> None:
+        """Run for a time, or else to the window's end. A run may go on past the window."""
+        tick = self.world.state.tick
+        if seconds is None:
+            until = self.world.setup.end_tick
+        elif isinstance(seconds, numbers.Real) and 0 <= seconds <= 2 * limits.DURATION - tick * self.dt:
+            steps = seconds / self.dt + self._owed
+            until, self._owed = tick + round(steps), round(steps - round(steps), 6)
+        else:
+            raise ValueError(f"cannot run for {seconds!r} s: expected 0 or more, up to 62 days in all")
+        while tick < until:
+            tick = min(until, tick + CHUNK)
+            run_to(self.world, tick)
+
+    def step(self, steps: int = 1) -> None:
+        self.run(operator.index(steps) * self.dt)
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self.world.copy())
+
+    def restore(self, snapshot: Snapshot) -> None:
+        if not isinstance(snapshot, Snapshot) or not self.world.setup.matches(snapshot.world.setup):
+            raise ValueError("expected a snapshot of this scenario, with the same protocol and dt")
+        self.world.assign(snapshot.world)
+        self._owed = 0.0

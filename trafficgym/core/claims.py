@@ -5,13 +5,15 @@ that lane is too short to clear the junction, the grant covers the whole chain o
 """
 
 from trafficgym.core.heap import pop, push
-from trafficgym.core.idm import can_stop, reach
+from trafficgym.core.idm import LINE_MARGIN, can_stop, reach
 from trafficgym.core.jit import kernel
 from trafficgym.core.model import FAR, GO, NEVER, STOP, YELLOW
 from trafficgym.core.places import (
     extend,
     front,
+    hold_for,
     is_clear_from,
+    line_of,
     list_claim,
     next_in_line,
     revoke_from,
@@ -20,17 +22,12 @@ from trafficgym.core.places import (
     wake,
 )
 from trafficgym.core.room import STANDING, has_room
-from trafficgym.core.state import BLOCKED, GAP, GRANTED, LIGHT, ROOM, WAITING_SPEED, Place, State
-from trafficgym.core.yielding import check_claims, has_gap
+from trafficgym.core.state import BLOCKED, GAP, GRANTED, LIGHT, ROOM, WAITING_SPEED, State
+from trafficgym.core.yielding import EARLY, LATE, WHOLE, check_claims, has_gap, is_held_up
 
 LONGEST_CHAIN = 64  # junctions in one grant
 AT_THE_LINE = 2.5  # m
-
-
-@kernel
-def line_of(s: State, last: Place) -> float:
-    """The odometer reading at which a vehicle's claims end."""
-    return last.origin + s.model.segments[last.segment].hold
+BETWEEN_LIGHTS = 20  # s of waiting, after which a driver will stand between two lights
 
 
 @kernel
@@ -135,6 +132,8 @@ def _request(s: State, v: int) -> int:
     car.waits_for = -1
     if s.model.segments[last.segment].is_connector:
         return _request_rest(s, v)
+    if is_held_up(s, v):
+        return BLOCKED
     c, leg, line = last.exit, last.leg, line_of(s, last)
     origin = last.origin + s.model.segments[last.segment].length
     clear_at, count, whole = -FAR, 0, True  # where its front must get to be out of everyone's way
@@ -143,19 +142,23 @@ def _request(s: State, v: int) -> int:
         lane = s.model.segments[connector.target]
         count, leg = count + 1, leg + 1
         if connector.is_box:
-            clear_at = origin + connector.clear + car.length
+            clear_at = origin + connector.box_end + car.length
         lane_origin, exit = origin + connector.length, step_of(s, leg, connector.target).exit
-        ends = clear_at <= lane_origin + lane.hold - 1.0 or exit < 0 or count == LONGEST_CHAIN
+        line_beyond = lane_origin + hold_for(s, v, connector.target) - LINE_MARGIN
+        ends = clear_at <= line_beyond or exit < 0 or count == LONGEST_CHAIN
+        if not ends and connector.link >= 0 and s.live[exit].colour <= YELLOW:
+            # Two lights in a row may never be green together.
+            ends = s.waited[v] > BETWEEN_LIGHTS * s.second and s.live[connector.target].tail == 0
         if s.live[c].colour <= YELLOW or s.loads[lane.road].is_closed:
             return BLOCKED
         if ends and clear_at > lane_origin and not has_room(s, v, connector.target, clear_at - lane_origin):
             return ROOM
         if s.live[c].colour == STOP and (s.speed[v] >= WAITING_SPEED or line - s.x[v] > AT_THE_LINE):
             return GAP
-        answer = _may_cross(s, v, c, origin, line if count == 1 else origin, count == 1)
+        answer = _may_cross(s, v, c, origin, line if count == 1 else origin, WHOLE)
         if answer != GRANTED:
             whole = False
-            if not ends or connector.hold == 0.0 or check_claims(s, v, c, origin, False) != GRANTED:
+            if not ends or connector.hold == 0.0 or check_claims(s, v, c, origin, EARLY) != GRANTED:
                 return answer
         if ends:
             break
@@ -182,12 +185,13 @@ def _is_flowing(s: State, tail: int, exit: int) -> bool:
 
 
 @kernel
-def _may_cross(s: State, v: int, c: int, origin: float, line: float, must_see: bool) -> int:
+def _may_cross(s: State, v: int, c: int, origin: float, line: float, part: int) -> int:
     connector = s.model.segments[c]
     gives_way = s.live[c].colour != GO and connector.rivals > 0
-    if gives_way and must_see and not _can_see(s, v, c, max(line, origin + connector.hold)):
+    is_next = part == LATE or c == s.places[s.vehicles[v].last].exit  # not further down a chain
+    if gives_way and is_next and not _can_see(s, v, c, max(line, origin + connector.hold)):
         return GAP
-    answer = check_claims(s, v, c, origin, True)
+    answer = check_claims(s, v, c, origin, part)
     if answer == GRANTED and gives_way and not has_gap(s, v, c, line):
         return GAP
     return answer
@@ -206,8 +210,10 @@ def _request_rest(s: State, v: int) -> int:
     last = s.places[s.vehicles[v].last]
     c = last.segment
     connector = s.model.segments[c]
+    if last.ahead != 0 and s.places[last.ahead].late_ticket == NEVER:
+        return GAP
     if connector.link < 0 or s.live[c].colour > STOP:
-        answer = _may_cross(s, v, c, last.origin, line_of(s, last), True)
+        answer = _may_cross(s, v, c, last.origin, line_of(s, last), LATE)
         if answer != GRANTED:
             return answer
     s.tickets += 1

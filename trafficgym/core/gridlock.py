@@ -1,9 +1,9 @@
 """Every few seconds, finds vehicles that are stuck: frees those it can, and reports gridlock."""
 
 from trafficgym.core.jit import kernel
-from trafficgym.core.model import APART, NEVER
 from trafficgym.core.places import find_follower, front, rear, step_of, wake
 from trafficgym.core.state import BLOCKED, GAP, NO_EXIT, State
+from trafficgym.core.yielding import goes_first
 
 PERIOD = 10  # s
 GIVING_UP = 60  # s of standing in a ring, after which a driver leaves by the wrong lane
@@ -59,11 +59,8 @@ def _claim_in_the_way(s: State, v: int) -> int:
         while q:
             other = s.places[q]
             conflict = s.model.conflicts[place.row + other.column]
-            mine = place.late_ticket if conflict.is_late else place.ticket
-            theirs = other.late_ticket if conflict.their_late else other.ticket
             limit = max(conflict.enter, rear(s, other) - conflict.lag - s.min_gap[v])
-            is_near = limit - front(s, place) < CLOSE and rear(s, other) <= conflict.leave
-            if conflict.kind != APART and theirs < mine < NEVER and is_near:
+            if goes_first(s, other, place, conflict) and limit - front(s, place) < CLOSE:
                 return other.vehicle
             q = other.next_claim
         p = place.onward

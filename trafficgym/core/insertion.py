@@ -10,9 +10,10 @@ from trafficgym.core.idm import FIRM, real
 from trafficgym.core.jit import kernel
 from trafficgym.core.lane_change import plan_pondering
 from trafficgym.core.merging import TIGHTEST, followers_cope, leader_before
-from trafficgym.core.model import APART, FAR, NEVER
+from trafficgym.core.model import APART, FAR, NEVER, DriverClass
 from trafficgym.core.places import (
     find_follower,
+    hold_for,
     list_claim,
     rear,
     revoke_from,
@@ -117,7 +118,7 @@ def insert(s: State) -> None:
 def _try_to_enter(s: State, t: int, lane: int) -> bool:
     trip, segment, live = s.trips[t], s.model.segments[lane], s.live[lane]
     driver = s.model.drivers[trip.driver]
-    position = _position(s, t, lane, driver.length)
+    position = _position(s, t, lane, driver)
     follower = find_follower(s, lane, position, 0)
     leader = s.places[leader_before(s, lane, follower)]
     gap = rear(s, leader) - position if leader.vehicle else FAR
@@ -130,7 +131,7 @@ def _try_to_enter(s: State, t: int, lane: int) -> bool:
 
     v = s.count + 1
     _draw_driver(s, v, t, lane)
-    ahead = min(segment.hold, live.blocked_at if live.blocked_at > position else FAR) - position
+    ahead = min(hold_for(s, v, lane), live.blocked_at if live.blocked_at > position else FAR) - position
     if step_of(s, s.records[t].leg, lane).exit == ARRIVE and live.blocked_at == FAR:
         ahead = FAR
     safe = _safe_speed(s, v, gap, s.speed[leader.vehicle])
@@ -157,11 +158,11 @@ def _overhang(s: State, lane: int) -> float:
 
 
 @kernel
-def _position(s: State, t: int, lane: int, length: float) -> float:
+def _position(s: State, t: int, lane: int, driver: DriverClass) -> float:
     """Of the front. The body is kept on the lane, where the lane is long enough."""
     segment, wanted = s.model.segments[lane], s.trips[t].position
-    end = max(segment.hold, 0.5 * min(segment.length, 0.1))
-    start = min(length + (max(_overhang(s, lane), 0.0) if segment.source >= 0 else 0.0), end)
+    end = max(segment.long_hold if driver.size else segment.hold, 0.5 * min(segment.length, 0.1))
+    start = min(driver.length + (max(_overhang(s, lane), 0.0) if segment.source >= 0 else 0.0), end)
     if wanted == AT_RANDOM:
         return start + (end - start) * uniform(s.seed, t, draws.POSITION + s.tick)
     if wanted == AT_BASE:
@@ -200,7 +201,7 @@ def _vary(s: State, t: int, purpose: int, mean: float, spread: float) -> float:
 def _draw_driver(s: State, v: int, t: int, lane: int) -> None:
     s.vehicles[v] = s.vehicles[0]
     car, driver = s.vehicles[v], s.model.drivers[s.trips[t].driver]
-    car.trip, car.driver = t, s.trips[t].driver
+    car.trip, car.driver, car.size = t, s.trips[t].driver, driver.size
     car.length, car.max_speed = driver.length, driver.max_speed
     car.speed_factor = _vary(s, t, draws.SPEED, driver.speed_factor, driver.speed_spread / driver.speed_factor)
     car.decel = min(_vary(s, t, draws.DECEL, driver.decel, driver.spread), FIRM)

@@ -73,16 +73,15 @@ def change_lanes(s: State) -> None:
 def change_line(s: State, v: int, place: Place) -> float:
     """Where a vehicle waits that cannot go on in its lane. Those bound inward wait further back,
     so that two who need each other's lanes do not stand side by side."""
-    lane = s.model.segments[place.segment]
     if step_of(s, place.leg, place.segment).shift <= 0:
-        return place.origin + lane.hold
-    spare = lane.hold - s.vehicles[v].length - 8.0
-    return place.origin + lane.hold - max(0.0, min(s.model.longest + 5.0, spare))
+        return place.origin + place.hold
+    spare = place.hold - s.vehicles[v].length - 8.0
+    return place.origin + place.hold - max(0.0, min(s.model.longest + 5.0, spare))
 
 
 @kernel
 def _room(s: State, place: Place) -> float:
-    return s.model.segments[place.segment].hold - front(s, place)
+    return place.hold - front(s, place)
 
 
 @kernel

@@ -5,14 +5,15 @@ places wakes it. Anything in its way besides the leader and the line is handled 
 """
 
 from trafficgym.core.accounts import desired_speed
-from trafficgym.core.claims import asking_distance, line_of
+from trafficgym.core.claims import asking_distance
 from trafficgym.core.drive import BUMPER
 from trafficgym.core.idm import EMERGENCY, FIRM, follow, halt, reach
 from trafficgym.core.jit import kernel
 from trafficgym.core.lane_change import change_line
-from trafficgym.core.model import APART, DIVERGE, FAR, NEVER
-from trafficgym.core.places import front, is_clear_from, rear
+from trafficgym.core.model import DIVERGE, FAR, NEVER
+from trafficgym.core.places import front, is_clear_from, line_of, rear
 from trafficgym.core.state import ARRIVE, GAP, GRANTED, LIGHT, NO_EXIT, Place, State
+from trafficgym.core.yielding import goes_first
 
 
 @kernel
@@ -126,17 +127,12 @@ def _mind_claims(s: State, v: int, place: Place, sight: float) -> None:
         other = s.places[q]
         q = other.next_claim
         conflict = s.model.conflicts[place.row + other.column]
-        if conflict.kind == APART or other.segment == place.segment:
-            continue
-        mine = place.late_ticket if conflict.is_late else place.ticket
-        theirs = other.late_ticket if conflict.their_late else other.ticket
-        tail = rear(s, other)
-        if theirs >= mine or tail > conflict.leave:
+        if not goes_first(s, other, place, conflict):
             continue
         contested = True
-        if mine == NEVER or (conflict.kind == DIVERGE and other.previous != 0):
-            continue  # I stop short of it anyway; or it is still ahead of me in my own lane
-        gap = tail - conflict.lag - position
+        if conflict.kind == DIVERGE and other.previous != 0:
+            continue  # it is still ahead of me in my own lane
+        gap = rear(s, other) - conflict.lag - position
         _keep_behind(s, v, other.vehicle, gap, conflict.enter - position, sight)
     place.is_contested = contested
 

@@ -34,12 +34,13 @@ def followers_cope(s: State, v: int, lane: int, back: float, follower: int, brak
                 return False
         elif place.onward == 0:
             break
-        if place.onward != 0 and not can_stop(s.speed[place.vehicle], segment.hold - position):
+        if place.onward != 0 and not can_stop(s.speed[place.vehicle], place.hold - position):
             return False
         p = place.behind
-    tail = s.live[lane].tail
-    if follower != 0 and s.places[tail].previous != 0:  # do not take the room that it was promised
-        return s.live[lane].load + space_cm(s, v) <= 100.0 * segment.length
+    tail = s.places[s.live[lane].tail]
+    if follower != 0 and tail.previous != 0 and s.speed[tail.vehicle] > 0.0:
+        is_promised_room = s.model.segments[s.places[tail.previous].segment].is_box
+        return not is_promised_room or s.live[lane].load + space_cm(s, v) <= 100.0 * segment.length
     return True
 
 

@@ -14,8 +14,10 @@ class Segment(Row):
     length: float
     clear: float  # where a vehicle's rear is free of it and of its conflicts
     hold: float  # a lane's stop line; on a connector, the waiting point inside, or 0
+    long_hold: float  # the same for long vehicles
+    box_end: float  # where a vehicle's rear is out of the way of cars
     is_connector: bool
-    is_box: bool  # a connector on which a standing vehicle would block other streams
+    is_box: bool  # a connector to keep clear: a vehicle standing on it would block other streams
     is_gate: bool  # a lane that ends at a signal
     is_detour: bool  # a connector that stands in for a lane change on a road too short for one
     allowed: int  # a bit for each vehicle class

@@ -34,6 +34,18 @@ def rear(s: State, place: Place) -> float:
 
 
 @kernel
+def line_of(s: State, last: Place) -> float:
+    """The odometer reading at which a vehicle's claims end."""
+    return last.origin + last.hold
+
+
+@kernel
+def hold_for(s: State, v: int, segment: int) -> float:
+    row = s.model.segments[segment]
+    return row.long_hold if s.vehicles[v].size else row.hold
+
+
+@kernel
 def space(s: State, v: int) -> float:
     """The length of queue that a vehicle takes."""
     return s.vehicles[v].length + s.min_gap[v] + QUEUE_SLACK
@@ -61,6 +73,7 @@ def take_place(s: State, v: int, segment: int, origin: float, leg: int, behind: 
     s.spare_places -= 1
     place, live = s.places[p], s.live[segment]
     place.vehicle, place.segment, place.origin, place.leg = v, segment, origin, leg
+    place.hold = hold_for(s, v, segment)
     place.onward = place.previous = 0
     place.is_contested = False
     place.behind = behind
@@ -97,7 +110,7 @@ def list_claim(s: State, p: int, late_ticket: int) -> None:
     """Enter a place on a connector among its junction's claims, with the current ticket."""
     place = s.places[p]
     connector = s.model.segments[place.segment]
-    size = s.model.drivers[s.vehicles[place.vehicle].driver].size
+    size = s.vehicles[place.vehicle].size
     place.ticket, place.late_ticket, place.since = s.tickets, late_ticket, s.tick
     place.row, place.column = connector.row + size * connector.row_step, connector.column + size
     place.next_claim = s.claims[connector.junction]

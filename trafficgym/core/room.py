@@ -45,7 +45,7 @@ def _is_leaving(s: State, place: Place) -> bool:
     if place.onward == 0 or s.places[place.onward].late_ticket == NEVER:
         return False
     lane, connector = s.model.segments[place.segment], s.model.segments[place.exit]
-    may_be_stopped = can_stop(s.speed[place.vehicle], lane.hold - front(s, place))
+    may_be_stopped = can_stop(s.speed[place.vehicle], place.hold - front(s, place))
     if connector.link >= 0 and lane.length > TRUSTING and may_be_stopped:
         return False
     next_lane = connector.target

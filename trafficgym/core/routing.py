@@ -9,7 +9,7 @@ from trafficgym.core.idm import can_stop, reach, real
 from trafficgym.core.jit import kernel
 from trafficgym.core.lane_change import plan_pondering
 from trafficgym.core.lane_plan import plan_route
-from trafficgym.core.model import NEVER
+from trafficgym.core.model import FAR, NEVER
 from trafficgym.core.places import front, next_in_line, revoke_from, step_of, wake
 from trafficgym.core.state import State
 
@@ -119,6 +119,16 @@ def _search(s: State, trip: int, start: int, lane: int, goal: int, bound: float)
 
 
 @kernel
+def _is_drivable(s: State, leg: int, lane: int) -> bool:
+    """The roads join up, but a short one may leave no room for a lane change that they need."""
+    road = s.model.roads[s.legs[leg].road]
+    for start in range(road.first_lane, road.first_lane + road.lanes):
+        if (lane < 0 or start == lane) and step_of(s, leg, start).cost < FAR:
+            return True
+    return False
+
+
+@kernel
 def better_route(s: State, trip: int, leg: int, lane: int, is_forced: bool) -> int:
     """The first leg of a better route from the same road, or `leg` itself, or SPARE."""
     if s.legs[leg].remaining == 0 or not (is_forced or _is_congested(s, leg)):
@@ -136,8 +146,11 @@ def better_route(s: State, trip: int, leg: int, lane: int, is_forced: bool) -> i
     s.legs[first].road, at = start, goal
     for new in range(first + count - 1, first, -1):
         s.legs[new].road, at = at, s.loads[at].via
-    s.legs_used += count
     plan_route(s, first, count, s.model.drivers[s.trips[trip].driver].class_bit)
+    if not _is_drivable(s, first, lane):
+        s.steps_used -= steps
+        return leg
+    s.legs_used += count
     s.reroutes += 1
     return first
 
@@ -168,7 +181,7 @@ def reroute(s: State) -> bool:
             continue
         here = s.places[car.here]
         segment = s.model.segments[here.segment]
-        room = segment.hold - front(s, here)
+        room = here.hold - front(s, here)
         if segment.is_connector or not can_stop(s.speed[v], room):
             car.route_tick = s.tick + s.second
             continue
@@ -176,7 +189,7 @@ def reroute(s: State) -> bool:
         if car.reroutes or car.is_lost or is_cut_off:
             is_near = car.is_lost or room < 2.0 * reach(s, v, car.desired)
             leg = better_route(s, car.trip, here.leg, here.segment if is_near else -1, car.is_lost)
-            if leg == here.leg and is_cut_off and is_near:
+            if leg == here.leg and is_cut_off and is_near and not s.model.roads[segment.road].is_short:
                 leg = better_route(s, car.trip, here.leg, -1, False)
             if leg == SPARE:
                 return False

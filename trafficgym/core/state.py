@@ -24,6 +24,7 @@ class Place(Row):
     vehicle: int
     segment: int
     origin: float  # the vehicle's odometer at the start of the segment
+    hold: float  # the segment's, for this vehicle's size
     ahead: int  # other vehicles' places on the segment
     behind: int
     onward: int  # this vehicle's places on the next and the last segment
@@ -66,6 +67,7 @@ class Vehicle(Row):
     is_lost: bool  # it has given up on reaching the lane that its route needs
     is_on_gate: bool
     driver: int
+    size: int
     critical_gap: float
     wish: int  # a lane change: 1 inward, -1 to the kerb
     lateral: float  # its offset when the change began

@@ -85,18 +85,27 @@ def _widen(conflict: Conflict, my_front: float, their_rear: float) -> None:
 
 
 @kernel
+def _is_approach_short(sweep: Sweep, path: int) -> bool:
+    """Then a vehicle at the line stands mostly in the junction before, which keeps it apart."""
+    segments = sweep.model.segments
+    return segments[segments[sweep.connectors[path]].source].length < 0.5 * sweep.lengths[path]
+
+
+@kernel
 def _compare(sweep: Sweep, mine: int, theirs: int) -> None:
     paths = len(sweep.connectors)
     forth, back = sweep.conflicts[mine * paths + theirs], sweep.conflicts[theirs * paths + mine]
     forth.kind = back.kind = APART
     forth.enter = back.enter = FAR
     forth.leave = back.leave = forth.lag = back.lag = -FAR
+    is_guess = _is_approach_short(sweep, mine) or _is_approach_short(sweep, theirs)
     first, their_first = sweep.first_body[mine], sweep.first_body[theirs]
     for i in range(sweep.first_body[mine + 1] - first):
         j = 0
         while j < sweep.first_body[theirs + 1] - their_first:
             gap = _separation(sweep, mine, sweep.bodies[first + i], theirs, sweep.bodies[their_first + j])
-            if gap < -BRUSH:
+            is_upstream = _front_at(i) <= 0.0 and _front_at(j) <= 0.0
+            if gap < -BRUSH and not (is_upstream and is_guess):
                 _widen(forth, _front_at(i), _front_at(j) - sweep.lengths[theirs])
                 _widen(back, _front_at(j), _front_at(i) - sweep.lengths[mine])
             j += max(1, int(gap * (0.4 / STRIDE)))  # no corner moves much faster than the front

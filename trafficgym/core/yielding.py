@@ -1,11 +1,12 @@
 """Who may enter a connector now: by the claims that others hold, and by gap acceptance."""
 
-from trafficgym.core.idm import real, time_to
+from trafficgym.core.idm import LINE_MARGIN, real, time_to
 from trafficgym.core.jit import kernel
-from trafficgym.core.model import APART, DIVERGE, GO, NEVER, YELLOW, Segment
-from trafficgym.core.places import front, needs_exit, rear
-from trafficgym.core.state import BLOCKED, GAP, GRANTED, State
+from trafficgym.core.model import APART, DIVERGE, GO, NEVER, YELLOW, Conflict, Segment
+from trafficgym.core.places import front, line_of, needs_exit, rear, space
+from trafficgym.core.state import ARRIVE, BLOCKED, GAP, GRANTED, Place, State
 
+EARLY, LATE, WHOLE = 1, 2, 3  # the parts of a connector, before and beyond its waiting point
 SAFE_GAP = 3.0  # s: the least that a critical gap shrinks to
 PATIENCE = 60.0  # s of waiting over which it does
 WATCHED = 4  # vehicles without a claim on each rival lane
@@ -15,13 +16,63 @@ CRAWL = 3.0  # m/s: slower traffic lets in a driver who has run out of patience
 
 @kernel
 def row_of(s: State, v: int, connector: Segment) -> int:
-    return connector.row + s.model.drivers[s.vehicles[v].driver].size * connector.row_step
+    return connector.row + s.vehicles[v].size * connector.row_step
 
 
 @kernel
-def check_claims(s: State, v: int, c: int, origin: float, whole: bool) -> int:
-    """Whether the claims at its junction allow connector `c`, which starts at odometer `origin`:
-    the whole of it, or only the part before its waiting point."""
+def goes_first(s: State, other: Place, mine: Place, conflict: Conflict) -> bool:
+    """Whether a claim on another connector has yet to pass a conflict before my claim may."""
+    if conflict.kind == APART or other.segment == mine.segment:
+        return False
+    my_ticket = mine.late_ticket if conflict.is_late else mine.ticket
+    their_ticket = other.late_ticket if conflict.their_late else other.ticket
+    return their_ticket < my_ticket < NEVER and rear(s, other) <= conflict.leave
+
+
+@kernel
+def _may_stay(s: State, other: Place, conflict: Conflict) -> bool:
+    """Whether a vehicle's claims end before it would be out of a conflict."""
+    car = s.vehicles[other.vehicle]
+    last = s.places[car.last]
+    leave = min(conflict.leave, s.model.segments[other.segment].clear)
+    is_arriving = last.exit == ARRIVE and not s.model.segments[last.segment].is_connector
+    return line_of(s, last) - other.origin - car.length < leave and not is_arriving
+
+
+@kernel
+def is_held_up(s: State, v: int) -> bool:
+    """Whether `v` follows, through some conflict, a vehicle that has not got its next junction
+    yet. To take that junction first could leave each waiting for the other."""
+    p = s.vehicles[v].rear
+    while p:
+        place = s.places[p]
+        q = s.claims[s.model.segments[place.segment].junction] if place.is_contested else 0
+        while q:
+            other = s.places[q]
+            conflict = s.model.conflicts[place.row + other.column]
+            if goes_first(s, other, place, conflict) and _may_stay(s, other, conflict):
+                s.vehicles[v].waits_for = s.vehicles[other.vehicle].trip
+                return True
+            q = other.next_claim
+        p = place.onward
+    return False
+
+
+@kernel
+def _resting_rear(s: State, place: Place) -> float:
+    """Where the rear of a turner will be while it waits inside the junction."""
+    position = place.hold - LINE_MARGIN - s.vehicles[place.vehicle].length
+    p = place.ahead
+    while p != 0 and s.places[p].late_ticket == NEVER:
+        position -= space(s, s.places[p].vehicle)
+        p = s.places[p].ahead
+    return position
+
+
+@kernel
+def check_claims(s: State, v: int, c: int, origin: float, part: int) -> int:
+    """Whether the claims at its junction allow a part of connector `c`, which starts at odometer
+    `origin`."""
     connector = s.model.segments[c]
     row, gives_way = row_of(s, v, connector), s.live[c].colour != GO
     q = s.claims[connector.junction]
@@ -29,17 +80,21 @@ def check_claims(s: State, v: int, c: int, origin: float, whole: bool) -> int:
         other = s.places[q]
         q = other.next_claim
         conflict, foe = s.model.conflicts[row + other.column], other.vehicle
-        if conflict.kind == APART or foe == v or (conflict.is_late and not whole):
+        if conflict.kind == APART or foe == v or not part & (LATE if conflict.is_late else EARLY):
             continue
         if rear(s, other) > conflict.leave:
             continue
         answer = GRANTED
         if other.late_ticket == NEVER:
-            stays = s.model.segments[other.segment].hold - s.vehicles[foe].length < conflict.leave
+            resting = _resting_rear(s, other)
             if conflict.their_late:
                 answer = GAP if gives_way and conflict.yields else GRANTED
-            elif stays:
+            elif other.segment == c and part == EARLY and resting > space(s, v):
+                answer = GRANTED  # there is room to queue behind it
+            elif resting < conflict.leave:
                 answer = BLOCKED if s.speed[foe] == 0.0 else GAP
+        elif other.segment != c and _may_stay(s, other, conflict):
+            answer = BLOCKED if s.speed[foe] == 0.0 else GAP
         elif conflict.kind != DIVERGE:
             if s.speed[foe] == 0.0 and s.tick - other.since > STALLED * s.second:
                 answer = BLOCKED

@@ -76,6 +76,7 @@ class NetReader:
             usable = tuple(lane for _, lane in lanes if any(map(lane.permits, wanted)))
             if self.functions[id] in ("normal", "connector") and usable:
                 self.roads.append(Road(id, text(edge, "from"), text(edge, "to"), usable))
+        self.circles = {id for ring in net.findall("roundabout") for id in ring.get("edges", "").split()}
         self.by_id = {lane.id: lane for lane in self.lanes.values()}
         self.end_of = {lane.id: road.end for road in self.roads for lane in road.lanes}
         self.leaving: dict[str, list[Element]] = defaultdict(list)
@@ -152,6 +153,7 @@ class NetReader:
         if light not in signals and junction.get("type", "").startswith("rail"):
             light = None
         rule = RULES.get(connection.get("state", "M"), "G")
+        is_circulating = connection.get("from") in self.circles
         visibility = number(connection, "visibility", MINOR_VISIBILITY)
         return Connector(
             id=chain[0].id if chain else f"{source.id}>{target.id}",
@@ -164,5 +166,6 @@ class NetReader:
             signal=light,
             link=index(connection, "linkIndex") if light else 0,
             wait_inside=chain[0].length if len(chain) > 1 else 0.0,
+            keep_clear=not is_circulating and connection.get("keepClear") not in ("0", "false"),
             visibility=visibility,
         )

@@ -125,7 +125,7 @@ def roundabout(radius: float = 22.0, rate: float = 300.0) -> Scenario:
     builder = Builder("roundabout")
     arms = list(COMPASS)
     for index, (arm, (x, y)) in enumerate(COMPASS.items()):
-        builder.junction(arm, 250 * x, 250 * y).junction(f"R{arm}", radius * x, radius * y)
+        builder.junction(arm, 250 * x, 250 * y).junction(f"R{arm}", radius * x, radius * y, control="roundabout")
         builder.road(arm, f"R{arm}", two_way=True)
         arc = _arc(radius, index * math.pi / 2, (index + 1) * math.pi / 2, 12)
         builder.road(f"R{arm}", f"R{arms[(index + 1) % 4]}", via=arc, speed=8.5, priority=1)

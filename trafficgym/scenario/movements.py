@@ -12,7 +12,7 @@ from trafficgym.scenario.errors import ScenarioError
 from trafficgym.scenario.network import Connector, Junction, Lane, Road
 from trafficgym.scenario.signals import DEFAULT_ALL_RED, DEFAULT_YELLOW, Phase, Signal, programme
 
-Control = Literal["priority", "signal", "right-before-left", "stop", "all-way-stop", "zipper"]
+Control = Literal["priority", "signal", "right-before-left", "stop", "all-way-stop", "zipper", "roundabout"]
 KERB, STRAIGHT, ACROSS = "kerb", "straight", "across"  # turns, named for either side of the road
 STRAIGHT_WITHIN = math.radians(40)
 SIDEWAYS = 4.0  # m/s2 that drivers accept in a curve
@@ -71,6 +71,7 @@ def build_junction(
             signal=junction.id if control == "signal" else None,
             link=index,
             wait_inside=length / 2 if control == "signal" and move.turn == ACROSS else 0.0,
+            keep_clear=is_minor or control != "roundabout",
             visibility=1e4 if has_view else SIGHT,
         )
         connectors.append(connector)
@@ -148,7 +149,7 @@ def _is_opposite(a: Arm, b: Arm) -> bool:
 def _gives_way(a: _Movement, b: _Movement, side: int, control: Control) -> bool:
     if a.arm is b.arm or control in ("all-way-stop", "zipper"):
         return False
-    if control in ("priority", "stop") and a.arm.priority != b.arm.priority:
+    if control in ("priority", "stop", "roundabout") and a.arm.priority != b.arm.priority:
         return a.arm.priority < b.arm.priority
     if _is_opposite(a.arm, b.arm):
         return a.turn == ACROSS and b.turn != ACROSS

@@ -20,8 +20,9 @@ class _Layout(NamedTuple):
     """What is the same for all junctions of one shape. Arrays are by connector."""
 
     first_row: int
-    setback: Array
+    setback: Array  # and by size
     clear: Array
+    box_end: Array
     wait: Array
     is_box: Array
     rivals: Array  # the first connector of each lane watched, for one connector after another
@@ -31,8 +32,9 @@ class _Layout(NamedTuple):
 class ConflictBuilder:
     """Fills in a model's conflicts, one junction at a time."""
 
-    def __init__(self, model: Model, sizes: Array, signals: Sequence[Signal]) -> None:
+    def __init__(self, model: Model, sizes: Array, long_bits: int, signals: Sequence[Signal]) -> None:
         self.model, self.sizes = model, sizes  # sizes: rows of length and width
+        self._long_bits = long_bits  # the classes with vehicles of the second size
         self._signals = {signal.id: signal for signal in signals}
         self._together: dict[object, Array] = {}
         self._layouts: dict[bytes, _Layout] = {}
@@ -49,20 +51,24 @@ class ConflictBuilder:
         rows["row_step"] = count * sizes
         rows["column"] = np.arange(count) * sizes
         rows["row"] = layout.first_row + rows["column"] * count * sizes
-        rows["clear"], rows["hold"], rows["is_box"] = layout.clear, layout.wait, layout.is_box
+        rows["clear"], rows["box_end"] = layout.clear, layout.box_end
+        rows["hold"] = rows["long_hold"] = layout.wait
+        rows["is_box"] = layout.is_box & [c.keep_clear for c in junction.connectors]
         rows["rivals"] = layout.rival_counts
         rows["first_rival"] = self._rivals + layout.rival_counts.cumsum() - layout.rival_counts
         table[segments] = rows
         self._rival_lanes.append(rows["source"][layout.rivals])
         self._rivals += len(layout.rivals)
-        np.minimum.at(table["hold"], rows["source"], table["length"][rows["source"]] + layout.setback)
+        for name, setback in (("hold", layout.setback[:, 0]), ("long_hold", layout.setback[:, -1])):
+            np.minimum.at(table[name], rows["source"], table["length"][rows["source"]] + setback)
 
     def finish(self) -> None:
         self.model.conflicts = np.concatenate(self._tables)  # type: ignore[assignment]
         self.model.rival_lanes = np.concatenate(self._rival_lanes)
 
     def _layout(self, junction: Junction, segments: Array, rows: Array) -> _Layout:
-        lengths, widths = np.tile(self.sizes, (len(segments), 1)).T
+        takes_long = (rows["allowed"] & self._long_bits != 0)[:, None, None]
+        lengths, widths = np.where(takes_long, self.sizes, self.sizes[:1]).reshape(-1, 2).T
         reach = np.repeat(rows["length"], len(self.sizes)).round(2) + lengths + 2 * APPROACH
         first_body = np.concatenate([[0], (reach / STRIDE + 1.001).astype(int).cumsum()])
         sweep = Sweep(
@@ -78,7 +84,8 @@ class ConflictBuilder:
         yields = self._yields(junction)
         wait = np.array([c.wait_inside for c in junction.connectors])
         shape = (sweep.bodies[:].view(np.float32) * 100 + 0.123).astype(np.int32)  # to 1 cm
-        parts = (shape, first_body, lane_of, exit_of, yields, wait.round(2), rows["is_detour"])
+        approach = self.model.segments["length"][rows["source"]].clip(max=30).round(2)
+        parts = (shape, approach, lengths, first_body, lane_of, exit_of, yields, wait.round(2), rows["is_detour"])
         key = hashlib.sha1(b"".join(part.tobytes() for part in parts), usedforsecurity=False).digest()
         if key not in self._layouts:
             sweep.conflicts = Conflict.zeros(len(lengths) ** 2)
@@ -109,8 +116,8 @@ def _derive(table: Array, rows: Array, lane_of: Array, yields: Array, wait: Arra
     kind, enter, leave = table["kind"], table["enter"], table["leave"]
     crosses = kind >= MERGE
     table["yields"] = crosses & yields[:, None, :, None]
-    setback = np.where(crosses, enter, 0).min(axis=(1, 2, 3)).clip(max=0)
-    leaves = np.where((kind != APART) & (leave < FAR), leave, 0).max(axis=(0, 1, 3))
+    setback = np.where(crosses, enter, 0).min(axis=(2, 3)).clip(max=0)
+    leaves = np.where((kind != APART) & (leave < FAR), leave, 0)
     watched = table["yields"].any(axis=(1, 3))
     wait = np.minimum(wait, np.where(table["yields"], enter, FAR).min(axis=(1, 2, 3)))
     wait = np.where((wait >= SHORTEST_WAIT) & watched.any(axis=1), np.minimum(wait, rows["length"]), 0)
@@ -121,7 +128,8 @@ def _derive(table: Array, rows: Array, lane_of: Array, yields: Array, wait: Arra
     return _Layout(
         first_row,
         setback,
-        clear=np.maximum(rows["length"], leaves),
+        clear=np.maximum(rows["length"], leaves.max(axis=(0, 1, 3))),
+        box_end=np.maximum(rows["length"], leaves[:, 0, :, 0].max(axis=0)),
         wait=wait,
         is_box=(crosses[:, 0, :, 0] & ~rows["is_detour"]).any(axis=1),
         rivals=np.concatenate(rivals),

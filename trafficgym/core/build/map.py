@@ -1,13 +1,14 @@
 """Compiles a scenario's network and drivers into a `Model`, and remembers what is where."""
 
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from trafficgym.core.build.conflicts import ConflictBuilder
-from trafficgym.core.build.detours import SPARE, with_detours
+from trafficgym.core.build.detours import SPARE, stranding_turns, with_detours
 from trafficgym.core.model import DriverClass, Model, Outline, Point, Road, Segment, Turn
 from trafficgym.scenario.departures import counting
 from trafficgym.scenario.network import Connector, Lane
@@ -16,6 +17,7 @@ from trafficgym.scenario.variation import TEMPERS, tempered
 
 Array = NDArray[Any]
 LONG = 6.0  # m: a longer vehicle sweeps its own, wider, conflict areas
+U_TURN = -0.85  # the cosine of the least angle that is one
 LINE = 0.01  # m: how far before a lane's end vehicles are held
 
 
@@ -25,9 +27,12 @@ class Map:
         self.drivers = scenario.demand.drivers
         self.bodies = np.array([(driver.length, driver.width) for driver in self.drivers])
         self.class_bits = {name: 1 << i for i, name in enumerate(scenario.demand.vehicle_classes)}
+        self.long_classes = {d.vehicle_class for d in self.drivers if d.length > LONG}
+        long_bits = sum(self.class_bits[name] for name in self.long_classes)
         longest = max(driver.length for driver in self.drivers)
         self._is_short = [min(lane.length for lane in road.lanes) < longest + SPARE for road in network.roads]
-        junctions = [with_detours(network, j, self._is_short) for j in network.junctions]
+        stranding = stranding_turns(network, scenario.paths, self._is_short)
+        junctions = [with_detours(network, j, stranding) for j in network.junctions] if stranding else network.junctions
 
         self.lanes = list(network.lanes.values())
         self.lane_index = {lane.id: index for index, lane in enumerate(self.lanes)}
@@ -44,6 +49,7 @@ class Map:
         connectors = segments[len(self.lanes) :]
         connectors["junction"] = np.repeat(np.arange(len(junctions)), counts)[order]
         connectors["is_detour"] = (counting(counts) >= np.repeat(own, counts))[order]
+        self._ban_u_turns(scenario, segments)
         self._assign_sensors(segments)
         self.model = Model(
             segments=segments,
@@ -54,7 +60,7 @@ class Map:
             **self._roads(segments),
             **self._outlines(),
         )
-        conflicts = ConflictBuilder(self.model, self._sizes(), network.signals)
+        conflicts = ConflictBuilder(self.model, self._sizes(), long_bits, network.signals)
         rows = len(self.lanes) + np.argsort(order)
         for junction, first, count in zip(junctions, _starts(counts), counts, strict=True):
             if count:
@@ -80,6 +86,7 @@ class Map:
         widths = np.array([len(road.lanes) for road in self.network.roads])
         lanes["road"], lanes["index"] = np.repeat(np.arange(len(widths)), widths), counting(widths)
         lanes["clear"], lanes["hold"] = lanes["length"], lanes["length"] * (1 - 1e-6) - LINE
+        lanes["long_hold"] = lanes["hold"]
         lanes["link"] = lanes["source"] = -1
         lanes["allowed"] = [
             sum(bit for name, bit in self.class_bits.items() if lane.permits(name)) for lane in self.lanes
@@ -96,6 +103,20 @@ class Map:
         straightest = np.argsort([c.speed for c in self.connectors], kind="stable")
         lanes["source"][target[straightest]] = len(lanes) + straightest  # the last write stays
         return segments
+
+    def _ban_u_turns(self, scenario: Scenario, segments: Array) -> None:
+        """A long vehicle sweeps a whole junction in a U-turn, so it makes only those on its paths."""
+        if not self.long_classes:
+            return
+        ends = np.array([lane.shape[[0, 1, -2, -1]] for lane in self.lanes])
+        starts, stops = (np.arctan2(*(ends[:, i + 1] - ends[:, i]).T) for i in (0, 2))
+        connectors = segments[len(self.lanes) :]
+        turning = np.cos(starts[connectors["target"]] - stops[connectors["source"]]) < U_TURN
+        for name in self.long_classes:
+            needed = {turn for (_, of), path in scenario.paths.items() if of == name for turn in pairwise(path)}
+            for c in np.flatnonzero(turning):
+                if (segments["road"][connectors["source"][c]], connectors["road"][c]) not in needed:
+                    connectors["allowed"][c] &= ~self.class_bits[name]
 
     def _assign_sensors(self, segments: Array) -> None:
         """Each signal's incoming lanes in the order of their links, and then all other exits."""

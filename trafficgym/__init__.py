@@ -1,5 +1,63 @@
 """The place to train and judge traffic-signal controllers."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+
 from trafficgym.formats import load
+from trafficgym.plugins import register_agent, register_controller, register_observation, register_reward
 from trafficgym.scenario import Builder, Driver, Incident, Scenario, ScenarioError, ScenarioWarning
+from trafficgym.scenario.protocol import Protocol
+from trafficgym.scenario.variation import Variation
 from trafficgym.simulation import Simulation
+
+if TYPE_CHECKING:
+    from trafficgym.envs.sb3 import sb3_vec_env
+    from trafficgym.envs.zoo import aec_env, parallel_env
+    from trafficgym.evaluation import evaluate
+    from trafficgym.learn.training import train
+
+__version__ = "0.1.0"
+__all__ = [
+    "Builder",
+    "Driver",
+    "Incident",
+    "Protocol",
+    "Scenario",
+    "ScenarioError",
+    "ScenarioWarning",
+    "Simulation",
+    "Variation",
+    "aec_env",
+    "evaluate",
+    "load",
+    "parallel_env",
+    "register_agent",
+    "register_controller",
+    "register_observation",
+    "register_reward",
+    "sb3_vec_env",
+    "train",
+]
+_ON_FIRST_USE = {  # these import large libraries, torch among them
+    "aec_env": "envs.zoo",
+    "parallel_env": "envs.zoo",
+    "sb3_vec_env": "envs.sb3",
+    "evaluate": "evaluation",
+    "train": "learn.training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _ON_FIRST_USE:
+        raise AttributeError(f"module 'trafficgym' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"trafficgym.{_ON_FIRST_USE[name]}"), name)
+
+
+for _name in ("Signal", "Network"):
+    gymnasium.register(
+        f"trafficgym/{_name}-v0",
+        entry_point=f"trafficgym.envs.single:{_name}Env",
+        vector_entry_point=f"trafficgym.envs.vector:{_name}VectorEnv",
+    )

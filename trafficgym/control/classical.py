@@ -26,12 +26,16 @@ def _count(panel: Panel, sensor: int, what: int) -> int:
 
 
 @kernel
-def movement_pressure(panel: Panel, movement: Movement, what: int) -> float:
-    """The incoming lane's count, less the mean of its exit lanes'."""
+def exit_mean(panel: Panel, movement: Movement, what: int) -> float:
     leaving = 0
     for i in range(movement.first_exit, movement.first_exit + movement.exits):
         leaving += _count(panel, panel.wiring.exits[i], what)
-    return real(_count(panel, movement.sensor, what)) - real(leaving) / real(movement.exits)
+    return real(leaving) / real(movement.exits)
+
+
+@kernel
+def movement_pressure(panel: Panel, movement: Movement, what: int) -> float:
+    return real(_count(panel, movement.sensor, what)) - exit_mean(panel, movement, what)
 
 
 @kernel
@@ -43,13 +47,19 @@ def _total(panel: Panel, signal: int, green: int, what: int) -> int:
 
 
 @kernel
+def phase_pressure(panel: Panel, signal: int, green: int, what: int) -> float:
+    phase, pressure = green_phase(panel, signal, green), 0.0
+    for i in range(phase.first_served, phase.first_served + phase.served):
+        pressure += movement_pressure(panel, panel.wiring.movements[panel.wiring.served[i]], what)
+    return pressure
+
+
+@kernel
 def _highest_pressure(panel: Panel, signal: int, what: int) -> tuple[int, float]:
     """Ties go to the lowest index."""
     wiring, best, highest = panel.wiring, 0, -1e9
     for green in range(wiring.heads[signal].greens):
-        phase, pressure = green_phase(panel, signal, green), 0.0
-        for i in range(phase.first_served, phase.first_served + phase.served):
-            pressure += movement_pressure(panel, wiring.movements[wiring.served[i]], what)
+        pressure = phase_pressure(panel, signal, green, what)
         if pressure > highest + 1e-3:
             best, highest = green, pressure
     return best, highest

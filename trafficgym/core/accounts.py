@@ -1,5 +1,6 @@
 """Books each vehicle's waiting and delay, and points it at the sensors that should see it."""
 
+from trafficgym.core.idm import real
 from trafficgym.core.jit import kernel
 from trafficgym.core.places import step_of
 from trafficgym.core.state import State
@@ -16,7 +17,8 @@ def settle(s: State, v: int, x: float) -> None:
     """Book all that has happened up to an odometer reading."""
     car = s.vehicles[v]
     record, waited = s.records[car.trip], s.waited[v]
-    record.free_time += (x - car.mark) / car.desired
+    free_time = (x - car.mark) / car.desired
+    record.free_time += free_time
     record.waited += waited - car.lane_waited
     record.longest = max(record.longest, waited)
     if car.is_on_gate:
@@ -25,6 +27,7 @@ def settle(s: State, v: int, x: float) -> None:
         record.was_seen = True
     ledger = s.ledgers[car.charged_to]
     ledger.waited += waited - car.lane_waited
+    ledger.delay += real(s.tick - car.lane_tick) * s.dt - free_time
     ledger.longest = max(ledger.longest, waited)
     car.mark, car.lane_waited, car.lane_tick = x, waited, s.tick
 

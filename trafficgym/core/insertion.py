@@ -202,7 +202,7 @@ def _draw_driver(s: State, v: int, t: int, lane: int) -> None:
     s.vehicles[v] = s.vehicles[0]
     car, driver = s.vehicles[v], s.model.drivers[s.trips[t].driver]
     car.trip, car.driver, car.size = t, s.trips[t].driver, driver.size
-    car.length, car.max_speed = driver.length, driver.max_speed
+    car.length, car.max_speed, car.dawdle = driver.length, driver.max_speed, driver.dawdle
     car.speed_factor = _vary(s, t, draws.SPEED, driver.speed_factor, driver.speed_spread / driver.speed_factor)
     car.decel = min(_vary(s, t, draws.DECEL, driver.decel, driver.spread), FIRM)
     car.critical_gap = _vary(s, t, draws.CRITICAL, driver.critical_gap, driver.spread)
@@ -232,6 +232,7 @@ def _enter(s: State, v: int, t: int, lane: int, position: float, follower: int, 
     ledger.backlog -= 1
     ledger.backlog_ticks -= trip.tick
     ledger.waited += waited
+    ledger.delay += real(waited) * s.dt
     s.waited[v] = car.lane_waited = record.waited = waited
     car.lane_tick = car.still_since = s.tick
     record.slot, record.entered = v, s.tick + 1

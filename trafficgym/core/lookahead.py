@@ -88,6 +88,7 @@ def _set_speed(s: State, v: int) -> None:
             else:
                 s.alarm[v] = min(s.alarm[v], start)
         p = place.onward
+    top = max(top - car.dawdle, 0.75 * top)
     s.top[v], s.pace[v] = top, 1.0 / top
 
 

@@ -1,16 +1,16 @@
 """Fills the panel's lane measures from the vehicles."""
 
 from trafficgym.core.idm import real
-from trafficgym.core.jit import entry, kernel
-from trafficgym.core.panel import MIDDLE, NEAR, OUTER, UPSTREAM, Measure, Panel
+from trafficgym.core.jit import kernel
+from trafficgym.core.panel import DISTANT, MIDDLE, NEAR, OUTER, UPSTREAM, Measure, Panel
 from trafficgym.core.places import step_of
 from trafficgym.core.state import WAITING_SPEED, State
 
 
 @kernel
 def clear(row: Measure) -> None:
-    row.count = row.queue = row.halted = row.near = row.middle = row.outer = row.beyond = 0
-    row.longest = row.starved = row.slowness = 0.0
+    row.count = row.queue = row.halted = row.near = row.middle = row.outer = row.distant = row.beyond = 0
+    row.longest = row.starved = row.wait_sum = 0.0
 
 
 @kernel
@@ -23,13 +23,15 @@ def sense(
         is_waiting = speed < WAITING_SPEED
         row.count += 1
         row.queue += is_waiting
+        row.wait_sum += waited
         if in_range:
             is_moving = not is_waiting
             row.halted += is_waiting
             row.near += is_moving & (distance <= NEAR)
             row.middle += is_moving & (distance > NEAR) & (distance <= MIDDLE)
             row.outer += is_moving & (distance > MIDDLE) & (distance <= OUTER)
-            row.beyond += is_moving & (distance > OUTER)
+            row.distant += is_moving & (distance > OUTER) & (distance <= DISTANT)
+            row.beyond += is_moving & (distance > DISTANT)
             row.longest = max(row.longest, waited)
 
 
@@ -48,7 +50,8 @@ def measure(s: State) -> None:
     for sensor in range(len(panel.measures)):
         row, ledger = panel.measures[sensor], s.ledgers[sensor]
         clear(row)
-        row.waited = ledger.waited + ledger.backlog * s.tick - ledger.backlog_ticks
+        outside = ledger.backlog * s.tick - ledger.backlog_ticks
+        row.waited, row.delay = ledger.waited + outside, ledger.delay + outside * s.dt
         row.passed = ledger.passed
     for v in range(1, s.count + 1):
         car, speed = s.vehicles[v], s.speed[v]
@@ -60,15 +63,9 @@ def measure(s: State) -> None:
         row = panel.measures[car.charged_to]
         row.waited += s.waited[v] - car.lane_waited
         row.starved = max(row.starved, waited)
-        row.slowness += 1.0 - speed / car.desired
+        row.delay += real(s.tick - car.lane_tick) * s.dt - (s.x[v] - car.mark) / car.desired
     for i in range(s.entrance_count):
         lane = s.entrances[i]
         trip = s.live[lane].first_waiting
         row = panel.measures[step_of(s, s.records[trip].leg, lane).charged_to]
         row.starved = max(row.starved, real(s.tick - s.trips[trip].tick) * s.dt)
-        row.slowness += real(s.live[lane].waiting)
-
-
-@entry
-def take_measures(s: State) -> None:
-    measure(s)

@@ -91,6 +91,7 @@ class DriverClass(Row):
     max_speed: float
     speed_factor: float
     speed_spread: float
+    dawdle: float
     accel: float
     decel: float
     headway: float

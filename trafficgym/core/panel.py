@@ -4,7 +4,7 @@ from trafficgym.core.jit import Bytes, Double, Ints, Long, Row, Struct, Table, U
 
 SHOWING, AMBER, ALL_RED = range(3)  # the stages of a controlled signal
 PLAN = 0  # the controller that runs the file's programme
-NEAR, MIDDLE, OUTER = 50.0, 100.0, 150.0  # m before the line: bands for moving vehicles
+NEAR, MIDDLE, OUTER, DISTANT = 50.0, 100.0, 150.0, 250.0  # m before the line: bands for moving vehicles
 UPSTREAM = 200.0  # m before the line that sensors reach across other roads, at most
 
 
@@ -82,6 +82,7 @@ class Light(Row):
     stage: int
     began: int  # the tick at which the last change began
     since: int  # and at which its green begins
+    hold: int  # ticks of green that go with the request
     held_until: int  # the end of a green whose duration was chosen
     due: int  # the next tick at which something may change
     interval: int
@@ -102,10 +103,12 @@ class Measure(Row):
     near: int  # moving, in sensor range, by band
     middle: int
     outer: int
+    distant: int
     beyond: int
     longest: float  # s: the longest wait in sensor range
     starved: float  # s: the longest wait for this lane, wherever the vehicle is
-    slowness: float  # the sum of 1 - v / v0
+    wait_sum: float  # s, over the whole lane
+    delay: Double  # s, since the episode began
     waited: Long  # ticks, since the episode began
     passed: int  # since the episode began
 

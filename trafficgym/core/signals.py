@@ -85,6 +85,7 @@ def _follow_requests(panel: Panel, signal: int) -> None:
             light.previous, light.green, light.request = light.green, light.request, -1
             light.stage, light.began = AMBER, panel.tick
             light.since = panel.tick + old.yellow + old.all_red
+            light.held_until = light.since + light.hold
     amber_end = light.since - green_phase(panel, signal, light.previous).all_red
     if light.stage == AMBER and panel.tick >= amber_end:
         light.stage = ALL_RED

@@ -48,6 +48,7 @@ class Vehicle(Row):
     decel: float
     max_speed: float
     speed_factor: float
+    dawdle: float
     desired: float  # speed, on the segment under its front
     rear: int  # places: the hindmost, the one under its front, the furthest claimed
     here: int
@@ -163,6 +164,7 @@ class Ledger(Row):
     """The waiting charged to one sensor by vehicles that have moved on, or cannot enter."""
 
     waited: Long
+    delay: Double
     backlog_ticks: Long  # the sum of the ticks at which the backlog fell due
     backlog: int
     passed: int

@@ -1,5 +1,6 @@
 """Turns SUMO's vehicle types into drivers."""
 
+import math
 import re
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
@@ -32,7 +33,7 @@ _BY_CLASS = {
     "bicycle": _Defaults(1.6, 0.65, 0.5, 1.2, 3.0, 5.56, 0.1),
 }
 BUILT_IN = {"DEFAULT_VEHTYPE": "passenger", "DEFAULT_BIKETYPE": "bicycle", "DEFAULT_TAXITYPE": "taxi"}
-ACCEL_GAIN, HEADWAY_GAIN, CRITICAL_GAP = 1.0, 1.0, 4.0
+ACCEL_PIVOT, HEADWAY_GAIN, CRITICAL_GAP = 3.0, 0.95, 4.0  # m/s2, 1, s
 
 
 def _speed_factor(element: Element, spread: float) -> tuple[float, float]:
@@ -52,6 +53,7 @@ def read_type(element: Element) -> Driver:
     vehicle_class = element.get("vClass", "passenger")
     usual = _BY_CLASS.get(vehicle_class, _PASSENGER)
     factor, spread = _speed_factor(element, usual.speed_spread)
+    accel = number(element, "accel", usual.accel)
     is_idm = element.get("carFollowModel", "").endswith(("IDM", "IDMM"))
     return Driver(
         text(element, "id"),
@@ -61,7 +63,8 @@ def read_type(element: Element) -> Driver:
         max_speed=min(number(element, "maxSpeed", usual.max_speed), 200.0),
         speed_factor=factor,
         speed_spread=spread,
-        accel=number(element, "accel", usual.accel) * (1.0 if is_idm else ACCEL_GAIN),
+        dawdle=0.0 if is_idm else number(element, "sigma", 0.5) * accel / 2,
+        accel=accel if is_idm else math.sqrt(max(accel, 0.0) * ACCEL_PIVOT),
         decel=number(element, "decel", usual.decel),
         headway=number(element, "tau", 1.0) * (1.0 if is_idm else HEADWAY_GAIN),
         min_gap=number(element, "minGap", usual.min_gap),

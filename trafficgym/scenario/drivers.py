@@ -16,6 +16,7 @@ class Driver(Struct, frozen=True, forbid_unknown_fields=True):
     max_speed: float = 55.0  # m/s
     speed_factor: float = 1.0  # desired speed over the limit
     speed_spread: float = 0.05  # standard deviation of that factor
+    dawdle: float = 0.0  # m/s below its desired speed that it cruises; this counts as delay
     accel: float = 2.0  # m/s2, IDM's a
     decel: float = 2.5  # m/s2, IDM's b
     headway: float = 1.0  # s, IDM's T
@@ -36,6 +37,7 @@ _RANGES = {
     "max_speed": (0.2, limits.SPEED),
     "speed_factor": (0.1, 3),
     "speed_spread": (0, 1),
+    "dawdle": (0, 20),
     "accel": (0.1, 20),
     "decel": (0.1, 20),
     "headway": (0.1, 20),

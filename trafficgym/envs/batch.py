@@ -1,0 +1,265 @@
+"""Any number of environments, stepped by one compiled call. Every adapter is a view of this."""
+
+import functools
+import numbers
+import os
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box
+from numpy.typing import NDArray
+
+from trafficgym.core.jit import Structs
+from trafficgym.core.metrics import Metrics, longest_waits, metrics_of
+from trafficgym.core.world import World, checked_seed
+from trafficgym.envs.features import READINGS, features_of
+from trafficgym.envs.layout import Shape
+from trafficgym.envs.options import Options
+from trafficgym.envs.problem import Problem
+from trafficgym.envs.readings import Readings
+from trafficgym.envs.step import BAD_ACTION, HAS_ENDED, HAS_NEEDS, step_envs
+from trafficgym.envs.tables import IDLE, RESET, RUNNING, Arrays, Earned, Env
+from trafficgym.formats import Source, load
+
+Array = NDArray[Any]
+CHUNKS = 4  # for each thread, so that one that finishes early takes over some work
+
+
+@functools.cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Keyed by process, because threads do not survive a fork."""
+    return ThreadPoolExecutor(threads, thread_name_prefix="trafficgym")
+
+
+def draw_seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**62, 2**63))  # never a seed that someone would type
+
+
+class Batch:
+    """A *slot* is one agent of one environment. `arrays` holds the last step's results, and is
+    written over by the next: adapters hand out copies.
+
+    With several scenarios, the environments take them in turn. `shared` pads every slot to one
+    layout and one action space.
+    """
+
+    def __init__(
+        self, scenario: Source | Sequence[Source], num_envs: int, options: Options, shared: bool = False, threads: int = 1
+    ) -> None:
+        for name, count in (("num_envs", num_envs), ("threads", threads)):
+            if not isinstance(count, numbers.Integral) or count < 1:
+                raise ValueError(f"{name} is {count!r}, expected 1 or more")
+        sources = list(scenario) if isinstance(scenario, list | tuple) else [scenario]
+        if not 1 <= len(sources) <= (num_envs if shared else 1):
+            raise ValueError("expected one scenario; sb3_vec_env takes several, up to num_envs")
+        self.options, self.num_envs, self.threads = options, num_envs, min(threads, num_envs)
+        kinds = [Problem(load(source), options) for source in sources]  # type: ignore[arg-type]
+        self.problems = [kinds[e % len(kinds)] for e in range(num_envs)]
+        self._observe, self._reward = options.observation_function, options.reward_function
+        features = () if self._observe else features_of(options.observation)  # type: ignore[arg-type]
+        views = [view for problem in kinds for view in problem.views]
+        self.shape = Shape.of(features, views) if shared and views and not self._observe else None
+        self._reading_shape = Shape.of(READINGS, views) if self._observe or self._reward else None
+        for problem in kinds:
+            problem.lay_out(features, self.shape, self._reading_shape)
+        self.worlds = [World(problem.setup) for problem in self.problems]
+        self.rngs = [np.random.default_rng() for _ in self.worlds]
+        self.first_slot = np.cumsum([0, *(len(problem.agents) for problem in self.problems)])
+        self.slots = int(self.first_slot[-1])
+        self.own_choices = np.array([n for problem in self.problems for n in problem.choices], int)
+        self.arrays = self._allocate(shared)
+        self.readings: Readings | None = None
+        self.observations: Array = self.arrays.observations
+        self.is_ready = False
+        if self._observe:  # its result gives the size of the space
+            self.reset(range(num_envs), [0] * num_envs)
+            self.is_ready = False
+
+    def _allocate(self, shared: bool) -> Arrays:
+        tasks = [problem.task for problem in self.problems]
+        observed = np.cumsum([0, *(len(task.observation.template) for task in tasks)])
+        read = np.cumsum([0, *(len(task.readings.template) for task in tasks)])
+        envs = [
+            Env(
+                task=task,
+                state=world.state,
+                panel=world.state.panel,
+                earned=Earned.zeros(len(world.setup.signals)),
+                first_slot=self.first_slot[e],
+                first_observation=observed[e],
+                first_reading=read[e],
+            )
+            for e, (task, world) in enumerate(zip(tasks, self.worlds, strict=True))
+        ]
+        width = int(self.own_choices.max(initial=1))
+        return Arrays(
+            envs=Structs(envs),
+            status=np.full(self.num_envs, IDLE),
+            is_over=np.zeros(self.num_envs),
+            choices=np.full(self.slots, width) if shared else self.own_choices,
+            width=width,
+            masks=np.zeros(self.slots * width),
+            observations=np.zeros(observed[-1]),
+            readings=np.concatenate([task.readings.template for task in tasks]),
+            **{name: np.zeros(self.slots) for name in ("actions", "rewards", "terms", "starvation")},
+        )
+
+    @property
+    def masks(self) -> NDArray[np.int8]:
+        """Slots by actions."""
+        return self.arrays.masks.view(np.int8).reshape(self.slots, -1)
+
+    def spaces(self, e: int = 0) -> list[tuple[Box, list[str], slice]]:
+        """For each agent of an environment: its space, its labels and where it is in that
+        environment's observations."""
+        layout = self.problems[e].layout
+        if not self._observe:
+            return [(Box(layout.low[at], layout.high[at]), layout.labels[at], at) for at in layout.slices]
+        size, largest = len(self.observations) // self.slots, np.finfo(np.float32).max
+        space = self.options.observation_space or Box(-largest, largest, (size,))
+        if space.shape != (size,):
+            raise ValueError(f"observation_space has the shape {space.shape}; the function gives ({size},)")
+        labels = [f"{getattr(self._observe, '__name__', 'function')}[{i}]" for i in range(size)]
+        return [(space, labels, slice(i * size, (i + 1) * size)) for i in range(len(layout.slices))]
+
+    def reset(self, envs: Iterable[int], seeds: Iterable[int | None]) -> None:
+        """A seed starts the episode that `Simulation` has for it; None draws a new one."""
+        chosen = [(e, None if seed is None else checked_seed(seed)) for e, seed in zip(envs, seeds, strict=True)]
+        for e, seed in chosen:
+            if seed is not None:
+                self.rngs[e] = np.random.default_rng(seed)
+            self._restart(e, draw_seed(self.rngs[e]) if seed is None else seed)
+        self._finish(self._run(False), restarted=[e for e, _ in chosen])
+        self.is_ready = True
+
+    def _restart(self, e: int, seed: int) -> None:
+        self.worlds[e].reset(seed)
+        self.arrays.envs[e].end = self.problems[e].end
+        self.arrays.status[e] = RESET
+
+    def step(self, actions: Any, restarts: bool = False) -> bool:
+        """Takes an action for each slot, and returns whether any episode has ended. With
+        `restarts`, those that ended in the last step begin anew instead of acting."""
+        if not self.is_ready:
+            raise RuntimeError("call reset() before step()")
+        if type(actions) is int and self.slots == 1 and abs(actions) < 2**31:
+            self.arrays.actions[0] = actions
+        else:
+            self.arrays.actions[:] = self._checked(actions)
+        restarted = np.flatnonzero(self.arrays.is_over) if restarts else ()
+        if len(restarted):
+            self._reject()
+            for e in restarted:
+                self._restart(e, draw_seed(self.rngs[e]))
+        outcome = self._run(True)
+        if outcome & BAD_ACTION:
+            self._reject()
+        return self._finish(outcome, restarted) & HAS_ENDED != 0
+
+    def _checked(self, actions: Any) -> Array:
+        given = np.asarray(actions).ravel()
+        if len(given) != self.slots:
+            raise ValueError(f"expected {self.slots} actions, not {len(given)}")
+        is_whole = given.dtype.kind == "f" and bool(((given == given.round()) & (abs(given) < 1e9)).all())
+        if given.dtype.kind not in "iub" and not is_whole:
+            raise ValueError(f"expected actions that are whole numbers, not {actions!r}")
+        return given
+
+    def _reject(self) -> None:
+        """Raise if any action is outside its space."""
+        actions, choices = self.arrays.actions, self.arrays.choices
+        for slot in np.flatnonzero((actions < 0) | (actions >= choices)):
+            id = [view.id for problem in self.problems for view in problem.views][slot]
+            raise ValueError(f"signal {id!r}: the action is {actions[slot]}, expected 0 to {choices[slot] - 1}")
+
+    def _run(self, begins: bool) -> int:
+        if self.threads == 1:
+            return step_envs(self.arrays, begins, 0, self.num_envs)
+        if step_envs(self.arrays, begins, 0, 0):
+            return BAD_ACTION
+        parts = min(self.num_envs, CHUNKS * self.threads)
+        chunks = pairwise([self.num_envs * part // parts for part in range(parts + 1)])
+        work = iter(list(chunks))
+
+        def drain() -> int:
+            outcome = 0
+            for start, stop in work:
+                outcome |= step_envs(self.arrays, False, start, stop)
+            return outcome
+
+        helpers = [_pool(self.threads - 1, os.getpid()).submit(drain) for _ in range(self.threads - 1)]
+        try:
+            outcome = drain()
+        finally:
+            outcomes = [helper.result() for helper in helpers]
+        return functools.reduce(int.__or__, outcomes, outcome)
+
+    def _finish(self, outcome: int, restarted: Any) -> int:
+        while outcome & HAS_NEEDS:
+            status = self.arrays.status
+            for e in np.flatnonzero(status > 0):
+                self.worlds[e].serve(status[e])
+                status[e] = RUNNING
+            outcome = self._run(False) | outcome & HAS_ENDED
+        if self._reading_shape:
+            self._call_functions(self._reading_shape, restarted)
+        return outcome
+
+    def _call_functions(self, shape: Shape, restarted: Any) -> None:
+        values = self.arrays.readings.reshape(self.slots, -1).copy()
+        is_new = np.zeros(self.slots, bool)
+        for e in restarted:
+            is_new[self.first_slot[e] : self.first_slot[e + 1]] = True
+        before = np.where(is_new[:, None], values, getattr(self, "_values", values))
+        self._values, self.readings = values, Readings(values, shape, Readings(before, shape))
+        if self._observe:
+            result = np.array(self._observe(self.readings), np.float32)
+            if result.shape[:1] != (self.slots,):
+                raise ValueError(f"the observation function gave the shape {result.shape}, expected ({self.slots}, ...)")
+            self.observations = result.ravel()
+        if self._reward:
+            result = np.asarray(self._reward(self.readings), float)
+            if result.shape != (self.slots,):
+                raise ValueError(f"the reward function gave the shape {result.shape}, expected ({self.slots},)")
+            self.arrays.terms[:] = np.where(is_new, 0, self._with_neighbours(result))
+            self.arrays.rewards[:] = self.arrays.terms + self.arrays.starvation
+
+    def _with_neighbours(self, rewards: Array) -> Array:
+        if not (share := self.options.neighbour_share):
+            return rewards
+        is_real = self.neighbours >= 0
+        theirs = (rewards[self.neighbours] * is_real).sum(1) / np.maximum(is_real.sum(1), 1)
+        return np.where(is_real.any(1), (1 - share) * rewards + share * theirs, rewards)
+
+    @functools.cached_property
+    def neighbours(self) -> NDArray[np.int64]:
+        """For each slot, the slots of its neighbours, padded with -1."""
+        rows = []
+        for problem, first in zip(self.problems, self.first_slot, strict=False):
+            slot_of = {signal: first + i for i, signal in enumerate(problem.agents)}
+            rows += [[slot_of[n] for n in view.neighbours if n in slot_of] for view in problem.views]
+        width = max(1, *map(len, rows))
+        return np.array([row + [-1] * (width - len(row)) for row in rows], np.int64)
+
+    def metrics(self, e: int) -> Metrics:
+        return metrics_of(self.worlds[e])
+
+    def longest_waits(self, e: int) -> dict[str, float]:
+        return longest_waits(self.worlds[e])
+
+    def close(self) -> None:
+        """Only other simulators hold anything that needs closing."""
+
+
+def make_batch(
+    scenario: Source | Sequence[Source], num_envs: int, options: dict[str, Any], shared: bool = False, threads: int = 1
+) -> Batch:
+    parsed = Options(**options)
+    if parsed.backend == "trafficgym":
+        return Batch(scenario, num_envs, parsed, shared, threads)
+    from trafficgym.envs.backends import PeerBatch
+
+    return PeerBatch(scenario, num_envs, parsed, shared)

@@ -1,0 +1,100 @@
+"""What all the adapters offer besides stepping."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trafficgym.core.world import World
+from trafficgym.envs.batch import Batch
+from trafficgym.scenario.scenario import Scenario
+from trafficgym.simulation import Traffic
+
+RENDER_MODES = ["human", "rgb_array"]
+RENDER_FPS = 10
+
+
+@dataclass(frozen=True)
+class EnvSnapshot:
+    worlds: list[World]
+    arrays: dict[str, NDArray[Any]]
+    envs: list[tuple[NDArray[Any], int]]
+    rest: dict[str, Any]
+
+
+class Adapter:
+    batch: Batch
+    render_mode: str | None
+    _screen: Any = None
+
+    def _set_render_mode(self, render_mode: str | None) -> None:
+        if render_mode not in (None, *RENDER_MODES):
+            raise ValueError(f"render_mode is {render_mode!r}, expected one of {RENDER_MODES}")
+        if render_mode and self.batch.options.backend != "trafficgym":
+            raise ValueError("only trafficgym's own simulator can be rendered")
+        self.render_mode = render_mode
+
+    @property
+    def scenario(self) -> Scenario:
+        return self.batch.worlds[0].setup.scenario
+
+    @property
+    def signal_ids(self) -> list[str]:
+        """The signals that agents control, in the order of the actions."""
+        return [view.id for view in self.batch.problems[0].views]
+
+    @property
+    def signal_graph(self) -> dict[str, tuple[str, ...]]:
+        return self.batch.problems[0].graph
+
+    def phases(self, signal: str) -> tuple[str, ...]:
+        """The state that each of a signal's green phases shows."""
+        return {view.id: view.greens for view in self.batch.worlds[0].setup.signals}[signal]
+
+    def traffic(self, env: int = 0) -> Traffic:
+        """Vehicles, metrics and incidents of a running episode."""
+        self._own_engine("traffic()")
+        return Traffic(self.batch.worlds[env])
+
+    def _own_engine(self, what: str) -> None:
+        if self.batch.options.backend != "trafficgym":
+            raise ValueError(f"{what} needs trafficgym's own simulator")
+
+    def snapshot(self) -> EnvSnapshot:
+        self._own_engine("snapshot()")
+        batch = self.batch
+        arrays = {name: value.copy() for name, value in batch.arrays.parts().items() if name != "envs"}
+        envs = [(env.earned[:].copy(), env.end) for env in batch.arrays.envs]
+        rest = {name: vars(batch)[name] for name in ("readings", "_values", "is_ready") if name in vars(batch)}
+        return EnvSnapshot([world.copy() for world in batch.worlds], arrays, envs, rest)
+
+    def restore(self, snapshot: EnvSnapshot) -> None:
+        batch = self.batch
+        if len(snapshot.worlds) != batch.num_envs or not all(
+            mine.setup.matches(theirs.setup) for mine, theirs in zip(batch.worlds, snapshot.worlds, strict=True)
+        ) or any(getattr(batch.arrays, name).shape != value.shape for name, value in snapshot.arrays.items()):
+            raise ValueError("expected a snapshot of an environment made with the same arguments")
+        for e, (earned, end) in enumerate(snapshot.envs):
+            batch.worlds[e].assign(snapshot.worlds[e])
+            batch.arrays.envs[e].earned[:], batch.arrays.envs[e].end = earned, end
+        for name, value in snapshot.arrays.items():
+            getattr(batch.arrays, name)[:] = value
+        vars(batch).update(snapshot.rest)
+
+    def _frame(self, env: int = 0) -> NDArray[np.uint8] | None:
+        if self.render_mode is None:
+            return None
+        from trafficgym.view.screen import Screen
+
+        self._screen = self._screen or Screen()
+        return self._screen.render(self.traffic(env), self.render_mode)
+
+    def _close(self) -> None:
+        if self._screen is not None:
+            self._screen.close()
+        self._screen = None
+        self.batch.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_screen": None}

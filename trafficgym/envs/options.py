@@ -1,0 +1,90 @@
+"""The keyword arguments that every kind of environment takes."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from gymnasium.spaces import Box
+
+from trafficgym import plugins
+from trafficgym.envs.act import ACTIONS
+from trafficgym.envs.readings import Readings
+from trafficgym.envs.reward import REWARDS
+from trafficgym.scenario.errors import out_of_range
+from trafficgym.scenario.protocol import Protocol, protocol_of
+from trafficgym.scenario.variation import Variation
+
+Function = Callable[[Readings], Any]
+_TIMING = ("decision", "min_green", "max_green", "max_red", "sensor_range")
+
+
+@dataclass(frozen=True)
+class Options:
+    """docs/environments.md explains each."""
+
+    protocol: str | Protocol | None = None
+    decision: float | None = None  # these five override the protocol's
+    min_green: float | None = None
+    max_green: float | None = None
+    max_red: float | None = None
+    sensor_range: float | None = None
+    dt: float = 0.5
+    duration: float | None = None  # of an episode, if not the scenario's window
+    signals: Sequence[str] | None = None  # those that agents control; None is all
+    background: str = "plan"  # the controller of the others
+    action: str = "phase"
+    durations: Sequence[float] = (5.0, 10.0, 20.0, 30.0)
+    observation: str | Sequence[str] | Function = "default"
+    observation_space: Box | None = None  # of one agent, for a function
+    sensor_noise: float = 0.0
+    reward: str | Function = "waiting"
+    starvation: float | None = None  # the penalty's weight: 1 for `waiting` and `delay`, else 0
+    neighbour_share: float = 0.0
+    demand: tuple[float, float] = (1.0, 1.0)
+    jitter: float = 0.0
+    drivers: bool | tuple[float, float, float] = False
+    backend: str = "trafficgym"
+
+    def __post_init__(self) -> None:
+        ranges = {"sensor_noise": (0.0, 10.0), "neighbour_share": (0.0, 1.0)}
+        optional = {"starvation": (0.0, 1e6), "duration": (1.0, 1e7)}
+        ranges |= {name: span for name, span in optional.items() if getattr(self, name) is not None}
+        problems = out_of_range("environment", self, ranges)
+        if self.action not in ACTIONS:
+            problems.append(f"unknown action {self.action!r}, expected one of {', '.join(ACTIONS)}")
+        if not self.durations or not all(0 <= seconds < math.inf for seconds in self.durations):
+            problems.append(f"durations is {self.durations!r}, expected some seconds")
+        if self.reward_function is None and self.reward not in REWARDS:
+            problems.append(
+                f"unknown reward {self.reward!r}, expected a function or one of "
+                f"{', '.join(REWARDS | plugins.REWARDS)}; one from a plugin needs that plugin loaded"
+            )
+        if isinstance(self.signals, str):
+            problems.append(f"signals is {self.signals!r}, expected a list of ids")
+        if problems:
+            raise ValueError("; ".join(problems))
+
+    @property
+    def rules(self) -> Protocol:
+        given = {name: getattr(self, name) for name in _TIMING if getattr(self, name) is not None}
+        return Protocol(**msgspec.structs.asdict(protocol_of(self.protocol)) | given)
+
+    @property
+    def variation(self) -> Variation:
+        drivers: Any = self.drivers if isinstance(self.drivers, bool) else tuple(self.drivers)
+        low, high = self.demand
+        return Variation((low, high), self.jitter, drivers)
+
+    @property
+    def observation_function(self) -> Function | None:
+        return _function(self.observation, plugins.OBSERVATIONS)
+
+    @property
+    def reward_function(self) -> Function | None:
+        return _function(self.reward, plugins.REWARDS)
+
+
+def _function(choice: Any, registered: dict[str, Function]) -> Function | None:
+    return choice if callable(choice) else registered.get(choice) if isinstance(choice, str) else None

@@ -1,0 +1,88 @@
+"""One decision for a batch: apply the actions, run the ticks, measure, observe, reward."""
+
+from trafficgym.control.loop import advance
+from trafficgym.control.rules import overdue_lane
+from trafficgym.core.jit import entry, kernel
+from trafficgym.core.measure import measure
+from trafficgym.core.state import READY
+from trafficgym.envs.act import act, may_act
+from trafficgym.envs.observe import observed
+from trafficgym.envs.reward import earn, shared_terms
+from trafficgym.envs.tables import IDLE, RESET, RUNNING, STARTING, Arrays, Env
+
+BAD_ACTION, HAS_NEEDS, HAS_ENDED = 1, 2, 4  # bits of what a step returns
+
+
+@kernel
+def _begin(batch: Arrays) -> int:
+    """Nothing is touched unless every action is valid."""
+    for slot in range(len(batch.actions)):
+        if not 0 <= batch.actions[slot] < batch.choices[slot]:
+            return BAD_ACTION
+    for e in range(len(batch.envs)):
+        if batch.status[e] == IDLE:
+            batch.status[e] = STARTING
+    return 0
+
+
+@kernel
+def _act(batch: Arrays, env: Env) -> None:
+    for i in range(len(env.task.agents)):
+        act(env.panel, env.task, env.task.agents[i], batch.actions[env.first_slot + i])
+
+
+@kernel
+def _report(batch: Arrays, env: Env, is_reset: bool) -> None:
+    panel, task = env.panel, env.task
+    sheet, at = task.observation, env.first_observation
+    for i in range(len(sheet.template)):
+        batch.observations[at + i] = sheet.template[i]
+    for i in range(len(sheet.entries)):
+        batch.observations[at + sheet.entries[i].at] = observed(panel, sheet.entries[i], task.noise)
+    for i in range(len(task.readings.entries)):
+        reading = task.readings.entries[i]
+        batch.readings[env.first_reading + reading.at] = observed(panel, reading, task.noise)
+    earn(env)
+    for i in range(len(task.agents)):
+        signal, slot = task.agents[i], env.first_slot + i
+        term, starvation = (0.0, 0.0) if is_reset else shared_terms(env, signal)
+        batch.terms[slot], batch.starvation[slot] = term, starvation
+        batch.rewards[slot] = batch.terms[slot] + batch.starvation[slot]
+        overdue = overdue_lane(panel, signal)
+        for action in range(batch.width):
+            batch.masks[slot * batch.width + action] = may_act(panel, task, signal, action, overdue)
+
+
+@entry
+def step_envs(batch: Arrays, begins: bool, start: int, stop: int) -> int:
+    """Take the environments in a range as far as they can go. Only one caller `begins` a step."""
+    if begins and _begin(batch):
+        return BAD_ACTION
+    outcome = 0
+    for e in range(start, stop):
+        env, status = batch.envs[e], batch.status[e]
+        if status == IDLE:
+            continue
+        state = env.state
+        if status == STARTING:
+            _act(batch, env)
+            state.until = min(state.tick + env.panel.wiring.decision, env.end)
+        if status != RESET:
+            batch.status[e] = advance(state)
+            if batch.status[e] != READY:
+                outcome |= HAS_NEEDS
+                continue
+        measure(state)
+        _report(batch, env, status == RESET)
+        batch.status[e], batch.is_over[e] = IDLE, state.tick >= env.end
+        outcome |= HAS_ENDED * batch.is_over[e]
+    return outcome
+
+
+@entry
+def exchange(batch: Arrays, e: int, status: int) -> None:
+    """The two halves of a step, for a panel that another simulator feeds."""
+    if status == STARTING:
+        _act(batch, batch.envs[e])
+    else:
+        _report(batch, batch.envs[e], status != RUNNING)

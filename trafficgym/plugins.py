@@ -1,0 +1,67 @@
+"""Names for users' own code. Configs and saved runs hold only names, never code or paths to it."""
+
+import importlib.util
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+AGENTS: dict[str, Any] = {}
+CONTROLLERS: dict[str, Any] = {}
+OBSERVATIONS: dict[str, Any] = {}
+REWARDS: dict[str, Any] = {}
+
+
+def _registering(table: dict[str, Any], name: str) -> Callable[[T], T]:
+    if not isinstance(name, str):
+        raise TypeError('expected a name, as in @register_controller("mine")')
+
+    def register(thing: T) -> T:
+        table[name] = thing
+        return thing
+
+    return register
+
+
+def register_agent(name: str) -> Callable[[T], T]:
+    """Decorates a subclass of `trafficgym.learn.Agent`."""
+    return _registering(AGENTS, name)
+
+
+def register_controller(name: str) -> Callable[[T], T]:
+    """Decorates a function from readings to phases, or a class whose instances are that."""
+    return _registering(CONTROLLERS, name)
+
+
+def register_observation(name: str) -> Callable[[T], T]:
+    """Decorates a function from readings to an array with a row for each slot."""
+    return _registering(OBSERVATIONS, name)
+
+
+def register_reward(name: str) -> Callable[[T], T]:
+    """Decorates a function from readings to a number for each slot."""
+    return _registering(REWARDS, name)
+
+
+def load_plugin(path: Path) -> None:
+    """Run a Python file that the user has named, so that it registers what it defines."""
+    spec = importlib.util.spec_from_file_location(f"trafficgym_plugin_{path.stem}", path)
+    if spec is None or spec.loader is None or not path.is_file():
+        raise ValueError(f"{path}: expected a plugin, which is a .py file")
+    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+
+
+def require(module: str, extra: str) -> Any:
+    """Import what an extra installs, or say how to get it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise MissingExtra(
+            f'this needs {module}: in trafficgym\'s folder, run pip install ".[{extra}]"'
+        ) from None
+
+
+class MissingExtra(ImportError):
+    pass

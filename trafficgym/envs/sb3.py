@@ -19,6 +19,8 @@ class SharedVecEnv(Adapter, VecEnv):
 
     `layout` describes the padded observation, and `neighbours` gives each slot's neighbours.
     With `infos=False`, a slot's info is empty until its episode ends, which is faster.
+    `staggered` cuts each simulation's first episode short by a different amount, so that a batch
+    covers the whole window at once. `restarts=False` leaves ended episodes as they are.
     """
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
@@ -29,6 +31,8 @@ class SharedVecEnv(Adapter, VecEnv):
         num_envs: int = 1,
         threads: int = 1,
         infos: bool = True,
+        restarts: bool = True,
+        staggered: bool = False,
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
@@ -37,6 +41,7 @@ class SharedVecEnv(Adapter, VecEnv):
         if not batch.slots:
             raise ValueError("signals is empty, expected at least one id")
         self.layout, self._has_infos = batch.shape, infos
+        self._restarts, self._is_staggered = restarts, staggered
         self._is_padded = bool((batch.own_choices < batch.arrays.width).any())
         self._actions: Any = None
         self.observation_labels = [labels for e in range(num_envs) for _, labels, _ in self._spaces(e)]
@@ -60,10 +65,17 @@ class SharedVecEnv(Adapter, VecEnv):
         """After `seed(k)`, simulation i has the seed k + i."""
         count = self.batch.num_envs
         self.batch.reset(range(count), self._seeds[:count])
+        for e, env in enumerate(self.batch.arrays.envs if self._is_staggered else ()):
+            decision = env.panel.wiring.decision
+            env.end = min(env.end, (env.end * (e + 1) // count // decision + 1) * decision)
         self.reset_infos = [{"action_mask": mask} for mask in self.batch.masks.copy()]
         self._reset_seeds()
         self._reset_options()
         return self._observations()
+
+    def seed_each(self, seeds: Sequence[int]) -> None:
+        """A seed for each simulation, for the next reset."""
+        self._seeds = list(seeds)
 
     def step_async(self, actions: NDArray[Any]) -> None:
         self._actions = actions
@@ -88,6 +100,7 @@ class SharedVecEnv(Adapter, VecEnv):
                 for slot in range(batch.first_slot[e], batch.first_slot[e + 1]):
                     dones[slot] = infos[slot]["TimeLimit.truncated"] = True
                     infos[slot] |= {"metrics": dict(metrics), "terminal_observation": observations[slot]}
+        if has_ended and self._restarts:
             batch.reset(ended, [None] * len(ended))
             observations, masks = self._observations(), batch.masks.copy()
             for slot in np.flatnonzero(dones):

@@ -13,6 +13,7 @@ from trafficgym.scenario.drivers import CLASSES, Driver
 from trafficgym.scenario.errors import ScenarioError
 from trafficgym.scenario.movements import Control
 from trafficgym.scenario.scenario import Scenario
+from trafficgym.scenario.town import town
 
 COMPASS = {"E": (1, 0), "N": (0, 1), "W": (-1, 0), "S": (0, -1)}
 TURN_SHARES = (0.15, 0.7, 0.15)  # right, straight, left
@@ -60,10 +61,10 @@ def arterial(signals: int = 5, spacing: float = 300.0) -> Scenario:
     for start, end in pairwise(["W", *names, "E"]):
         builder.road(start, end, lanes=3, two_way=True)
     west, east = ("W-J0", "J0-W"), (f"E-{names[-1]}", f"{names[-1]}-E")
-    builder.flow([west[0], east[1]], 750, id="eastbound", fixed=True)
-    builder.flow([east[0], west[1]], 550, id="westbound", fixed=True)
+    builder.flow([west[0], east[1]], 650, id="eastbound", fixed=True)
+    builder.flow([east[0], west[1]], 450, id="westbound", fixed=True)
     for index, name in enumerate(names):
-        builder.junction(name, index * spacing, 0, control="signal", offset=index * spacing / 12.5)
+        builder.junction(name, index * spacing, 0, control="signal", offset=index * spacing / 12.5, turns_across="permissive")
         for arm, opposite in ("NS", "SN"):
             side = f"{arm}{index}"
             builder.junction(side, index * spacing, 200 * COMPASS[arm][1])
@@ -185,12 +186,22 @@ GENERATORS: dict[str, Callable[[], Scenario]] = {
     "ring": ring,
     "on-ramp": on_ramp,
 }
-NAMES = (*GENERATORS, "grid-RxC", "ring-LANES")
+NAMES = (*GENERATORS, "grid-RxC", "ring-LANES", "town-SEED")
+
+
+_NUMBERED: dict[str, Callable[..., Scenario]] = {
+    r"grid-(\d{1,9})x(\d{1,9})": grid,
+    r"ring-([1-9])": ring,
+    r"town-(\d{1,9})": town,
+}
+
+
+def is_built_in(name: str) -> bool:
+    return name in GENERATORS or any(re.fullmatch(pattern, name) for pattern in _NUMBERED)
 
 
 def builtin(name: str) -> Scenario | None:
-    if found := re.fullmatch(r"grid-(\d{1,9})x(\d{1,9})", name):
-        return grid(int(found[1]), int(found[2]))
-    if found := re.fullmatch(r"ring-([1-9])", name):
-        return ring(int(found[1]))
+    for pattern, generate in _NUMBERED.items():
+        if found := re.fullmatch(pattern, name):
+            return generate(*map(int, found.groups()))
     return GENERATORS[name]() if name in GENERATORS else None

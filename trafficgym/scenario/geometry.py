@@ -57,7 +57,7 @@ def join(before: Line, after: Line) -> Line:
     return _BEZIER @ np.array([start, start + arm * leaving, end - arm * arriving, end])
 
 
-def heading(start: Line, end: Line) -> float:
+def heading(start: Line | tuple[float, float], end: Line | tuple[float, float]) -> float:
     return math.atan2(end[1] - start[1], end[0] - start[0])
 
 

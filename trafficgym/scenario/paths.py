@@ -50,6 +50,10 @@ class RoadGraph:
                     path.append(before[path[-1]])
                 self._joins[start, goal] = path[::-1]
 
+    def connects(self, start: int, goal: int) -> bool:
+        self.search([(start, goal)])
+        return (start, goal) in self.turns or self._joins[start, goal] is not None
+
     def stops(self, route: Route) -> list[int]:
         if not 1 <= len(route.roads) <= limits.ROUTE_ROADS:
             raise ScenarioError(f"expected a route of 1 to {limits.ROUTE_ROADS} roads")

@@ -1,0 +1,3 @@
+from trafficgym.cli import main
+
+main()

@@ -1,0 +1,29 @@
+"""The `trafficgym` command."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import typer
+
+from trafficgym.cli import experiments
+from trafficgym.plugins import MissingExtra
+
+app = typer.Typer(help="Train and judge traffic-signal controllers.", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (experiments.train, experiments.evaluate):
+    app.command()(command)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"note: {message}", file=sys.stderr)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    with warnings.catch_warnings():
+        warnings.showwarning = _show_warning
+        try:
+            app(args=arguments)
+        except (ValueError, OSError, MissingExtra) as error:
+            print(f"error: {error}", file=sys.stderr)
+            sys.exit(2)

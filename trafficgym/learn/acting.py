@@ -1,0 +1,47 @@
+"""Puts an agent's weights in charge of a scenario."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+
+from trafficgym.envs.sb3 import SharedVecEnv
+from trafficgym.learn.config import Config
+from trafficgym.scenario.scenario import Scenario
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+class Actor:
+    """An untrained model on an environment of its own; load weights into `model`."""
+
+    def __init__(self, config: Config, scenario: Scenario, episodes: int, **options: Any) -> None:
+        agent = config.make_agent()
+        self.env = SharedVecEnv(scenario, episodes, infos=False, restarts=False, **config.options(False) | options)
+        self.batch = self.env.batch
+        self._wrapped = agent.wrap(self.env)
+        with torch.random.fork_rng(devices=[]):  # building a model must not disturb a training run
+            self.model = agent.build(self._wrapped, None)
+
+    def play(self, seeds: Sequence[int]) -> Iterator[None]:
+        """Yields after the reset and after every decision, to the episodes' end."""
+        self.env.seed_each(seeds)
+        observations, is_over = self._wrapped.reset(), False
+        yield
+        self.model.policy.set_training_mode(False)
+        while not is_over:
+            with torch.no_grad():
+                actions = self.model.policy._predict(torch.from_numpy(np.asarray(observations)), True)
+            observations, _, dones, _ = self._wrapped.step(actions.numpy())
+            is_over = dones[0]
+            yield

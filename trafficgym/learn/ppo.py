@@ -1,0 +1,88 @@
+"""The default agent: SB3's PPO, with one policy that all signals share."""
+
+from typing import Annotated, Any, ClassVar
+
+import torch
+from msgspec import Meta
+from stable_baselines3 import PPO
+from stable_baselines3.common.policies import ActorCriticPolicy
+from torch import Tensor
+
+from trafficgym.envs.layout import Shape
+from trafficgym.learn.agent import Agent, Settings
+from trafficgym.learn.network import PhaseScorer
+from trafficgym.plugins import register_agent
+
+Count = Annotated[int, Meta(ge=1, le=1 << 20)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+
+class PPOSettings(Settings):
+    width: Count = 32
+    learning_rate: Share = 0.003  # falls in a straight line to 0
+    rollout: Count = 32  # decisions between updates
+    minibatch: Annotated[int, Meta(ge=2)] = 1024
+    epochs: Count = 2
+    gamma: Share = 0.95
+    gae_lambda: Share = 0.9
+    clip: Share = 0.2
+    entropy: Share = 0.003
+
+
+class PhasePolicy(ActorCriticPolicy):
+    def __init__(self, *args: Any, layout: Shape, width: int, **kwargs: Any) -> None:
+        self._sizes = layout, width
+        super().__init__(*args, **kwargs)
+
+    def _build(self, lr_schedule: Any) -> None:
+        self.scorer = PhaseScorer(*self._sizes)
+        self.optimizer = torch.optim.Adam(self.parameters(), lr_schedule(1), eps=1e-5, fused=True)
+
+    def forward(self, obs: Tensor, deterministic: bool = False) -> tuple[Tensor, Tensor, Tensor]:
+        scores, values = self.scorer(obs)
+        noise = 0 if deterministic else torch.rand_like(scores).clamp_(min=1e-20).log_().neg_().log_()
+        actions = (scores - noise).argmax(1)  # with Gumbel noise, a sample of the softmax
+        return actions, values, scores.log_softmax(1).gather(1, actions[:, None])[:, 0]
+
+    def evaluate_actions(self, obs: Any, actions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        scores, values = self.scorer(obs)
+        logs = scores.log_softmax(1)
+        return values, logs.gather(1, actions[:, None])[:, 0], -(logs.exp() * logs).sum(1)
+
+    def predict_values(self, obs: Any) -> Tensor:
+        return self.scorer(obs)[1]
+
+    def _predict(self, observation: Any, deterministic: bool = False) -> Tensor:
+        return self(observation, deterministic)[0]
+
+
+@register_agent("ppo")
+class PPOAgent(Agent):
+    settings_type = PPOSettings
+    env: ClassVar[dict[str, Any]] = {"observation": "bands+exits"}
+    scales_rewards = True
+
+    def build(self, env: Any, seed: int | None) -> PPO:
+        settings: PPOSettings = self.settings
+        layout = env.unwrapped.layout
+        is_scored = layout is not None and "is_target" in layout.phase_features
+        is_scored &= env.unwrapped.batch.options.action == "phase"
+        samples = settings.rollout * env.num_envs
+        parts = max(1, round(samples / settings.minibatch))
+        while samples % parts:
+            parts -= 1
+        return PPO(
+            PhasePolicy if is_scored else "MlpPolicy",
+            env,
+            learning_rate=lambda remaining: settings.learning_rate * remaining,
+            n_steps=settings.rollout,
+            batch_size=samples // parts,
+            n_epochs=settings.epochs,
+            gamma=settings.gamma,
+            gae_lambda=settings.gae_lambda,
+            clip_range=settings.clip,
+            ent_coef=settings.entropy,
+            policy_kwargs={"layout": layout, "width": settings.width} if is_scored else {},
+            seed=seed,
+            device="cpu",
+        )

@@ -26,6 +26,7 @@ from trafficgym.core.state import BLOCKED, GAP, GRANTED, LIGHT, ROOM, WAITING_SP
 from trafficgym.core.yielding import EARLY, LATE, WHOLE, check_claims, has_gap, is_held_up
 
 LONGEST_CHAIN = 64  # junctions in one grant
+STALE = 10  # s
 AT_THE_LINE = 2.5  # m
 BETWEEN_LIGHTS = 20  # s of waiting, after which a driver will stand between two lights
 
@@ -39,8 +40,9 @@ def asking_distance(s: State, v: int) -> float:
 @kernel
 def gather_requests(s: State) -> None:
     for i in range(s.awake_count):
-        if s.vehicles[s.awake[i]].must_recheck:
-            _retreat(s, s.awake[i])
+        v = s.awake[i]
+        if s.vehicles[v].must_recheck or (s.speed[v] == 0.0 and _has_stale_claim(s, v)):
+            _retreat(s, v)
     for i in range(s.awake_count):
         _consider(s, s.awake[i])
 
@@ -67,6 +69,14 @@ def grant_requests(s: State) -> bool:
                         _consider(s, follower)
                 line = place.onward
     return True
+
+
+@kernel
+def _has_stale_claim(s: State, v: int) -> bool:
+    """A standing vehicle should not hold a junction that it has not entered."""
+    last = s.places[s.vehicles[v].last]
+    claim = last if s.model.segments[last.segment].is_connector else s.places[last.previous]
+    return claim.vehicle != 0 and front(s, claim) < 0.0 and s.tick - claim.since >= STALE * s.second
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Moves every vehicle by one tick. Both loops are free of branches, and run as vector code."""
+"""Moves every vehicle by one tick. The main loop is free of branches, and runs as vector code."""
 
 from trafficgym.core.idm import EMERGENCY, advance, follow, halt
 from trafficgym.core.jit import kernel
@@ -10,16 +10,20 @@ OVERLAP = 0.3  # m: more than this is a collision
 
 @kernel
 def drive(s: State) -> None:
+    """The clock already shows the end of the step."""
     slots = (s.count + 16) & ~15  # whole vectors; the spare slots are all zeros, and stay put
     for v in range(slots):
         leader = s.leader[v]
-        s.gap[v] = s.x[leader] + s.offset[v] - s.x[v]
+        if leader < 0:  # never; it keeps the loop scalar, which is faster than vector gathers
+            break
+        s.lead_x[v] = s.x[leader]
         s.lead_speed[v] = s.speed[leader]
 
-    dt, tick = s.dt, s.tick + 1
+    dt, tick = s.dt, s.tick
     faults = False
     for v in range(slots):
-        x, speed, gap = s.x[v], s.speed[v], s.gap[v]
+        x, speed = s.x[v], s.speed[v]
+        gap = s.lead_x[v] + s.offset[v] - x
         accel = min(follow(s, v, gap, s.lead_speed[v]), halt(s, v, s.stop_at[v] - x), s.cap[v])
         new, distance = advance(speed, accel, s.accel[v], dt)
         room = max(0.0, min(gap - BUMPER, s.wall[v] - x))
@@ -30,7 +34,7 @@ def drive(s: State) -> None:
         s.is_alert[v] = (x >= s.alarm[v]) | (tick >= s.wake_tick[v])
         s.is_pondering[v] = tick >= s.ponder_tick[v]
         excess = speed - new - EMERGENCY * dt - 0.25
-        s.lead_speed[v] = excess
+        s.lead_x[v], s.lead_speed[v] = gap, excess
         faults |= (gap < -OVERLAP) | (excess > 0.0)
     if faults:
         _count_faults(s)
@@ -39,7 +43,7 @@ def drive(s: State) -> None:
 
 @kernel
 def _count_faults(s: State) -> None:
-    """`drive` leaves each vehicle's braking beyond the cap in `lead_speed`."""
+    """`drive` leaves each gap in `lead_x`, and the braking beyond the cap in `lead_speed`."""
     for v in range(1, s.count + 1):
-        s.collisions += s.gap[v] < -OVERLAP
+        s.collisions += s.lead_x[v] < -OVERLAP
         s.hard_brakes += s.lead_speed[v] > 0.0

@@ -6,6 +6,7 @@ from trafficgym.core.state import BLOCKED, GAP, NO_EXIT, State
 from trafficgym.core.yielding import goes_first
 
 PERIOD = 10  # s
+SEARCH_EVERY = 3  # patrols
 GIVING_UP = 60  # s of standing in a ring, after which a driver leaves by the wrong lane
 GRIDLOCK = 300  # s
 CLOSE = 3.0  # m beyond its minimum gap, within which a leader is what holds a vehicle
@@ -13,25 +14,27 @@ CLOSE = 3.0  # m beyond its minimum gap, within which a leader is what holds a v
 
 @kernel
 def patrol(s: State) -> None:
-    stuck = 0
-    for v in range(1, s.count + 1):
-        car = s.vehicles[v]
-        if s.x[v] != car.still_at:
-            car.still_at, car.still_since = s.x[v], s.tick
-            continue
-        if car.last != car.here:  # it should not hold junctions that it has not entered
-            car.must_recheck = True
-            wake(s, v)
-        stuck += s.tick - car.still_since >= GIVING_UP * s.second
-    if stuck > 1:
+    stuck, tick, long_ago = 0, s.tick, s.tick - GIVING_UP * s.second
+    for v in range(s.count + 1):
+        since = s.still_since[v]
+        since += (tick - since) * (s.x[v] != s.still_at[v])
+        s.still_at[v], s.still_since[v] = s.x[v], since
+        stuck += since <= long_ago
+    s.patrols += 1
+    if stuck > 2 and s.patrols % SEARCH_EVERY == 0:  # slot 0 never moves
         _find_rings(s)
+
+
+@kernel
+def _is_queueing(s: State, v: int) -> bool:
+    return s.x[s.leader[v]] + s.offset[v] - s.x[v] < s.min_gap[v] + CLOSE
 
 
 @kernel
 def blocker(s: State, v: int) -> int:
     """The vehicle that has to move before a standing one can, whatever the lights show; or 0."""
     car, leader = s.vehicles[v], s.leader[v]
-    if leader != 0 and s.x[leader] + s.offset[v] - s.x[v] < s.min_gap[v] + CLOSE:
+    if _is_queueing(s, v):
         return leader
     foe = _claim_in_the_way(s, v)
     if foe:
@@ -99,17 +102,17 @@ def _find_rings(s: State) -> None:
     """Follows who waits for whom. Each vehicle is visited once."""
     before = s.visits
     for start in range(1, s.count + 1):
+        if s.tick - s.still_since[start] < GIVING_UP * s.second:
+            continue
         s.visits += 1
         v = start
         while v != 0 and s.vehicles[v].visit <= before:
-            if s.tick - s.vehicles[v].still_since < GIVING_UP * s.second:
+            if s.tick - s.still_since[v] < GIVING_UP * s.second:
                 break
             s.vehicles[v].visit = s.visits
             v = blocker(s, v)
             if v != 0 and s.vehicles[v].visit == s.visits:
                 _judge_ring(s, v)
-        if s.vehicles[start].visit != s.visits:
-            s.visits -= 1
 
 
 @kernel
@@ -117,7 +120,7 @@ def _judge_ring(s: State, start: int) -> None:
     youngest, lowest, v = 0, start, start
     while True:
         car = s.vehicles[v]
-        youngest = max(youngest, car.still_since)
+        youngest = max(youngest, s.still_since[v])
         lowest = v if car.trip < s.vehicles[lowest].trip else lowest
         here = s.places[car.here]
         if not s.model.segments[here.segment].is_connector and here.exit == NO_EXIT:

@@ -17,7 +17,7 @@ def free_term(speed: float, top: float, pace: float, accel: float, firm: float, 
     """a (1 - (v/v0)^4), held back from crossing v0 within one step. `pace` is 1 / v0."""
     square = speed * pace * speed * pace
     term, to_top = accel * (1.0 - square * square), (top - speed) * rate
-    return min(term, to_top) if speed <= top else max(term, to_top, -firm)
+    return max(min(term, max(to_top, 0.0)), min(to_top, 0.0), -firm)
 
 
 @kernel
@@ -72,7 +72,7 @@ def can_stop(speed: float, distance: float) -> bool:
 @kernel
 def reach(s: State, v: int, speed: float) -> float:
     """How far ahead a standing obstacle starts to matter, at a speed."""
-    return 2.0 + speed * (s.headway[v] + s.dt + 0.5 * speed / min(s.vehicles[v].decel, FIRM))
+    return 2.0 + speed * (s.headway[v] + s.dt + speed * s.vehicles[v].stopping)
 
 
 @kernel

@@ -205,6 +205,7 @@ def _draw_driver(s: State, v: int, t: int, lane: int) -> None:
     car.length, car.max_speed, car.dawdle = driver.length, driver.max_speed, driver.dawdle
     car.speed_factor = _vary(s, t, draws.SPEED, driver.speed_factor, driver.speed_spread / driver.speed_factor)
     car.decel = min(_vary(s, t, draws.DECEL, driver.decel, driver.spread), FIRM)
+    car.stopping = 0.5 / car.decel
     car.critical_gap = _vary(s, t, draws.CRITICAL, driver.critical_gap, driver.spread)
     s.accel[v] = _vary(s, t, draws.ACCEL, driver.accel, driver.spread)
     s.headway[v] = _vary(s, t, draws.HEADWAY, driver.headway, driver.spread)
@@ -217,7 +218,7 @@ def _draw_driver(s: State, v: int, t: int, lane: int) -> None:
 def _enter(s: State, v: int, t: int, lane: int, position: float, follower: int, overhangs: bool) -> None:
     car, record, trip = s.vehicles[v], s.records[t], s.trips[t]
     s.count += 1
-    s.x[v] = car.mark = car.still_at = position
+    s.x[v] = car.mark = s.still_at[v] = position
     car.rear = car.here = car.last = take_place(s, v, lane, 0.0, record.leg, follower)
     if s.places[car.here].exit != ARRIVE:
         revoke_from(s, follower)
@@ -234,7 +235,7 @@ def _enter(s: State, v: int, t: int, lane: int, position: float, follower: int, 
     ledger.waited += waited
     ledger.delay += real(waited) * s.dt
     s.waited[v] = car.lane_waited = record.waited = waited
-    car.lane_tick = car.still_since = s.tick
+    car.lane_tick = s.still_since[v] = s.tick
     record.slot, record.entered = v, s.tick + 1
     car.route_tick = NEVER
     car.reroutes = s.reroute_share > 0.0 and uniform(s.seed, t, draws.REROUTES) < s.reroute_share

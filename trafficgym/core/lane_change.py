@@ -29,6 +29,7 @@ DURATION = 2.5  # s to slide across, and before the next change
 NOTICE, NOTICE_TIME = 300.0, 20.0  # m and s before the end, per lane, from which a route's change is due
 URGENT, URGENT_TIME = 40.0, 6.0  # and from which others are asked to make room
 KEEPS_SIDE_TIME = 10.0  # s: nearer than this to a junction, no driver cares for the kerb lane
+TEMPTING = 0.05  # m/s2: a driver further than this from wanting a change looks half as often
 SCAN = 8  # followers that are asked
 
 
@@ -160,9 +161,11 @@ def _ponder(s: State, v: int) -> None:
     elif shift != 0 and room < _notice(s, v, shift):
         side = 1 if shift > 0 else -1
     elif s.changes_freely:
-        side = _better_side(s, v, here, room)
-        if s.speed[v] == 0.0:
-            s.ponder_tick[v] = s.tick + 4 * s.second
+        side, gain = _better_side(s, v, here, room)
+        if gain == -FAR and shift == 0 and s.live[here.segment].blocked_at == FAR:
+            s.ponder_tick[v] = NEVER  # the route leaves no other lane on this road
+        elif gain < -TEMPTING:
+            s.ponder_tick[v] = s.tick + (5 if s.speed[v] == 0.0 else 2) * s.second
     if side != 0 and _is_usable(s, v, here, side):
         car.wish = side
         push(s, 0, car.trip)
@@ -182,9 +185,14 @@ def _held_back(s: State, place: Place, position: float, leader: Place) -> float:
 
 
 @kernel
-def _better_side(s: State, v: int, here: Place, room: float) -> int:
+def _better_side(s: State, v: int, here: Place, room: float) -> tuple[int, float]:
     """MOBIL's incentive: my gain, plus politeness times my two followers' gains, must exceed the
-    threshold and the bias. A change of leader changes only IDM's interaction term."""
+    threshold and the bias. A change of leader changes only IDM's interaction term.
+
+    Returns the side to move to, or 0, and by how much the better side clears the threshold."""
+    to_kerb, inward = _is_option(s, v, here, -1), _is_option(s, v, here, 1)
+    if not (to_kerb or inward):
+        return 0, -FAR
     driver = s.model.drivers[s.vehicles[v].driver]
     ahead, behind = s.places[here.ahead], s.places[here.behind]
     relief = _held_back(s, here, front(s, here), ahead)
@@ -192,10 +200,11 @@ def _better_side(s: State, v: int, here: Place, room: float) -> int:
         back = front(s, behind)
         relief += driver.politeness * (_held_back(s, behind, back, here) - _held_back(s, behind, back, ahead))
     bias = driver.bias if room > KEEPS_SIDE_TIME * s.vehicles[v].desired else 0.0
-    best, best_side = 0.0, 0
-    for side in range(-1, 2, 2):
+    best, best_side, nearest = 0.0, 0, -0.5 * FAR
+    for side in range(-1 if to_kerb else 1, 2 if inward else 0, 2):
         gain = relief - driver.threshold - real(side) * bias
-        if (gain <= best and driver.politeness >= 0.0) or not _is_option(s, v, here, side):
+        if gain <= best and driver.politeness >= 0.0:  # the new lane can only take from it
+            nearest = max(nearest, gain)
             continue
         position, follower = _beside(s, v, side)
         leader = s.places[leader_before(s, here.segment + side, follower)]
@@ -208,7 +217,8 @@ def _better_side(s: State, v: int, here: Place, room: float) -> int:
             gain -= driver.politeness * loss
         if gain > best and fits(s, v, here.segment + side, position, follower, SAFE_BRAKING):
             best, best_side = gain, side
-    return best_side
+        nearest = max(nearest, gain)
+    return best_side, nearest
 
 
 @kernel

@@ -5,7 +5,7 @@ places wakes it. Anything in its way besides the leader and the line is handled 
 """
 
 from trafficgym.core.accounts import desired_speed
-from trafficgym.core.claims import asking_distance
+from trafficgym.core.claims import STALE, asking_distance
 from trafficgym.core.drive import BUMPER
 from trafficgym.core.idm import EMERGENCY, FIRM, follow, halt, reach
 from trafficgym.core.jit import kernel
@@ -62,6 +62,8 @@ def _look(s: State, v: int) -> None:
         s.wake_tick[v] = min(s.wake_tick[v], car.change_end)
     if s.tick < car.courtesy_until:
         _let_in(s, v)
+    if car.last != car.here:
+        s.wake_tick[v] = min(s.wake_tick[v], s.tick + STALE * s.second)
     if car.must_recheck:
         s.wake_tick[v] = 0
     if car.is_held:
@@ -81,7 +83,7 @@ def _set_speed(s: State, v: int) -> None:
         place = s.places[p]
         slower = desired_speed(s, v, place.segment)
         if slower < top:
-            braking = (fastest * fastest - slower * slower) * 0.5 / min(car.decel, FIRM)
+            braking = (fastest * fastest - slower * slower) * car.stopping
             start = place.origin - braking - fastest * s.dt
             if s.x[v] >= start:
                 top = slower

@@ -120,6 +120,7 @@ def _move_slot(s: State, old: int, v: int) -> None:
     s.headway[v], s.min_gap[v], s.braking[v] = s.headway[old], s.min_gap[old], s.braking[old]
     s.alarm[v], s.wake_tick[v] = s.alarm[old], s.wake_tick[old]
     s.ponder_tick[v], s.is_pondering[v] = s.ponder_tick[old], s.is_pondering[old]
+    s.still_at[v], s.still_since[v] = s.still_at[old], s.still_since[old]
     s.vehicles[v] = s.vehicles[old]
     car = s.vehicles[v]
     s.records[car.trip].slot = v

@@ -46,6 +46,7 @@ class Vehicle(Row):
     trip: int
     length: float
     decel: float
+    stopping: float  # 1 / (2 decel)
     max_speed: float
     speed_factor: float
     dawdle: float
@@ -83,9 +84,7 @@ class Vehicle(Row):
     lane_waited: int  # `waited`, the tick and its odometer when its accounts were last settled
     lane_tick: int
     mark: float
-    still_at: float  # its odometer at the last patrol, and since when it has stood there
-    still_since: int
-    visit: int  # marks it during a search for rings
+    visit: Long  # marks it during a search for rings
 
 
 class Live(Row):
@@ -208,7 +207,9 @@ class State(Struct):
     alarm: Floats  # it looks around again at this reading, or at this tick
     wake_tick: Ints
     ponder_tick: Ints  # when it next thinks of changing lane
-    gap: Floats
+    still_at: Floats  # its odometer at the last patrol, and since when it has stood there
+    still_since: Ints
+    lead_x: Floats  # scratch, as is the next
     lead_speed: Floats
     is_alert: Bytes
     is_pondering: Bytes
@@ -241,7 +242,8 @@ class State(Struct):
     ledgers: Table[Ledger]
 
     next_patrol: int
-    visits: int
+    patrols: int
+    visits: Long
     updates: Long
     lane_changes: int
     reroutes: int

@@ -38,9 +38,9 @@ def step(s: State) -> int:
     if s.is_granting:
         return NEEDS_PLACES
     look_around(s)
-    drive(s)
     s.tick += 1
     s.panel.tick = s.tick
+    drive(s)
     progress(s)
     if s.tick >= s.next_patrol:
         s.next_patrol += gridlock.PERIOD * s.second

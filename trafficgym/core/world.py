@@ -13,6 +13,7 @@ from trafficgym.core.build.map import Map
 from trafficgym.core.build.routes import Schedule
 from trafficgym.core.build.wiring import WiringBuilder, ticks
 from trafficgym.core.incidents import disturb
+from trafficgym.core.jit import enlarged
 from trafficgym.core.model import FAR, NEVER
 from trafficgym.core.state import NEEDS_LEGS, NEEDS_PLACES, NEEDS_SLOTS, Record, State
 from trafficgym.scenario.departures import Timetable
@@ -127,7 +128,7 @@ class World:
         while state.tick >= ticks(self.schedule.end, dt):
             self.schedule = self.schedule.extended()
             state.trips = self.schedule.trips  # type: ignore[assignment]
-            state.records = blank.enlarged(state.records, len(state.trips))  # type: ignore[assignment]
+            state.records = enlarged(state.records, len(state.trips))
         spans = [(ticks(i.begin, dt), ticks(i.end, dt), i) for i in self.incidents]
         changes = [tick for begin, end, _ in spans for tick in (begin, end) if tick > state.tick]
         current = [incident for begin, end, incident in spans if begin <= state.tick < end]

@@ -35,24 +35,24 @@ class Junction(NamedTuple):
 
 
 class PhaseScorer(nn.Module):
-    def __init__(self, layout: Shape, width: int = 32) -> None:
+    def __init__(self, layout: Shape, width: int = 16) -> None:
         super().__init__()
         self.layout = layout
-        self.lane = nn.Linear(len(layout.lane_features) + 1, width)
-        self.context = nn.Linear(2 * width + layout.signal_features, width)
+        self.lane = nn.Linear(len(layout.lane_features), width, bias=False)  # `exists` is the bias
+        self.context = nn.Sequential(nn.Linear(2 * width + layout.signal_features, 2 * width), nn.ReLU())
         self.phase = nn.Linear(width + len(layout.phase_features), width, bias=False)
-        self.score = nn.Linear(width, 1, bias=False)
-        self.value = nn.Sequential(nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 1))
-        nn.init.normal_(self.score.weight, std=0.01)
+        self.shift = nn.Linear(2 * width, width)
+        self.score = nn.Parameter(0.01 * torch.randn(width))
+        self.value = nn.Sequential(nn.Linear(2 * width, 2 * width), nn.ReLU(), nn.Linear(2 * width, 1))
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         """Masked scores (batch, phases) and values (batch, 1)."""
         seen = Junction.of(observations, self.layout)
-        is_served = (seen.is_target.unsqueeze(1) @ seen.serves).transpose(1, 2)
-        lanes = self.lane(torch.cat([seen.lanes.sqrt(), is_served], 2)).relu_()
+        lanes = self.lane(seen.lanes.contiguous()).relu_()
         # One product pools the lanes of each phase, of the current phase and of the junction.
-        pools = torch.cat([seen.serves, is_served.transpose(1, 2), 0.5 * seen.exists.unsqueeze(1)], 1)
-        by_phase, overall = (0.5 * pools @ lanes).split([self.layout.phases, 2], 1)
+        current = (seen.is_target.unsqueeze(2) * seen.serves).sum(1, keepdim=True)
+        pools = torch.cat([seen.serves, current, 0.5 * seen.exists.unsqueeze(1)], 1)
+        by_phase, overall = (pools @ lanes).split([self.layout.phases, 2], 1)
         context = self.context(torch.cat([overall.flatten(1), seen.signal], 1))
-        phases = (self.phase(torch.cat([by_phase, seen.phases], 2)) + context.unsqueeze(1)).relu_()
-        return seen.masked(self.score(phases).squeeze(2)), self.value(context)
+        phases = self.phase(torch.cat([by_phase, seen.phases], 2)) + self.shift(context).unsqueeze(1)
+        return seen.masked(phases.relu_() @ self.score), self.value(context)

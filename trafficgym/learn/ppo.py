@@ -18,11 +18,11 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 
 
 class PPOSettings(Settings):
-    width: Count = 32
+    width: Count = 16
     learning_rate: Share = 0.003  # falls in a straight line to 0
     rollout: Count = 32  # decisions between updates
     minibatch: Annotated[int, Meta(ge=2)] = 1024
-    epochs: Count = 2
+    epochs: Count = 1
     gamma: Share = 0.95
     gae_lambda: Share = 0.9
     clip: Share = 0.2

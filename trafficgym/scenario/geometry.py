@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 Line = NDArray[np.float64]
 
 _T = np.linspace(0, 1, 11)[:, None]
-_BEZIER = np.hstack([(1 - _T) ** 3, 3 * (1 - _T) ** 2 * _T, 3 * (1 - _T) * _T**2, _T**3])
+_BEZIER = np.hstack([(1 - _T) ** 3, 3 * (1 - _T) ** 2 * _T, 3 * (1 - _T) * _T**2, _T**3]) + 0j
 
 
 def polyline(points: ArrayLike) -> Line:
@@ -51,10 +51,11 @@ def cut(line: Line, start: float, end: float) -> Line:
 
 def join(before: Line, after: Line) -> Line:
     """A smooth curve from the end of one line to the start of another."""
-    start, end = before[-1], after[0]
-    arm = 0.4 * math.dist(start, end)
-    leaving, arriving = direction(before[-2], start), direction(end, after[1])
-    return _BEZIER @ np.array([start, start + arm * leaving, end - arm * arriving, end])
+    behind, start, end, beyond = (complex(*p) for p in (*before[-2:].tolist(), *after[:2].tolist()))
+    arm = 0.4 * abs(end - start)
+    leaving, arriving = (step / (abs(step) or 1) for step in (start - behind, beyond - end))
+    curve = _BEZIER @ np.array([start, start + arm * leaving, end - arm * arriving, end])
+    return curve.view(np.float64).reshape(-1, 2)
 
 
 def heading(start: Line | tuple[float, float], end: Line | tuple[float, float]) -> float:

@@ -50,7 +50,11 @@ def build_junction(
         raise ScenarioError(f"junction {junction.id!r}: too many roads meet here")
     if not moves:
         return junction, None
-    yields = np.array([[_gives_way(a, b, side, control) for b in moves] for a in moves])
+    kinds = {(move.arm.road.id, move.turn): move for move in moves}
+    kind_of = [list(kinds).index((move.arm.road.id, move.turn)) for move in moves]
+    table = np.array([[_gives_way(a, b, side, control) for b in kinds.values()] for a in kinds.values()])
+    yields = table[np.ix_(kind_of, kind_of)]
+    must_yield = yields.any(axis=1).tolist()
     major = max(move.arm.priority for move in moves)
     connectors = []
     for index, move in enumerate(moves):
@@ -67,7 +71,7 @@ def build_junction(
             shape=shape,
             length=length,
             speed=min(move.source.speed, move.target.speed, max(curve_speed, 3.0)),
-            rule="s" if must_stop else "g" if yields[index].any() else "G",
+            rule="s" if must_stop else "g" if must_yield[index] else "G",
             signal=junction.id if control == "signal" else None,
             link=index,
             wait_inside=length / 2 if control == "signal" and move.turn == ACROSS else 0.0,

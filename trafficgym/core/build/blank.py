@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from trafficgym.core import gridlock
 from trafficgym.core.build.map import Map
 from trafficgym.core.build.routes import Routes
+from trafficgym.core.jit import enlarged
 from trafficgym.core.model import FAR, GO
 from trafficgym.core.panel import Light, Measure, Panel, Wiring
 from trafficgym.core.state import Ledger, Live, Place, Record, RoadLoad, State, Vehicle
@@ -16,14 +17,8 @@ from trafficgym.scenario.signals import LETTERS
 
 BY_SLOT = (
     "x speed waited leader offset stop_at wall cap top pace accel firm headway min_gap braking "
-    "alarm wake_tick ponder_tick gap lead_speed is_alert is_pondering vehicles awake ring ring_segments"
+    "alarm wake_tick ponder_tick lead_x lead_speed still_at still_since is_alert is_pondering vehicles awake ring ring_segments"
 ).split()
-
-
-def enlarged(array: Any, size: int) -> NDArray[Any]:
-    bigger = np.zeros(size, array.dtype)
-    bigger.view(np.uint8)[: array.nbytes] = array.view(np.uint8)
-    return bigger
 
 
 def blank_panel(map: Map, wiring: Wiring) -> Panel:
@@ -91,13 +86,13 @@ def resize_slots(state: State, slots: int) -> None:
 
 def resize_places(state: State, places: int) -> None:
     state.spare_places += places - len(state.places)
-    state.places = enlarged(state.places, places)  # type: ignore[assignment]
+    state.places = enlarged(state.places, places)
 
 
 def own_routes(state: State, extra: int) -> None:
     """Copy the routes, which other states may share, into tables with space for more."""
     legs = state.legs_used + max(state.legs_used // 2, extra)
     steps = state.steps_used + max(state.steps_used // 2, extra * int(state.model.roads["lanes"].max()))
-    state.legs = enlarged(state.legs[: state.legs_used], legs)  # type: ignore[assignment]
-    state.steps = enlarged(state.steps[: state.steps_used], steps)  # type: ignore[assignment]
+    state.legs = enlarged(state.legs[: state.legs_used], legs)
+    state.steps = enlarged(state.steps[: state.steps_used], steps)
     state.owns_routes = True

@@ -15,6 +15,7 @@ from trafficgym.core.jit.records import (
     Structs,
     Table,
     Unsigned,
+    enlarged,
 )
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "Structs",
     "Table",
     "Unsigned",
+    "enlarged",
     "entry",
     "kernel",
     "lowest_bit",

@@ -33,7 +33,16 @@ Doubles = Annotated[NDArray[np.float64], np.float64, "column"]
 
 T = TypeVar("T")
 RECORDS: dict[str, type["Record"]] = {}
+CACHE_LINE = 64  # bytes
 _SCALARS = {int: np.int32, float: np.float32, bool: np.bool_}
+
+
+def enlarged(array: Any, size: int) -> Any:
+    """A copy padded with zeros. It starts on a cache line, so that no vector load spans two."""
+    raw = np.zeros(size * array.itemsize + CACHE_LINE, np.uint8)
+    raw = raw[-raw.ctypes.data % CACHE_LINE :][: size * array.itemsize]
+    raw[: array.nbytes] = array.view(np.uint8)
+    return raw.view(array.dtype)
 
 
 class Table(Generic[T]):
@@ -181,7 +190,7 @@ class Struct(Record):
             elif name in mine and mine[name].shape == value.shape:
                 mine[name].view(np.uint8)[:] = value.view(np.uint8)  # far faster than by field
             else:
-                setattr(self, name, value.view(np.uint8).copy().view(value.dtype))
+                setattr(self, name, enlarged(value, len(value)))
 
     def copy(self) -> Self:
         twin = type(self)()

@@ -1,0 +1,41 @@
+"""Prints the speed table, with the peers timed in the same run. About ten minutes.
+
+    python -m benchmarks.speed [PART ...]
+
+Times include reset but not compilation. Vehicles finished stand in brackets.
+"""
+
+import contextlib
+import sys
+
+from benchmarks import speed_engine as engine
+from benchmarks import speed_envs as envs
+from benchmarks.timing import one_core
+
+ON_ONE_CORE = (
+    engine.cityflow_hours,
+    engine.large_grid,
+    engine.sumo_hours,
+    envs.single_envs,
+    envs.batches,
+    engine.controllers,
+    engine.snapshots,
+    engine.start_up,
+    engine.memory,
+    engine.scale,
+)
+PARTS = {part.__name__: part for part in (*ON_ONE_CORE, envs.threads, envs.training)}
+
+
+def main(names: list[str]) -> None:
+    if unknown := set(names) - PARTS.keys():
+        sys.exit(f"unknown part {unknown.pop()!r}, expected some of {', '.join(PARTS)}")
+    print("| Work | trafficgym | Against | Ratio | Target |\n|---|---|---|---|---|")
+    for name in names or PARTS:
+        with one_core() if PARTS[name] in ON_ONE_CORE else contextlib.nullcontext():
+            for row in PARTS[name]():
+                print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

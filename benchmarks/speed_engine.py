@@ -1,0 +1,160 @@
+"""The simulator alone: simulated hours, controllers, loading, start-up and scale."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import tracemalloc
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+
+import trafficgym
+from benchmarks.cityflow_grid import write_grid
+from benchmarks.peers import cityflow_engine, optional
+from benchmarks.timing import CITYFLOW_SETS, DATA, RESCO_SETS, Row, Timed, speed_up, timed
+from trafficgym.control import CONTROLLERS
+from trafficgym.scenario import Demand, Driver, Flow, Route, Scenario
+from trafficgym.scenario.builtin import grid
+
+JINAN = DATA / "cityflow" / "jinan_3x4"
+
+
+def our_hour(sim: trafficgym.Simulation) -> int:
+    sim.reset()
+    sim.run()
+    return sim.metrics().finished
+
+
+def time_hour(sim: trafficgym.Simulation) -> Timed:
+    return timed(partial(our_hour, sim), least=3)
+
+
+def _cityflow_hour(engine: Any) -> None:
+    engine.reset(True)
+    for _ in range(3600):
+        engine.next_step()
+
+
+def _against_cityflow(cityflow: Any, name: str, roadnet: Path, flow: Path) -> Row:
+    sim = trafficgym.Simulation(trafficgym.load(roadnet, flow))
+    ours, engine = time_hour(sim), cityflow_engine(cityflow, roadnet, flow)
+    peer = timed(partial(_cityflow_hour, engine), least=1)
+    finished = sim.metrics().due - len(engine.get_vehicles(include_waiting=True))
+    return speed_up(f"An hour of {name}, against CityFlow", ours, peer._replace(result=finished), 25)
+
+
+def cityflow_hours() -> Iterator[Row]:
+    if cityflow := optional("cityflow"):
+        for name in CITYFLOW_SETS:
+            folder = DATA / "cityflow" / name
+            yield _against_cityflow(cityflow, name, folder / "roadnet.json", folder / "flow.json")
+
+
+def large_grid() -> Iterator[Row]:
+    if cityflow := optional("cityflow"):
+        with tempfile.TemporaryDirectory() as folder:
+            files = write_grid(Path(folder), 30)
+            yield _against_cityflow(cityflow, "a 30x30 grid", *files)
+            ours = timed(lambda: trafficgym.Simulation(trafficgym.load(*files)) and None)
+            peer = timed(lambda: cityflow_engine(cityflow, *files) and None)
+            yield speed_up(f"Loading that grid ({files[0].stat().st_size / 1e6:.0f} MB)", ours, peer, 1)
+
+
+def sumo_hours() -> Iterator[Row]:
+    libsumo = optional("libsumo")
+
+    def sumo_hour(config: Path) -> int:
+        quiet = ["--no-warnings", "--no-step-log", "--device.tripinfo.probability", "1"]
+        libsumo.start(["sumo", "-c", str(config), "--time-to-teleport", "-1", *quiet])
+        libsumo.simulationStep(libsumo.simulation.getEndTime())
+        finished = int(libsumo.simulation.getParameter("", "device.tripinfo.count"))
+        libsumo.close()
+        return finished
+
+    for name in RESCO_SETS if libsumo else ():
+        config = DATA / "sumo" / name / f"{name}.sumocfg"
+        ours, peer = time_hour(trafficgym.Simulation(config)), timed(partial(sumo_hour, config), least=1)
+        yield speed_up(f"An hour of {name}, against libsumo", ours, peer, 50)
+
+
+def controllers() -> Iterator[Row]:
+    scenario, costs = trafficgym.load(JINAN), {}
+    for name in CONTROLLERS:
+        sim = trafficgym.Simulation(scenario, name)
+        costs[name] = time_hour(sim).seconds / sim.world.state.updates * 1e9
+    worst = max(costs, key=costs.__getitem__)
+    ratio = costs[worst] / costs["plan"]
+    work = f"The slowest controller (`{worst}`) on Jinan, against `plan`, per vehicle update"
+    yield Row(work, f"{costs[worst]:.1f} ns", f"{costs['plan']:.1f} ns", f"{ratio:.2f}x", "at most 1.3x", ratio <= 1.3)
+
+
+def snapshots() -> Iterator[Row]:
+    sim = trafficgym.Simulation(JINAN, "advanced-mp")
+    twenty = Timed(time_hour(sim).seconds * 20 / 720, None)
+    saved = sim.snapshot()
+    for name, work in (("snapshot", sim.snapshot), ("restore", partial(sim.restore, saved)), ("reset", sim.reset)):
+        yield speed_up(f"`{name}` on Jinan, against 20 decisions", timed(work, 0.3), twenty, 1)
+
+
+def start_up() -> Iterator[Row]:
+    code = "import gymnasium, trafficgym; e = gymnasium.make('trafficgym/Signal-v0'); e.reset(); e.step(0)"
+    with tempfile.TemporaryDirectory() as cache:
+        run = partial(subprocess.run, [sys.executable, "-c", code], check=True, capture_output=True)
+        for name, limit, least in (("cold", 45, 1), ("warm", 2, 3)):
+            took = timed(partial(run, env=os.environ | {"NUMBA_CACHE_DIR": cache}), 0, least)
+            yield Row(f"Process start to first step, {name} cache", str(took), "", "", f"{limit} s", took.seconds <= limit)
+
+
+def filled_grid(side: int, per_road: int = 75) -> Scenario:
+    """Roads of 1 km, each given its vehicles in the first 40 s, at random positions."""
+    network = grid(side, side, spacing=1000.0).network
+    straight = {}
+    for road in network.roads:
+        (x, y), (to_x, to_y) = (map(int, end[1:].split("_")) for end in (road.start, road.end))
+        straight[road.id] = f"{road.end}-J{2 * to_x - x}_{2 * to_y - y}"
+    routes = []
+    for road in network.roads:
+        roads = [road.id]
+        while len(roads) < 6 and straight[roads[-1]] in straight:
+            roads.append(straight[roads[-1]])
+        routes.append(Route(tuple(roads), "path"))
+    flows = [Flow(f"f{i}", (i,), (0,), 0, period=40 / per_road, count=per_road, position="random") for i in range(len(routes))]
+    return Scenario(f"filled-{side}", network, Demand(tuple(flows), tuple(routes), (Driver(),)))
+
+
+def scale() -> Iterator[Row]:
+    import resource
+
+    costs = []
+    for side in (5, 58):
+        sim = trafficgym.Simulation(filled_grid(side, 84 if side == 5 else 78))
+        sim.run(90)
+        state = sim.world.state
+        before, count = state.updates, state.count
+        took = timed(partial(sim.run, 60), 0, 1)
+        costs.append((took.seconds / (state.updates - before) * 1e9, count))
+    ratio = costs[1][0] / costs[0][0]
+    large, small = (f"{cost:.1f} ns ({count:,} running)" for cost, count in costs[::-1])
+    yield Row("A vehicle update on a large grid, against a small one", large, small, f"{ratio:.2f}x", "at most 3x", ratio <= 3)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    yield Row("The process's peak memory by then", f"{peak:.2f} GB", "", "", "under 4 GB", peak < 4)
+
+
+def memory() -> Iterator[Row]:
+    scenario, sizes = trafficgym.load(JINAN), []
+    trafficgym.Simulation(scenario)
+    for count in (1, 1, 17):
+        tracemalloc.start()
+        envs = gymnasium.make_vec("trafficgym/Network-v0", count, scenario=scenario)
+        envs.reset(seed=0)
+        envs.action_space.seed(0)
+        for _ in range(720):
+            envs.step(envs.action_space.sample())
+        sizes.append(tracemalloc.get_traced_memory()[0])
+        tracemalloc.stop()
+    each = (sizes[2] - sizes[1]) / 16e6
+    yield Row("Memory for each further Jinan environment, under random actions", f"{each:.2f} MB", "", "", "under 1 MB", each < 1)

@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 
 import trafficgym
-from benchmarks.peers import cityflow_engine, optional
+from benchmarks.peers import optional
+from trafficgym.envs.backends.cityflow import new_engine
 
 GREENS = (10, 15, 20, 25, 30, 40)  # s
 RED, CYCLES = 100, 4
@@ -52,7 +53,7 @@ def cityflow_case(cityflow: Any, folder: Path, speed: float, accel: float, headw
     for path, content in zip(files, (roadnet, flow), strict=True):
         path.write_text(json.dumps(content))
     seconds = sum(time for time, _ in steps) + RED // 2
-    engine, seen = cityflow_engine(cityflow, *files), set()
+    engine, seen = new_engine(*files, False), set()
     for _ in range(seconds):
         engine.next_step()
         seen.update(engine.get_lane_vehicles()["out_0"])

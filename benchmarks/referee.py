@@ -52,7 +52,7 @@ class Referee:
                 self._links.setdefault(c.source, []).append((c.signal, c.link))
         self._gates = np.array(list(self._links))
 
-    def _fault(self, kind: str, detail: str) -> None:
+    def fault(self, kind: str, detail: str) -> None:
         self.kinds[kind] += 1
         self.faults.append(f"{kind} at {self.sim.time:g} s: {detail}")
 
@@ -70,11 +70,11 @@ class Referee:
         for a, b, depth in overlaps(cars):
             if self._places(cars.lane[a]) & self._places(cars.lane[b]):  # else it may be a bridge
                 where = [f"{cars.id[i]} on {cars.lane[i]} at {cars.s[i]:.1f}" for i in (a, b)]
-                self._fault("overlap", f"{where[0]} and {where[1]}, by {depth:.2f} m")
+                self.fault("overlap", f"{where[0]} and {where[1]}, by {depth:.2f} m")
         if len(np.unique(cars.trip)) < len(cars):
-            self._fault("doubled", "a vehicle is on the road twice")
+            self.fault("doubled", "a vehicle is on the road twice")
         if not ((cars.speed >= 0) & (cars.speed <= self._top_speed + 1e-3)).all():
-            self._fault("speed", "outside its bounds")
+            self.fault("speed", "outside its bounds")
         if self._before is not None:
             self._compare(*self._before, cars)
         self._before = self.sim.time, cars
@@ -89,9 +89,9 @@ class Referee:
             return
         fastest = np.maximum(old.speed[was], new.speed[now])
         for i in now[moved > 2 * fastest * elapsed + 8]:  # shapes and stated lengths differ
-            self._fault("teleport", f"{new.id[i]} on {new.lane[i]}")
+            self.fault("teleport", f"{new.id[i]} on {new.lane[i]}")
         for i in now[old.speed[was] - new.speed[now] > HARDEST_BRAKING * elapsed + 0.3]:
-            self._fault("braking", f"{new.id[i]} on {new.lane[i]} at {new.s[i]:.1f}")
+            self.fault("braking", f"{new.id[i]} on {new.lane[i]} at {new.s[i]:.1f}")
         self._judge_lights(old, new, dict(zip(new.trip[now].tolist(), now.tolist(), strict=True)))
 
     def _judge_lights(self, old: Vehicles, new: Vehicles, index: dict[int, int]) -> None:
@@ -101,13 +101,13 @@ class Referee:
             lane, trip = str(old.lane[i]), int(old.trip[i])
             shut = {link for signal, link in self._links[lane] if shown[signal][link] in "ry"}
             room = self.network.lanes[lane].length - old.s[i] - 6.5  # lines may be set back
-            if old.speed[i] ** 2 > 2 * COULD_STOP * max(room, 0):
+            if old.speed[i] ** 2 > 2 * COULD_STOP * room:
                 earlier = self._could_stop.get(trip, ("", set()))
                 shut &= earlier[1] if earlier[0] == lane else set()
             remembered[trip] = lane, shut
             crossed = self._connectors.get(new.lane[index[trip]]) if trip in index else None
             if crossed and crossed.source == lane and crossed.signal and crossed.link in shut:
-                self._fault("red", f"{old.id[i]} entered {crossed.id}")
+                self.fault("red", f"{old.id[i]} entered {crossed.id}")
         self._could_stop = remembered
 
     def count(self) -> None:
@@ -115,18 +115,18 @@ class Referee:
         trips, cars, metrics = self.sim.trips(), self.sim.vehicles(), self.sim.metrics()
         running = ~np.isnan(trips["entered"]) & np.isnan(trips["arrived"])
         if not np.array_equal(np.flatnonzero(running), cars.trip):
-            self._fault("lost", "the vehicles on the road are not those that entered and have not arrived")
+            self.fault("lost", "the vehicles on the road are not those that entered and have not arrived")
         if metrics.due != metrics.finished + len(cars) + metrics.waiting_to_enter:
-            self._fault("lost", "the counts do not add up")
+            self.fault("lost", "the counts do not add up")
         if metrics.collisions:
-            self._fault("collision", f"the engine counted {metrics.collisions}")
+            self.fault("collision", f"the engine counted {metrics.collisions}")
 
     def drain(self, patience: float = 900.0) -> None:
         """Run on until the network is empty or shows a ring; any other standstill is a fault."""
         finished = -1
         while (metrics := self.sim.metrics()).finished < metrics.due and not metrics.gridlocked:
             if metrics.finished == finished:
-                self._fault("standstill", f"{metrics.running} running, {metrics.waiting_to_enter} outside")
+                self.fault("standstill", f"{metrics.running} running, {metrics.waiting_to_enter} outside")
                 return
             finished = metrics.finished
             self.sim.run(patience)

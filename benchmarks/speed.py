@@ -13,6 +13,7 @@ from benchmarks import speed_envs as envs
 from benchmarks.timing import one_core
 
 ON_ONE_CORE = (
+    engine.scale,  # first, while the peak memory is still its own
     engine.cityflow_hours,
     engine.large_grid,
     engine.sumo_hours,
@@ -22,7 +23,6 @@ ON_ONE_CORE = (
     engine.snapshots,
     engine.start_up,
     engine.memory,
-    engine.scale,
 )
 PARTS = {part.__name__: part for part in (*ON_ONE_CORE, envs.threads, envs.training)}
 

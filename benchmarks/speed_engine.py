@@ -14,7 +14,8 @@ import gymnasium
 
 import trafficgym
 from benchmarks.cityflow_grid import write_grid
-from benchmarks.peers import cityflow_engine, optional
+from benchmarks.peers import optional
+from trafficgym.envs.backends.cityflow import new_engine
 from benchmarks.timing import CITYFLOW_SETS, DATA, RESCO_SETS, Row, Timed, speed_up, timed
 from trafficgym.control import CONTROLLERS
 from trafficgym.scenario import Demand, Driver, Flow, Route, Scenario
@@ -39,28 +40,28 @@ def _cityflow_hour(engine: Any) -> None:
         engine.next_step()
 
 
-def _against_cityflow(cityflow: Any, name: str, roadnet: Path, flow: Path) -> Row:
+def _against_cityflow(name: str, roadnet: Path, flow: Path) -> Row:
     sim = trafficgym.Simulation(trafficgym.load(roadnet, flow))
-    ours, engine = time_hour(sim), cityflow_engine(cityflow, roadnet, flow)
+    ours, engine = time_hour(sim), new_engine(roadnet, flow, False)
     peer = timed(partial(_cityflow_hour, engine), least=1)
     finished = sim.metrics().due - len(engine.get_vehicles(include_waiting=True))
     return speed_up(f"An hour of {name}, against CityFlow", ours, peer._replace(result=finished), 25)
 
 
 def cityflow_hours() -> Iterator[Row]:
-    if cityflow := optional("cityflow"):
+    if optional("cityflow"):
         for name in CITYFLOW_SETS:
             folder = DATA / "cityflow" / name
-            yield _against_cityflow(cityflow, name, folder / "roadnet.json", folder / "flow.json")
+            yield _against_cityflow(name, folder / "roadnet.json", folder / "flow.json")
 
 
 def large_grid() -> Iterator[Row]:
-    if cityflow := optional("cityflow"):
+    if optional("cityflow"):
         with tempfile.TemporaryDirectory() as folder:
             files = write_grid(Path(folder), 30)
-            yield _against_cityflow(cityflow, "a 30x30 grid", *files)
+            yield _against_cityflow("a 30x30 grid", *files)
             ours = timed(lambda: trafficgym.Simulation(trafficgym.load(*files)) and None)
-            peer = timed(lambda: cityflow_engine(cityflow, *files) and None)
+            peer = timed(lambda: new_engine(*files, False) and None)
             yield speed_up(f"Loading that grid ({files[0].stat().st_size / 1e6:.0f} MB)", ours, peer, 1)
 
 

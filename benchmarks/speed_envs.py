@@ -12,7 +12,8 @@ import gymnasium
 import numpy as np
 
 import trafficgym
-from benchmarks.peers import cityflow_engine, optional
+from benchmarks.peers import optional
+from trafficgym.envs.backends.cityflow import new_engine
 from benchmarks.speed_engine import JINAN
 from benchmarks.timing import DATA, Row, Timed, one_core, speed_up, timed
 
@@ -67,7 +68,7 @@ def sumo_rl_episode(name: str) -> Timed:
 @cache
 def cityflow_episode() -> Timed:
     """The thinnest loop: set the phases, step, and read the two lane counts."""
-    engine = cityflow_engine(optional("cityflow"), JINAN / "roadnet.json", JINAN / "flow.json", controlled=True)
+    engine = new_engine(JINAN / "roadnet.json", JINAN / "flow.json", True)
     ids, actions = [signal.id for signal in trafficgym.load(JINAN).network.signals], actions_for(JINAN).tolist()
 
     def episode() -> int:

@@ -9,6 +9,7 @@ import numpy as np
 from trafficgym.control import classical
 from trafficgym.control.webster import webster_splits
 from trafficgym.core.panel import PLAN
+from trafficgym.core.signals import tick_lights
 from trafficgym.core.world import Setup
 
 
@@ -63,6 +64,7 @@ def install(setup: Setup, controller: object, agents: Iterable[int] = ()) -> Non
     codes[:], panel.lights["setting"] = CONTROLLERS[chosen.name].code, chosen.setting
     codes[list(agents)] = classical.AGENT
     panel.has_controllers = bool((codes > classical.AGENT).any())
+    tick_lights(panel)
     is_webster = chosen.name == "webster"
     splits = webster_splits(setup, chosen.setting) if is_webster else [chosen.setting] * len(setup.wiring.greens)
     panel.splits = np.round(np.array(splits) / setup.dt).astype(np.int32)

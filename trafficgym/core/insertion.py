@@ -8,7 +8,7 @@ from trafficgym.core.draws import normal, uniform
 from trafficgym.core.heap import pop, push
 from trafficgym.core.idm import FIRM, real
 from trafficgym.core.jit import kernel
-from trafficgym.core.lane_change import plan_pondering
+from trafficgym.core.lane_change import last_chance, plan_pondering
 from trafficgym.core.merging import TIGHTEST, followers_cope, leader_before
 from trafficgym.core.model import APART, FAR, NEVER, DriverClass
 from trafficgym.core.places import (
@@ -28,6 +28,7 @@ from trafficgym.core.state import (
     AT_BASE,
     AT_RANDOM,
     FIRST_LANE,
+    NO_EXIT,
     RANDOM_LANE,
     State,
 )
@@ -132,7 +133,10 @@ def _try_to_enter(s: State, t: int, lane: int) -> bool:
     v = s.count + 1
     _draw_driver(s, v, t, lane)
     ahead = min(hold_for(s, v, lane), live.blocked_at if live.blocked_at > position else FAR) - position
-    if step_of(s, s.records[t].leg, lane).exit == ARRIVE and live.blocked_at == FAR:
+    exit = step_of(s, s.records[t].leg, lane).exit
+    if exit == NO_EXIT:
+        ahead = min(ahead, last_chance(s, lane) - s.model.longest - 6.0 - position)
+    elif exit == ARRIVE and live.blocked_at == FAR:
         ahead = FAR
     safe = _safe_speed(s, v, gap, s.speed[leader.vehicle])
     wanted = min(s.top[v] if trip.speed < 0.0 else trip.speed, _safe_speed(s, v, ahead + s.min_gap[v], 0.0))
@@ -162,6 +166,8 @@ def _position(s: State, t: int, lane: int, driver: DriverClass) -> float:
     """Of the front. The body is kept on the lane, where the lane is long enough."""
     segment, wanted = s.model.segments[lane], s.trips[t].position
     end = max(segment.long_hold if driver.size else segment.hold, 0.5 * min(segment.length, 0.1))
+    if step_of(s, s.records[t].leg, lane).exit == NO_EXIT:
+        end = max(last_chance(s, lane) - s.model.longest - 6.0, min(driver.length + 7.0, last_chance(s, lane) - 0.5))
     start = min(driver.length + (max(_overhang(s, lane), 0.0) if segment.source >= 0 else 0.0), end)
     if wanted == AT_RANDOM:
         return start + (end - start) * uniform(s.seed, t, draws.POSITION + s.tick)

@@ -7,7 +7,7 @@ until it has slid across.
 from trafficgym.core.accounts import aim, settle
 from trafficgym.core.draws import STAGGER, uniform
 from trafficgym.core.heap import pop, push
-from trafficgym.core.idm import can_stop, hindrance, real, time_to
+from trafficgym.core.idm import EMERGENCY, can_stop, hindrance, real, time_to
 from trafficgym.core.jit import kernel, lowest_bit, set_flags
 from trafficgym.core.merging import copes, fits, leader_before
 from trafficgym.core.model import FAR, NEVER
@@ -30,6 +30,7 @@ NOTICE, NOTICE_TIME = 300.0, 20.0  # m and s before the end, per lane, from whic
 URGENT, URGENT_TIME = 40.0, 6.0  # and from which others are asked to make room
 KEEPS_SIDE_TIME = 10.0  # s: nearer than this to a junction, no driver cares for the kerb lane
 TEMPTING = 0.05  # m/s2: a driver further than this from wanting a change looks half as often
+SHORT_OF_THE_END = 0.2  # m
 SCAN = 8  # followers that are asked
 
 
@@ -74,15 +75,31 @@ def change_lanes(s: State) -> None:
 def change_line(s: State, v: int, place: Place) -> float:
     """Where a vehicle waits that cannot go on in its lane. Those bound inward wait further back,
     so that two who need each other's lanes do not stand side by side."""
-    if step_of(s, place.leg, place.segment).shift <= 0:
-        return place.origin + place.hold
-    spare = place.hold - s.vehicles[v].length - 8.0
-    return place.origin + place.hold - max(0.0, min(s.model.longest + 5.0, spare))
+    end = last_chance(s, place.segment) - SHORT_OF_THE_END
+    stagger = max(0.0, min(s.model.longest + 5.0, end - s.vehicles[v].length - 8.0))
+    to_stagger = end - stagger - front(s, place)
+    is_inward = step_of(s, place.leg, place.segment).shift > 0
+    if is_inward and s.speed[v] * s.speed[v] <= 2.0 * EMERGENCY * (to_stagger + 0.01):
+        end -= stagger
+    return place.origin + end
+
+
+@kernel
+def last_chance(s: State, lane: int) -> float:
+    """The furthest position that is short of the line on every lane of the road."""
+    segment = s.model.segments[lane]
+    return segment.length - s.model.roads[segment.road].setback
 
 
 @kernel
 def _room(s: State, place: Place) -> float:
-    return place.hold - front(s, place)
+    return last_chance(s, place.segment) - front(s, place)
+
+
+@kernel
+def has_time(s: State, place: Place) -> bool:
+    """Whether a vehicle could still stop wherever another lane or route might need it to."""
+    return can_stop(s.speed[place.vehicle], _room(s, place) - 0.5 * SHORT_OF_THE_END)
 
 
 @kernel
@@ -152,7 +169,7 @@ def _ponder(s: State, v: int) -> None:
     if car.rear != car.here or car.shadow != 0 or car.is_held:
         return
     position, room = front(s, here), _room(s, here)
-    if not can_stop(s.speed[v], room):
+    if not has_time(s, here):
         return
     shift, side = step_of(s, here.leg, here.segment).shift, 0
     if _is_blocked(s, v, here.segment, position):

@@ -24,10 +24,10 @@ class Metrics:
     mean_queue: float
     mean_approach_time: float
     lane_changes: int
-    deadlocks_broken: int
+    deadlocks_broken: int | None  # None from a peer simulator, which cannot tell
     collisions: int
-    gridlocked: bool
-    hard_brakes: int
+    gridlocked: bool | None
+    hard_brakes: int | None
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -121,5 +121,4 @@ def longest_waits(world: World) -> dict[str, float]:
     first = state.live["first_waiting"][lanes]
     steps = state.legs["first_step"][state.records["leg"][first]] + state.model.segments["index"][lanes]
     np.maximum.at(longest, state.steps["charged_to"][steps], state.tick - state.trips["tick"][first])
-    sensors = range(1, map.gates + 1)
-    return {map.lanes[map.sensor_lanes[i]].id: float(longest[i] * world.setup.dt) for i in sensors}
+    return map.by_gate(longest * world.setup.dt)

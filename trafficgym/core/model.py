@@ -61,6 +61,7 @@ class Road(Row):
     first_turn: int
     turns: int
     length: float
+    setback: float  # how far the furthest of its stop lines is before the end of its lane
     is_short: bool  # no room to change lane
     x: float  # of its end
     y: float

@@ -7,7 +7,7 @@ from trafficgym.core.draws import TASTE, uniform
 from trafficgym.core.heap import pop, push
 from trafficgym.core.idm import can_stop, reach, real
 from trafficgym.core.jit import kernel
-from trafficgym.core.lane_change import plan_pondering
+from trafficgym.core.lane_change import has_time, plan_pondering
 from trafficgym.core.lane_plan import plan_route
 from trafficgym.core.model import FAR, NEVER
 from trafficgym.core.places import front, next_in_line, revoke_from, step_of, wake
@@ -187,9 +187,9 @@ def reroute(s: State) -> bool:
             continue
         is_cut_off = s.closures > 0 and meets_closure(s, here.leg)
         if car.reroutes or car.is_lost or is_cut_off:
-            is_near = car.is_lost or room < 2.0 * reach(s, v, car.desired)
+            is_near = car.is_lost or room < 2.0 * reach(s, v, car.desired) + 2.0 * s.model.longest
             leg = better_route(s, car.trip, here.leg, here.segment if is_near else -1, car.is_lost)
-            if leg == here.leg and is_cut_off and is_near and not s.model.roads[segment.road].is_short:
+            if leg == here.leg and is_cut_off and is_near and has_time(s, here) and not s.model.roads[segment.road].is_short:
                 leg = better_route(s, car.trip, here.leg, -1, False)
             if leg == SPARE:
                 return False

@@ -28,7 +28,7 @@ def step(s: State) -> int:
             return NEEDS_SLOTS
         if s.count + 2 * s.entrance_count > s.spare_places:
             return NEEDS_PLACES
-        if s.tick >= s.panel.due:
+        if s.tick >= s.panel.due or s.tick == 0:
             update_lights(s.panel)
             show_lights(s)
         change_lanes(s)

@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import numbers
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Self
 
@@ -14,6 +15,7 @@ from trafficgym.core.build.routes import Schedule
 from trafficgym.core.build.wiring import WiringBuilder, ticks
 from trafficgym.core.incidents import disturb
 from trafficgym.core.jit import enlarged
+from trafficgym.core.lane_plan import plan_routes
 from trafficgym.core.model import FAR, NEVER
 from trafficgym.core.state import NEEDS_LEGS, NEEDS_PLACES, NEEDS_SLOTS, Record, State
 from trafficgym.scenario.departures import Timetable
@@ -117,6 +119,18 @@ class World:
     def remove_incident(self, incident: Incident) -> None:
         self.incidents = tuple(other for other in self.incidents if other != incident)
         self._catch_up()
+
+    def add_route(self, roads: Sequence[int], class_bits: int) -> int:
+        """Plan a route of joined roads, and return its first leg."""
+        state, first = self.state, self.state.legs_used
+        steps = state.steps_used + state.model.roads["lanes"][list(roads)].sum()
+        if not state.owns_routes or first + len(roads) > len(state.legs) or steps > len(state.steps):
+            blank.own_routes(state, extra=len(roads))
+        state.legs["road"][first : first + len(roads)] = roads
+        state.legs["remaining"][first], state.legs["first_step"][first] = len(roads), class_bits
+        state.legs_used += len(roads)
+        plan_routes(state, first)
+        return first
 
     def slot_of(self, vehicle: str) -> int:
         """0 unless it is running."""

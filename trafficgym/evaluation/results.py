@@ -63,7 +63,7 @@ class Summary(NamedTuple):
     worst_delay: float
     longest_wait: float
     longest_wait_lane: str | None
-    gridlocks: int
+    gridlocks: int | None  # a peer simulator cannot tell
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ class Evaluation:
             worst.metrics.mean_delay,
             float(values("longest_wait").max()),
             max(waits, key=waits.__getitem__, default=None),
-            int(values("gridlocked").sum()),
+            None if worst.metrics.gridlocked is None else int(values("gridlocked").sum()),
         )
 
     def rows(self) -> list[dict[str, Any]]:
@@ -161,7 +161,7 @@ class Evaluation:
                 f"{row.approach_time:.1f}",
                 f"{row.finished:.1%}",
                 f"{row.longest_wait:.0f}",
-                str(row.gridlocks),
+                "" if row.gridlocks is None else str(row.gridlocks),
             ]
             for row in summary
         ]

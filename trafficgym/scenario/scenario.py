@@ -83,6 +83,12 @@ class Scenario:
             changes.setdefault("files", {})  # the files no longer describe it
         return dataclasses.replace(self, **changes)
 
+    def until(self, seconds: float) -> "Scenario":
+        """A shorter or longer window, after which no vehicle departs."""
+        end = self.begin + seconds
+        flows = tuple(msgspec.structs.replace(f, end=min(f.end, end)) for f in self.demand.flows if f.begin < end)
+        return self.replace(demand=dataclasses.replace(self.demand, flows=flows), duration=seconds)
+
     def with_drivers(self, mix: Mapping[Any, float]) -> "Scenario":
         """The same trips by other drivers: shares keyed by a class name or a `Driver`."""
         drivers = tuple(driver_class(key) for key in mix)

@@ -13,6 +13,7 @@ from trafficgym.scenario.network import Junction
 from trafficgym.scenario.signals import Signal
 
 Array = NDArray[Any]
+LONGEST_SWING = 3.0  # m
 SHORTEST_WAIT = 2.0  # m: a waiting point nearer to the line than this is of no use
 
 
@@ -21,6 +22,7 @@ class _Layout(NamedTuple):
 
     first_row: int
     setback: Array  # and by size
+    swing: Array
     clear: Array
     box_end: Array
     wait: Array
@@ -59,6 +61,8 @@ class ConflictBuilder:
         table[segments] = rows
         self._rival_lanes.append(rows["source"][layout.rivals])
         self._rivals += len(layout.rivals)
+        # In a curve a body reaches back beyond the point under its rear, so it keeps its lane longer.
+        np.maximum.at(table["clear"], rows["source"], table["length"][rows["source"]] + layout.swing)
         for name, setback in (("hold", layout.setback[:, 0]), ("long_hold", layout.setback[:, -1])):
             np.minimum.at(table[name], rows["source"], table["length"][rows["source"]] + setback)
 
@@ -128,6 +132,7 @@ def _derive(table: Array, rows: Array, lane_of: Array, yields: Array, wait: Arra
     return _Layout(
         first_row,
         setback,
+        swing=np.where(kind == DIVERGE, table["lag"], 0).max(axis=(0, 1, 3)).clip(max=LONGEST_SWING),
         clear=np.maximum(rows["length"], leaves.max(axis=(0, 1, 3))),
         box_end=np.maximum(rows["length"], leaves[:, 0, :, 0].max(axis=0)),
         wait=wait,

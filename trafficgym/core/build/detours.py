@@ -10,7 +10,7 @@ from trafficgym.scenario import geometry
 from trafficgym.scenario.network import Connector, Junction, Network
 from trafficgym.scenario.paths import Paths
 
-SPARE = 10.0  # m that a lane change needs beyond the length of the longest vehicle
+SPARE = 14.0  # m that a lane change needs beyond the longest vehicle, clear of both junctions
 
 
 def stranding_turns(network: Network, paths: Paths, is_short: list[bool]) -> set[tuple[int, int]]:

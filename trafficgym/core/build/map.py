@@ -66,6 +66,9 @@ class Map:
             if count:
                 conflicts.add(junction, rows[first : first + count])
         conflicts.finish()
+        lanes, roads = segments[: len(self.lanes)], self.model.roads
+        setbacks = lanes["length"] - np.minimum(lanes["hold"], lanes["long_hold"])
+        roads["setback"] = np.maximum.reduceat(setbacks, roads["first_lane"])
 
     @classmethod
     def of(cls, scenario: Scenario) -> "Map":
@@ -79,6 +82,11 @@ class Map:
     @cached_property
     def segment_ids(self) -> NDArray[np.str_]:
         return np.array([part.id for part in self.parts])
+
+    def by_gate(self, by_sensor: Array) -> dict[str, float]:
+        """A sensor's value for each signalled lane, by the lane's id."""
+        sensors = range(1, self.gates + 1)
+        return {self.lanes[self.sensor_lanes[i]].id: float(by_sensor[i]) for i in sensors}
 
     def _segments(self) -> Array:
         segments = Segment.table(length=[part.length for part in self.parts])

@@ -1,0 +1,146 @@
+"""Drives generated towns and all the public data hard, and checks each episode from outside.
+
+    python -m benchmarks.soak [--episodes N] [--first K] [--workers W]
+
+Episode K is the same everywhere, so `--first K --episodes 1` repeats a failure. Set
+NUMBA_BOUNDSCHECK=1 to have every index checked too.
+"""
+
+import argparse
+import functools
+import sys
+import warnings
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+import trafficgym
+from benchmarks.referee import Referee
+from benchmarks.timing import DATA
+from trafficgym.scenario import Scenario
+from trafficgym.scenario.builtin import GENERATORS
+from trafficgym.scenario.town import town
+
+STEPS = (0.05, 0.1, 0.2, 0.25, 0.3, 0.5, 0.5, 0.5, 0.5, 0.75, 1.0, 1.0)
+LOOKS, CLOSE_LOOKS = 20, 40  # spread over an episode; and one step apart
+DATA_EVERY, TWIN_EVERY = 10, 25  # episodes
+
+
+@functools.cache
+def _named(source: str | Path) -> Scenario:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", trafficgym.ScenarioWarning)
+        return trafficgym.load(source)
+
+
+def scenario_of(episode: int, duration: float) -> Scenario:
+    """Its demand ends after `duration`, so that it can drain."""
+    if episode % DATA_EVERY:
+        scenario = town(episode, signalled=0.6)
+    else:
+        sources = [*sorted(DATA.glob("cityflow/*")), *sorted(DATA.glob("sumo/*")), *GENERATORS, "grid-3x3"]
+        sources.remove("ring")  # its vehicles never leave
+        scenario = _named(sources[episode // DATA_EVERY % len(sources)])  # type: ignore[arg-type]
+    return scenario.until(duration)
+
+
+def _incident(sim: trafficgym.Simulation, rng: np.random.Generator) -> None:
+    network, cars, duration = sim.scenario.network, sim.vehicles(), rng.uniform(10, 120)
+    road = network.roads[rng.integers(len(network.roads))]
+    match rng.integers(4):
+        case 0 if len(cars):
+            sim.stop_vehicle(str(rng.choice(cars.id)), duration)
+        case 1:
+            lane = road.lanes[rng.integers(len(road.lanes))]
+            sim.block_lane(lane.id, rng.uniform(0, lane.length), duration)
+        case 2:
+            sim.close_road(road.id, duration)
+        case _:
+            sim.set_speed_limit(road.id, rng.uniform(2, 25), duration)
+
+
+def start(episode: int) -> tuple[trafficgym.Simulation, np.random.Generator, float]:
+    rng = np.random.default_rng(episode)
+    dt = float(rng.choice(STEPS))
+    duration = 200.0 if dt < 0.2 else 600.0
+    scenario = scenario_of(episode, duration).scale_demand(rng.uniform(0.5, 3))
+    return trafficgym.Simulation(scenario, "random", episode, dt), rng, duration
+
+
+def run_episode(episode: int) -> tuple[Referee, trafficgym.Simulation]:
+    sim, rng, duration = start(episode)
+    referee, close_at = Referee(sim), rng.integers(LOOKS)
+    for look in range(LOOKS):
+        sim.run(duration / LOOKS)
+        if rng.random() < 0.15:
+            _incident(sim, rng)
+        referee.look()
+        for _ in range(CLOSE_LOOKS if look == close_at else 0):
+            sim.step()
+            referee.look()
+    referee.count()
+    saved = sim.snapshot()
+    sim.run(60)
+    ahead = sim.metrics()
+    sim.restore(saved)
+    sim.run(60)
+    if sim.metrics() != ahead:
+        referee.fault("snapshot", "a restored run went another way")
+    referee.drain()
+    state = sim.world.state
+    if state.hard_brakes:
+        referee.fault("braking", f"the safety bound outranked the braking cap {state.hard_brakes} times")
+    if not state.count and (state.claims.any() or state.live["head"].any() or state.live["booked"].any()):
+        referee.fault("claim", "the network is empty, but something is still held")
+    if episode % TWIN_EVERY == 1 and sim.scenario.network.signals:
+        _compare_batches(referee, sim.scenario, episode)
+    return referee, sim
+
+
+def _compare_batches(referee: Referee, scenario: Scenario, seed: int) -> None:
+    """The first environment must not depend on the size of its batch, nor on threads."""
+    ends: list[Any] = []
+    for count, threads in ((1, 1), (3, 2)):
+        envs: Any = gymnasium.make_vec("trafficgym/Network-v0", count, scenario=scenario, threads=threads)
+        envs.reset(seed=seed)
+        envs.single_action_space.seed(seed)
+        for _ in range(40):
+            observations = envs.step(np.tile(envs.single_action_space.sample(), (count, 1)))[0]
+        ends.append((observations[0].tolist(), envs.traffic().metrics()))
+    if ends[0] != ends[1]:
+        referee.fault("batch", "results depend on the batch size or on threads")
+
+
+def outcome(episode: int) -> tuple[list[str], int, trafficgym.core.metrics.Metrics]:
+    referee, sim = run_episode(episode)
+    return referee.faults, sim.world.state.updates, sim.metrics()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name, default in (("episodes", 10_000), ("first", 0), ("workers", 2)):
+        parser.add_argument(f"--{name}", type=int, default=default)
+    args = parser.parse_args()
+    episodes = range(args.first, args.first + args.episodes)
+    here = outcome(args.first)  # compiles before the workers start
+    kinds: Counter[str] = Counter()
+    updates = gridlocks = failed = 0
+    with ProcessPoolExecutor(args.workers) as pool:
+        for episode, result in zip(episodes, pool.map(outcome, episodes, chunksize=5), strict=True):
+            faults, count, metrics = result
+            if episode == args.first and result != here:
+                faults = [*faults, "process: another process gave another result"]
+            updates, gridlocks, failed = updates + count, gridlocks + metrics.gridlocked, failed + bool(faults)
+            kinds.update({fault.split()[0] for fault in faults})
+            if faults:
+                print(f"episode {episode}: {faults[0]}", flush=True)
+    print(f"{len(episodes):,} episodes, {updates:,} vehicle updates, {gridlocks} gridlocked, {failed} with faults {dict(kinds)}")
+    sys.exit(failed > 0)
+
+
+if __name__ == "__main__":
+    main()

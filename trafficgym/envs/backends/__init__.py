@@ -1,0 +1,5 @@
+"""The same environments on real SUMO or CityFlow, which feed the same lane measures."""
+
+from trafficgym.envs.backends.batch import PeerBatch
+
+__all__ = ["PeerBatch"]

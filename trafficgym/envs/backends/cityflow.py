@@ -1,0 +1,100 @@
+"""CityFlow, where it can be imported."""
+
+import ctypes
+import functools
+import importlib
+import json
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trafficgym.core.build.wiring import greens_under
+from trafficgym.core.panel import PLAN, SHOWING, Panel
+from trafficgym.core.world import Setup
+from trafficgym.envs.backends.peer import Peer, Sighting
+from trafficgym.plugins import MissingExtra
+
+
+def new_engine(roadnet: Path | str, flow: Path | str, is_controlled: bool, changes_lanes: bool = False) -> Any:
+    try:
+        cityflow = importlib.import_module("cityflow")
+    except ImportError:
+        raise MissingExtra("this needs CityFlow, which cannot be imported; it has to be built from its source") from None
+    config = {"interval": 1.0, "seed": 0, "dir": "", "roadnetFile": str(roadnet), "flowFile": str(flow)}
+    config |= {"rlTrafficLight": is_controlled, "laneChange": changes_lanes, "saveReplay": False}
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "config.json"
+        path.write_text(json.dumps(config))
+        engine = cityflow.Engine(str(path), thread_num=1)
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(engine))  # its destructor can hang, so it never runs
+    return engine
+
+
+@functools.cache
+def _idle_engines(*arguments: Any) -> list[Any]:
+    return []
+
+
+class CityFlow(Peer):
+    def __init__(self, setup: Setup, seed: int) -> None:
+        self.setup, scenario = setup, setup.scenario
+        if scenario.scale != 1:
+            raise ValueError("CityFlow cannot scale its demand")
+        arguments = scenario.files["cityflow"][0], scenario.files["demand"][0], True, scenario.discretionary_changes
+        self._idle = _idle_engines(*arguments, *(Path(file).stat().st_mtime_ns for file in arguments[:2]))
+        self.engine = self._idle.pop() if self._idle else new_engine(*arguments)
+        self.engine.reset(False)
+        self.engine.set_random_seed(seed % 2**31)
+        self._schedule = setup.schedule(seed)
+        self._routes: dict[str, tuple[str, ...]] = {}
+        self._top_speeds: dict[str, float] = {}
+        self._seen: dict[str, tuple[int, str]] = {}
+
+    def show(self, panel: Panel, signal: int) -> None:
+        """CityFlow shows only the file's phases, so a change shows the file's transition."""
+        light, plan = panel.lights[:][signal], self.setup.scenario.network.signals[signal]
+        greens = greens_under(plan, self.setup.protocol)
+        if light["controller"] == PLAN:
+            phase = light["interval"]
+        elif light["stage"] == SHOWING:
+            phase = greens[light["green"]].phase
+        else:
+            following = (greens[light["previous"]].phase + 1) % len(plan.phases)
+            phase = following if plan.clearance is None else plan.clearance
+        self.engine.set_tl_phase(plan.id, int(phase))
+
+    def step(self) -> dict[str, float]:
+        now, scenario = self.engine.get_current_time(), self.setup.scenario
+        self.engine.next_step()
+        while now >= self._schedule.end:
+            self._schedule = self._schedule.extended()
+        listed, due = self._schedule.departures, {}
+        for trip in range(*np.searchsorted(listed.time, [now - 1, now], "right")):
+            id, driver = str(self._schedule.ids[trip]), scenario.demand.drivers[listed.driver[trip]]
+            path = scenario.paths[listed.route[trip], driver.vehicle_class]
+            self._routes[id] = tuple(scenario.network.roads[road].id for road in path)
+            self._top_speeds[id], due[id] = driver.max_speed, listed.time[trip]
+        return due
+
+    def sightings(self) -> Iterator[Sighting]:
+        network = self.setup.scenario.network
+        lanes = {id: lane for lane, ids in self.engine.get_lane_vehicles().items() for id in ids}
+        distances = self.engine.get_vehicle_distance()
+        for id, speed in self.engine.get_vehicle_speed().items():
+            lane, (leg, last) = lanes.get(id), self._seen.get(id, (0, ""))
+            if lane is not None:
+                road, route = network.roads[network.road_of_lane[lane]].id, self._routes[id]
+                new_leg = route.index(road, leg) if road in route[leg:] else leg
+                self.lane_changes += new_leg == leg and last not in ("", lane)
+                self._seen[id] = leg, last = new_leg, lane
+            desired = min(self._top_speeds[id], network.lanes[last].speed if last else np.inf)
+            yield Sighting(id, lane, leg, distances[id] if lane else 0.0, speed, desired)
+
+    def route(self, vehicle: str) -> tuple[str, ...]:
+        return self._routes[vehicle]
+
+    def close(self) -> None:
+        self._idle.append(self.engine)

@@ -1,0 +1,32 @@
+"""Turns what a peer reports into lane measures, with the core's own sensors."""
+
+from trafficgym.core.jit import Row, Struct, Table, entry
+from trafficgym.core.measure import clear, sense, sense_exit
+from trafficgym.core.panel import Panel
+
+
+class Seen(Row):
+    seen_by: int
+    exit_sensor: int
+    charged_to: int
+    is_on_gate: bool
+    distance: float  # to the line of `seen_by`
+    speed: float
+    waited: float
+
+
+class Crowd(Struct):
+    vehicles: Table[Seen]
+
+
+@entry
+def sense_crowd(panel: Panel, crowd: Crowd) -> None:
+    panel.measured = panel.tick
+    for sensor in range(len(panel.measures)):
+        clear(panel.measures[sensor])
+    for v in range(len(crowd.vehicles)):
+        car = crowd.vehicles[v]
+        sense(panel, car.seen_by, car.is_on_gate, car.distance, car.speed, car.waited)
+        sense_exit(panel, car.exit_sensor, car.speed)
+        charged = panel.measures[car.charged_to]
+        charged.starved = max(charged.starved, car.waited)

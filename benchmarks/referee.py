@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from trafficgym.simulation import Simulation, Vehicles
+from trafficgym.recording import Vehicles
+from trafficgym.simulation import Simulation
 
 OVERLAP = 0.3  # m
 HARDEST_BRAKING = 8.0  # m/s2

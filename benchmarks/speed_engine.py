@@ -110,8 +110,8 @@ def start_up() -> Iterator[Row]:
             yield Row(f"Process start to first step, {name} cache", str(took), "", "", f"{limit} s", took.seconds <= limit)
 
 
-def filled_grid(side: int, per_road: int = 75) -> Scenario:
-    """Roads of 1 km, each given its vehicles in the first 40 s, at random positions."""
+def filled_grid(side: int, per_road: int = 78) -> Scenario:
+    """Roads of 1 km, each given its vehicles in the first 100 s, at random positions."""
     network = grid(side, side, spacing=1000.0).network
     straight = {}
     for road in network.roads:
@@ -123,7 +123,7 @@ def filled_grid(side: int, per_road: int = 75) -> Scenario:
         while len(roads) < 6 and straight[roads[-1]] in straight:
             roads.append(straight[roads[-1]])
         routes.append(Route(tuple(roads), "path"))
-    flows = [Flow(f"f{i}", (i,), (0,), 0, period=40 / per_road, count=per_road, position="random") for i in range(len(routes))]
+    flows = [Flow(f"f{i}", (i,), (0,), 0, period=100 / per_road, count=per_road, position="random") for i in range(len(routes))]
     return Scenario(f"filled-{side}", network, Demand(tuple(flows), tuple(routes), (Driver(),)))
 
 
@@ -131,9 +131,9 @@ def scale() -> Iterator[Row]:
     import resource
 
     costs = []
-    for side in (5, 58):
-        sim = trafficgym.Simulation(filled_grid(side, 84 if side == 5 else 78))
-        sim.run(90)
+    for side in (6, 60):
+        sim = trafficgym.Simulation(filled_grid(side))
+        sim.run(120)
         state = sim.world.state
         before, count = state.updates, state.count
         took = timed(partial(sim.run, 60), 0, 1)

@@ -26,7 +26,6 @@ def actions_for(scenario: Any) -> Any:
 
 
 def sumo_rl_env(name: str, single_agent: bool) -> Any:
-    os.environ.update(LIBSUMO_AS_TRACI="1", SUMO_HOME=optional("sumo").SUMO_HOME)
     folder = DATA / "sumo" / name
     return optional("sumo_rl").SumoEnvironment(
         str(folder / f"{name}.net.xml"),
@@ -44,9 +43,13 @@ def sumo_rl_env(name: str, single_agent: bool) -> Any:
 
 def has_sumo_rl() -> bool:
     sumo = optional("sumo")
-    if sumo:
-        os.environ.update(LIBSUMO_AS_TRACI="1", SUMO_HOME=sumo.SUMO_HOME)
-    return bool(sumo and optional("sumo_rl"))
+    if not sumo:
+        return False
+    os.environ.update(LIBSUMO_AS_TRACI="1", SUMO_HOME=sumo.SUMO_HOME)
+    sumo_rl = optional("sumo_rl")
+    if sumo_rl:  # if TraCI was imported first, it would talk over a socket, at a fifth of the speed
+        sumo_rl.environment.env.traci = optional("libsumo")
+    return bool(sumo_rl)
 
 
 @cache

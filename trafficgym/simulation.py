@@ -5,52 +5,36 @@ import operator
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from trafficgym.control.loop import run_to
 from trafficgym.control.registry import install
 from trafficgym.core.metrics import Metrics, Trips, longest_waits, metrics_of, trips_of
-from trafficgym.core.poses import Pose, Poses, find_poses
 from trafficgym.core.world import UNVARIED, Setup, World
 from trafficgym.formats import Source, load
+from trafficgym.recording import Recording, Vehicles, in_order, samples_now
 from trafficgym.scenario import limits
 from trafficgym.scenario.errors import ScenarioError, raise_any
 from trafficgym.scenario.incidents import Incident
 from trafficgym.scenario.protocol import Protocol, protocol_of
 from trafficgym.scenario.signals import LETTERS
-from trafficgym.scenario.variation import TEMPERS, Variation
+from trafficgym.scenario.variation import Variation
 
 CHUNK = 2_000  # ticks in one compiled call, between which Ctrl-C is heard
-
-
-@dataclass(frozen=True)
-class Vehicles:
-    """The running vehicles, in the order of their departures."""
-
-    id: NDArray[np.str_]
-    lane: NDArray[np.str_]  # or connector, under the front bumper
-    s: NDArray[np.float64]  # of the front bumper, along that lane
-    d: NDArray[np.float64]  # to the left of its centre
-    speed: NDArray[np.float64]
-    length: NDArray[np.float64]
-    width: NDArray[np.float64]
-    x: NDArray[np.float64]  # of the front bumper
-    y: NDArray[np.float64]
-    heading: NDArray[np.float64]  # from rear to front, in radians from +x
-    waited: NDArray[np.float64]  # s, for its next signal
-    trip: NDArray[np.int32]  # its index among the departures
-    segment: NDArray[np.int32]  # `lane` as an index
-
-    def __len__(self) -> int:
-        return len(self.id)
 
 
 @dataclass(frozen=True)
 class Gridlock:
     since: float  # s: when the last of them stopped
     vehicles: tuple[str, ...]  # each waits for the next, and the last for the first
-    lanes: tuple[str, ...]  # the ring that they stand on
+    lanes: tuple[str, ...]  # the ring that they stand on, from where the first of them stopped
+
+    def __str__(self) -> str:
+        chain = " > ".join([*self.vehicles[:6], *["..."] * (len(self.vehicles) > 6), self.vehicles[0]])
+        return (
+            f"gridlock since {self.since:g} s. It began on {self.lanes[0]} and runs round "
+            f"{', '.join(self.lanes)}; {len(self.vehicles)} vehicles each wait for the next: {chain}"
+        )
 
 
 @dataclass(frozen=True)
@@ -83,23 +67,12 @@ class Traffic:
         return longest_waits(self.world)
 
     def vehicles(self) -> Vehicles:
-        state, map = self.world.state, self.world.setup.map
-        poses = Poses(rows=Pose.zeros(state.count))
-        find_poses(state, poses)
-        cars = state.vehicles[1 : state.count + 1]
-        order = np.argsort(cars["trip"])
-        rows, trip, slots = poses.rows[:].take(order), cars["trip"][order], order + 1
-        return Vehicles(
-            id=self.world.schedule.ids[trip],
-            lane=map.segment_ids[rows["segment"]],
-            speed=state.speed[slots].astype(float),
-            length=map.bodies[cars["driver"][order] // len(TEMPERS), 0],
-            width=map.bodies[cars["driver"][order] // len(TEMPERS), 1],
-            waited=state.waited[slots] * self.dt,
-            trip=trip,
-            segment=rows["segment"],
-            **{name: rows[name].astype(float) for name in ("s", "d", "x", "y", "heading")},
-        )
+        """The running vehicles, in the order of their departures."""
+        return in_order(self.world, samples_now(self.world))
+
+    def record(self, period: float = 1.0, start: float | None = None) -> Recording:
+        """Record everything once each period, from now or from a later time."""
+        return Recording(self.world, period, self.time if start is None else max(start, self.time))
 
     def signals(self) -> dict[str, str]:
         """What each signal showed in the last step, as a letter for each link."""

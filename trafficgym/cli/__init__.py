@@ -7,12 +7,13 @@ from typing import Any
 
 import typer
 
-from trafficgym.cli import experiments
+from trafficgym.cli import experiments, pictures, scenarios
 from trafficgym.plugins import MissingExtra
 
 app = typer.Typer(help="Train and judge traffic-signal controllers.", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (experiments.train, experiments.evaluate):
+for command in (experiments.train, experiments.evaluate, scenarios.check, pictures.render, pictures.diagram, pictures.calibrate):
     app.command()(command)
+app.command("import")(scenarios.import_map)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

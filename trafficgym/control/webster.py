@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trafficgym.core.build.routes import Routes
+from trafficgym.core.build.wiring import SignalView
 from trafficgym.core.model import FAR
 from trafficgym.core.world import Setup
 
@@ -37,16 +38,21 @@ def lane_flows(setup: Setup) -> NDArray[np.float64]:
     return flows * scenario.scale / scenario.duration
 
 
+def critical_ratios(view: SignalView, flows: NDArray[np.float64]) -> NDArray[np.float64]:
+    """For each green, the flow over the saturation flow of its busiest lane. A lane that several
+    phases serve asks each for its part; one that is always served asks none."""
+    ratios = flows[view.first_sensor : view.first_sensor + len(view.lanes)] / SATURATION
+    serves = view.serves * (view.serves.min(axis=0) < 1)
+    return (serves / np.maximum(serves.sum(axis=0), 1e-9) * ratios).max(axis=1, initial=0)
+
+
 def webster_splits(setup: Setup, cycle_scale: float) -> list[float]:
     """Seconds for each green of each signal, the change into it included."""
     flows, splits = lane_flows(setup), []
     for view, head in zip(setup.signals, setup.wiring.heads[:], strict=True):
         greens = setup.wiring.greens[head["first_green"] : head["first_green"] + head["greens"]]
         change = np.roll(greens["yellow"] + greens["all_red"], 1) * setup.dt
-        ratios = flows[view.first_sensor : view.first_sensor + len(view.lanes)] / SATURATION
-        # A lane that several phases serve asks each for its part; one always served asks none.
-        serves = view.serves * (view.serves.min(axis=0) < 1)
-        critical = (serves / np.maximum(serves.sum(axis=0), 1e-9) * ratios).max(axis=1, initial=0)
+        critical = critical_ratios(view, flows)
         lost, total = change.sum() + START_UP * len(change), critical.sum()
         cycle = min((1.5 * lost + 5) / (1 - min(total, MOST_SATURATED)), max(LONGEST_CYCLE, 2 * lost))
         shares = critical / total if total else np.full(len(change), 1 / len(change))

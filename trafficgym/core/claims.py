@@ -42,7 +42,9 @@ def gather_requests(s: State) -> None:
     for i in range(s.awake_count):
         v = s.awake[i]
         if s.vehicles[v].must_recheck or (s.speed[v] == 0.0 and _has_stale_claim(s, v)):
-            _retreat(s, v)
+            push(s, 0, s.vehicles[v].trip)
+    while s.heap_size:
+        _retreat(s, s.records[pop(s)].slot)
     for i in range(s.awake_count):
         _consider(s, s.awake[i])
 

@@ -117,11 +117,12 @@ def _find_rings(s: State) -> None:
 
 @kernel
 def _judge_ring(s: State, start: int) -> None:
-    youngest, lowest, v = 0, start, start
+    youngest, first, v = 0, start, start
     while True:
         car = s.vehicles[v]
         youngest = max(youngest, s.still_since[v])
-        lowest = v if car.trip < s.vehicles[lowest].trip else lowest
+        if (s.still_since[v], car.trip) < (s.still_since[first], s.vehicles[first].trip):
+            first = v
         here = s.places[car.here]
         if not s.model.segments[here.segment].is_connector and here.exit == NO_EXIT:
             if here.ahead == 0 or blocker(s, v) != s.leader[v]:
@@ -131,8 +132,8 @@ def _judge_ring(s: State, start: int) -> None:
         if v == start:
             break
     if s.gridlock_tick == 0 and s.tick - youngest >= GRIDLOCK * s.second:
-        s.gridlock_tick, v = youngest, lowest
-        while s.ring_size == 0 or v != lowest:
+        s.gridlock_tick, v = youngest, first
+        while s.ring_size == 0 or v != first:
             s.ring[s.ring_size] = s.vehicles[v].trip
             s.ring_segments[s.ring_size] = s.places[s.vehicles[v].here].segment
             s.ring_size += 1

@@ -66,6 +66,8 @@ def _look(s: State, v: int) -> None:
         s.wake_tick[v] = min(s.wake_tick[v], s.tick + STALE * s.second)
     if car.must_recheck:
         s.wake_tick[v] = 0
+    if s.tick < car.command_until:
+        s.cap[v], s.wake_tick[v] = min(s.cap[v], car.command), 0
     if car.is_held:
         s.cap[v] = min(s.cap[v], -car.decel)
     s.wake_tick[v] = min(s.wake_tick[v], car.route_tick)

@@ -48,6 +48,13 @@ def tick_lights(panel: Panel) -> None:
     update_lights(panel)
 
 
+@entry
+def show_interval(panel: Panel, signal: int, interval: int) -> None:
+    wiring = panel.wiring
+    _show(panel, signal, wiring.intervals[wiring.heads[signal].first_interval + interval].pattern)
+    panel.due = 0
+
+
 @kernel
 def _show(panel: Panel, signal: int, pattern: int) -> None:
     head = panel.wiring.heads[signal]

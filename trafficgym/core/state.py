@@ -62,6 +62,8 @@ class Vehicle(Row):
     courtesy: int  # a trip that it is letting in, until the next field's tick
     courtesy_until: int
     route_tick: int
+    command: float  # a cap on its acceleration from outside, until the next field's tick
+    command_until: int
     is_asking: bool  # its request is in the heap
     must_recheck: bool  # its claims
     is_held: bool  # by an incident

@@ -3,12 +3,14 @@
 import copy
 import hashlib
 import numbers
+import typing
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from trafficgym.core import compaction
 from trafficgym.core.build import blank
 from trafficgym.core.build.map import Map
 from trafficgym.core.build.routes import Schedule
@@ -17,6 +19,7 @@ from trafficgym.core.incidents import disturb
 from trafficgym.core.jit import enlarged
 from trafficgym.core.lane_plan import plan_routes
 from trafficgym.core.model import FAR, NEVER
+from trafficgym.core.signals import show_interval
 from trafficgym.core.state import NEEDS_LEGS, NEEDS_PLACES, NEEDS_SLOTS, Record, State
 from trafficgym.scenario.departures import Timetable
 from trafficgym.scenario.incidents import Incident
@@ -41,6 +44,7 @@ class Setup:
         self.wiring, self.signals = built.wiring, built.views
         self.blank = blank.blank_state(scenario, blank.blank_panel(self.map, self.wiring))
         self.end_tick = max(1, round(scenario.duration / self.dt))
+        self.is_large = scenario.expected_vehicles > compaction.WORTHWHILE
         self._is_random = Timetable.of(scenario).is_random or variation != UNVARIED
         self._schedule: Schedule | None = None
 
@@ -67,32 +71,46 @@ def checked_seed(seed: object) -> int:
     return int(seed)
 
 
+class Watcher(typing.Protocol):
+    due: int  # the tick at which it next wants to look
+
+    def sample(self) -> None: ...
+
+
 class World:
     def __init__(self, setup: Setup, seed: int = 0) -> None:
         self.setup = setup
         self.state = State()
+        self._watchers: tuple[Watcher, ...] = ()
         self.reset(seed)
 
     def reset(self, seed: int) -> None:
         state = self.state
+        if self._watchers:
+            self.show_watchers()
         self.schedule = self.setup.schedule(checked_seed(seed))
         state.assign(self.setup.blank)
         state.seed = state.panel.seed = seed
         state.trips = self.schedule.trips  # type: ignore[assignment]
         state.records = Record.zeros(len(self.schedule.trips))
-        self.incidents = self.setup.scenario.incidents
+        self.incidents: tuple[Incident, ...] = self.setup.scenario.incidents
         self._active: tuple[Incident, ...] = ()
-        state.pause = 0 if self.incidents else ticks(self.schedule.end, self.setup.dt)
+        self._watchers = ()
+        state.pause = self._next_event = 0 if self.incidents or self.setup.is_large else ticks(self.schedule.end, self.setup.dt)
 
     def assign(self, other: Self) -> None:
         """Become a copy of another world of the same setup."""
+        if self._watchers:
+            self.show_watchers()
         self.state.assign(other.state)
         self.state.owns_routes = False  # only the world that made a table may append to it
         self.schedule, self.incidents, self._active = other.schedule, other.incidents, other._active
+        self._watchers = ()
+        self.state.pause = self._next_event = other._next_event
 
     def copy(self) -> Self:
         twin = copy.copy(self)
-        twin.state = State()
+        twin.state, twin._watchers = State(), ()
         twin.assign(self)
         return twin
 
@@ -109,8 +127,27 @@ class World:
                 blank.resize_places(each, max(places, len(each.places)))
         elif need == NEEDS_LEGS:
             blank.own_routes(state, extra=len(state.model.roads) + 1)
-        else:
+        elif state.tick >= self._next_event:
             self._catch_up()
+        else:
+            self.show_watchers()
+
+    def watch(self, watcher: Watcher) -> None:
+        """Until the next reset or restore."""
+        self._watchers += (watcher,)
+        self.show_watchers()
+
+    def unwatch(self, watcher: Watcher) -> None:
+        self.show_watchers()
+        self._watchers = tuple(other for other in self._watchers if other is not watcher)
+
+    def show_watchers(self) -> None:
+        tick, pause = self.state.tick, self._next_event
+        for watcher in self._watchers:
+            if watcher.due <= tick:
+                watcher.sample()
+            pause = min(pause, watcher.due)
+        self.state.pause = pause
 
     def add_incident(self, incident: Incident) -> None:
         self.incidents += (incident,)
@@ -132,6 +169,18 @@ class World:
         plan_routes(state, first)
         return first
 
+    def add_trip(self, id: str, trip: Any) -> None:
+        """A `Trip` row that falls due now."""
+        state = self.state
+        self._catch_up()
+        self.schedule = self.schedule.with_trip(id, trip, state.next_trip, state.tick)
+        state.trips = self.schedule.trips  # type: ignore[assignment]
+        state.records = enlarged(state.records, len(state.trips))  # those not yet due are all blank
+
+    def show_phase(self, signal: int, phase: int) -> None:
+        """Show a step of a signal's programme at once, with no transition."""
+        show_interval(self.state.panel, signal, phase)
+
     def slot_of(self, vehicle: str) -> int:
         """0 unless it is running."""
         trip = self.schedule.trip_of.get(vehicle)
@@ -145,6 +194,11 @@ class World:
             state.records = enlarged(state.records, len(state.trips))
         spans = [(ticks(i.begin, dt), ticks(i.end, dt), i) for i in self.incidents]
         changes = [tick for begin, end, _ in spans for tick in (begin, end) if tick > state.tick]
+        if self.setup.is_large:
+            period = ticks(compaction.PERIOD, dt)
+            changes.append((state.tick // period + 1) * period)
+            if state.count > compaction.WORTHWHILE and state.tick % period == 0:
+                compaction.compact(state)
         current = [incident for begin, end, incident in spans if begin <= state.tick < end]
         active = tuple(i for i in current if i.kind != "stop" or self.slot_of(i.target))
         if len(active) < len(current):  # a vehicle to stop is not on the road, but may come
@@ -152,7 +206,8 @@ class World:
         if active != self._active:
             self._active = active
             self._apply(active)
-        state.pause = min([ticks(self.schedule.end, dt), NEVER, *changes])
+        self._next_event = min([ticks(self.schedule.end, dt), NEVER, *changes])
+        self.show_watchers()
 
     def _apply(self, incidents: tuple[Incident, ...]) -> None:
         state, map = self.state, self.setup.map

@@ -17,6 +17,7 @@ from trafficgym.envs.options import Options
 from trafficgym.evaluation.contenders import Contender
 from trafficgym.formats.tables import csv_text
 from trafficgym.scenario.scenario import Scenario
+from trafficgym.simulation import Gridlock
 
 NORMAL = "as given"
 
@@ -28,6 +29,7 @@ class Result:
     condition: str
     metrics: Metrics
     longest_waits: dict[str, float]  # by signalled lane
+    gridlock: Gridlock | None
 
 
 class Interval(NamedTuple):
@@ -181,4 +183,6 @@ class Evaluation:
             console.print(table)
         worst = max(self.summary(), key=lambda row: row.longest_wait)
         where = f"\nThe longest wait, under {worst.controller}, was for lane {worst.longest_wait_lane}." if worst.longest_wait_lane else ""
+        for result in [result for result in self.results if result.gridlock][:1]:
+            where += f"\nUnder {result.controller}, seed {result.seed}: {result.gridlock}"
         return "\n".join(line.rstrip() for line in captured.get().splitlines()) + f"\n{self.caption}{where}"

@@ -17,6 +17,7 @@ from trafficgym.formats import Source, load
 from trafficgym.scenario.incidents import Incident
 from trafficgym.scenario.protocol import Protocol
 from trafficgym.scenario.scenario import Scenario
+from trafficgym.simulation import Traffic
 
 DEFAULT_CONTROLLERS = ("plan", "cycle", "max-pressure", "efficient-mp", "advanced-mp")
 TUNING_SEEDS = range(2_000_000, 2_000_003)  # apart from those of evaluation and of validation
@@ -68,7 +69,7 @@ def play(
         group = seeds[start : start + size]
         (batch,) = deque(each.play(scenario, group, options), maxlen=1)
         for e, seed in enumerate(group):
-            yield Result(each.name, seed, condition, batch.metrics(e), batch.longest_waits(e))
+            yield Result(each.name, seed, condition, batch.metrics(e), batch.longest_waits(e), Traffic(batch.worlds[e]).gridlock())
 
 
 def tuned(each: Contender, scenario: Scenario, options: dict[str, Any]) -> Contender:

@@ -1,5 +1,6 @@
 """Reads JSON, XML and YAML within the stated limits. Nothing in a file is fetched or run."""
 
+import csv
 import gzip
 import json
 import re
@@ -20,7 +21,7 @@ from trafficgym.scenario.errors import ScenarioError, located
 T = TypeVar("T")
 _CHUNK = 1 << 22
 _YAML_NODES = 2_000_000  # after aliases are expanded
-_UNREADABLE = (OSError, EOFError, zlib.error, ValueError, LookupError, expat.ExpatError, yaml.YAMLError)
+_UNREADABLE = (OSError, EOFError, zlib.error, ValueError, LookupError, csv.Error, expat.ExpatError, yaml.YAMLError)
 
 
 @contextmanager

@@ -25,6 +25,7 @@ class Loaded:
     end: float | None = None
     scale: float = 1.0
     discretionary_changes: bool = True
+    allows_empty: bool = False  # a window with no departures
     notes: list[str] = field(default_factory=list)
     additional_files: list[Path] = field(default_factory=list)
 
@@ -53,7 +54,7 @@ class Loaded:
                 notes=tuple(self.notes),
                 files={key: tuple(str(p.resolve()) for p in paths) for key, paths in files.items()},
             )
-            if self.demand.flows and self.scale and not scenario.expected_vehicles:
+            if self.demand.flows and self.scale and not (scenario.expected_vehicles or self.allows_empty):
                 first = min(flow.begin for flow in self.demand.flows)
                 raise ScenarioError(
                     f"no vehicle departs in the window from {begin:g} to {begin + duration:g} s; "

@@ -6,7 +6,8 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-from trafficgym.formats import cityflow, sumo
+from trafficgym.formats import cityflow, native, sumo
+from trafficgym.formats.datasets import datasets, fetch
 from trafficgym.formats.loaded import Loaded
 from trafficgym.scenario.builtin import NAMES, builtin
 from trafficgym.scenario.errors import ScenarioError, ScenarioWarning
@@ -34,23 +35,42 @@ def load(
     """
     if not isinstance(source, str | os.PathLike | Scenario):
         raise ScenarioError(f"expected a scenario, its name or a path, not {source!r}")
-    known = source if isinstance(source, Scenario) else _builtin(source) if isinstance(source, str) else None
-    if known is not None:
+    if isinstance(source, Scenario):
         if demand is not None:
-            raise ScenarioError(f"demand= goes with a network file, not with {known.name!r}")
-        return known
-    assert not isinstance(source, Scenario)
-    demands = [demand] if isinstance(demand, str | os.PathLike) else list(demand or ())
+            raise ScenarioError(f"demand= goes with a network file, not with {source.name!r}")
+        return source
+    listed = [demand] if isinstance(demand, str | os.PathLike) else demand
+    files = None if listed is None else [Path(file).expanduser() for file in listed]
+    scenario = _load(source, files, skip_bad_trips, ())
+    if scenario.notes:
+        warnings.warn(f"{source}: {'; '.join(scenario.notes)}", ScenarioWarning, stacklevel=2)
+    return scenario
+
+
+def _load(source: File, demand: list[Path] | None, skip: bool, within: tuple[Path, ...]) -> Scenario:
+    """`within` holds the YAML files whose `base` led here."""
+    if isinstance(source, str) and (known := _builtin(source)):
+        return load(known, demand or None)
     path = Path(source).expanduser()
     if not os.path.exists(path):
-        raise ScenarioError(f"{source}: no such file or folder, and not one of {', '.join(NAMES)}")
-    files = [Path(file).expanduser() for file in demands]
+        if source not in datasets():
+            raise ScenarioError(
+                f"{source}: no such file or folder. The built-in scenarios are {', '.join(NAMES)}; "
+                "docs/scenarios.md lists the public ones"
+            )
+        path = fetch(str(source), may_download=not within)  # no file can start a download
     if path.is_dir():
-        path, files = _find_in(path, files)
-    scenario = _read(path, files).scenario(_name(path), skip_bad_trips)
-    if scenario.notes:
-        warnings.warn(f"{path}: {'; '.join(scenario.notes)}", ScenarioWarning, stacklevel=2)
-    return scenario
+        path, demand = _find_in(path, demand)
+    if path.suffix.lower() not in (".yaml", ".yml") or demand:
+        return _read(path, demand).scenario(_name(path), skip)
+    if path.resolve() in within or len(within) > 8:
+        raise ScenarioError(f"{path}: it is its own base, or has too many")
+
+    def load_base(base: File, files: list[Path]) -> Scenario:
+        is_network = Path(base).suffix.lower() in (".xml", ".gz") or "roadnet" in Path(base).name
+        return _load(base, files if files or is_network else None, skip, (*within, path.resolve()))
+
+    return native.read_scenario(path, _name(path), load_base)
 
 
 def _name(path: Path) -> str:
@@ -66,25 +86,25 @@ def _only(folder: Path, pattern: str) -> Path | None:
     return found[0] if found else None
 
 
-def _find_in(folder: Path, demand: list[Path]) -> tuple[Path, list[Path]]:
+def _find_in(folder: Path, demand: list[Path] | None) -> tuple[Path, list[Path] | None]:
     for pattern in () if demand else _CONFIGS:
         if config := _only(folder, pattern):
-            return config, []
+            return config, None
     for network_pattern, demand_pattern in _PAIRS:
         if network := _only(folder, network_pattern):
-            return network, demand or list(filter(None, [_only(folder, demand_pattern)]))
+            return network, demand or list(filter(None, [_only(folder, demand_pattern)])) or None
     raise ScenarioError(f"{folder}: holds no scenario.yaml, .sumocfg, config.json or network file")
 
 
-def _read(path: Path, demand: list[Path]) -> Loaded:
+def _read(path: Path, demand: list[Path] | None) -> Loaded:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix == ".sumocfg" and not demand:
         return sumo.read_config(path)
-    if suffix == ".json" and not demand:
+    if suffix == ".json" and demand is None:
         return cityflow.read_config(path)
-    if suffix == ".json" and len(demand) == 1:
-        return cityflow.read_files(path, demand[0])
-    if suffix == ".xml" and demand:
+    if suffix == ".json" and demand is not None and len(demand) <= 1:
+        return cityflow.read_files(path, demand[0] if demand else None)
+    if suffix == ".xml" and demand is not None:
         return sumo.read_files(path, demand)
     raise ScenarioError(
         f"{path}: expected a CityFlow config.json, a .sumocfg or a YAML scenario; or, with demand=, "

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self, TypeVar
 
 import msgspec
 
+from trafficgym.scenario import generators
 from trafficgym.scenario.demand import Arrivals, Demand, Flow, Route
 from trafficgym.scenario.drivers import TOWN_MIX, Driver
 from trafficgym.scenario.errors import ScenarioError
@@ -71,12 +72,14 @@ class Builder:
         drivers: Mix = TOWN_MIX,
         fixed: bool = False,
         id: str | None = None,
+        profile: Sequence[float] | None = None,
         **departure: Any,
     ) -> Self:
         """`rate` vehicles an hour along a route of road ids, or along several, with shares.
 
         Gaps in a route are filled. A route of two roads is a trip, routed by the traffic of the
-        moment, unless `fixed`. `departure` may hold `count`, `lane`, `speed` and `position`.
+        moment, unless `fixed`. `profile` splits the time into equal parts, and gives each a
+        factor on the rate. `departure` may hold `count`, `lane`, `speed` and `position`.
         """
         id = f"flow{len(self._flows)}" if id is None else id
         if isinstance(route, str):
@@ -99,8 +102,48 @@ class Builder:
             arrivals=arrivals,
             **departure,
         )
-        self._flows.append(flow if rate else msgspec.structs.replace(flow, count=0))
+        if profile is not None and not (len(profile) and all(0 <= factor < math.inf for factor in profile)):
+            raise ScenarioError(f"flow {id!r}: expected a profile of factors, 0 or more")
+        for index, factor in enumerate([1.0] if profile is None else profile):
+            part: dict[str, Any] = {"period": flow.period / factor} if rate * factor else {"count": 0}
+            if profile is not None:
+                span = (flow.end - begin) / len(profile)
+                part |= {"id": f"{id}_{index}", "begin": begin + index * span, "end": begin + (index + 1) * span}
+            self._flows.append(msgspec.structs.replace(flow, **part))
         return self
+
+    def random_trips(self, rate: float, **options: Any) -> Self:
+        """Vehicles an hour between random places. Options are those of `flow`, as for the next two."""
+        return self.flow(generators.random_trips(self.network), rate, **self._for_all_roads(options))
+
+    def origins_and_destinations(self, rates: Mapping[tuple[str, str], float], **options: Any) -> Self:
+        """Vehicles an hour for pairs of ids, each a road or a junction."""
+        ends, options = generators.between(self.network, rates), self._for_all_roads(options)
+        name = options.pop("id", "od")
+        for pair, rate in rates.items():
+            self.flow(ends[pair], rate, id=f"{name}{len(self._flows)}", **options)
+        return self
+
+    def turning_counts(self, counts: Mapping[tuple[str, str], float], **options: Any) -> Self:
+        """Vehicles an hour that turn from one road into another."""
+        by_source: dict[str, dict[tuple[str, ...], float]] = {}
+        for route, rate in generators.from_turning_counts(self.network, counts).items():
+            by_source.setdefault(route[0], {})[route] = rate
+        options = self._for_all_roads(options) | {"fixed": True}
+        name = options.pop("id", "counted")
+        for routes in by_source.values():
+            self.flow(routes, sum(routes.values()), id=f"{name}{len(self._flows)}", **options)
+        return self
+
+    def _for_all_roads(self, options: dict[str, Any]) -> dict[str, Any]:
+        """Generated routes suit cars. The default mix keeps its trucks and buses only if they
+        may use every lane that cars may."""
+        usual = {driver_class(name): share for name, share in TOWN_MIX.items()}
+        if options.get("drivers", TOWN_MIX) not in (TOWN_MIX, usual):
+            return dict(options)
+        lanes = [lane for lane in self.network.lanes.values() if lane.permits("passenger")]
+        allowed = {d: share for d, share in usual.items() if all(lane.permits(d.vehicle_class) for lane in lanes)}
+        return options | {"drivers": allowed}
 
     def vehicle(
         self, route: Sequence[str], depart: float = 0.0, *, driver: Mix = "normal", **options: Any

@@ -1,5 +1,6 @@
 """Turns the demand's routes into unbroken lists of roads, at free-flow times."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import groupby, pairwise
@@ -53,6 +54,13 @@ class RoadGraph:
     def connects(self, start: int, goal: int) -> bool:
         self.search([(start, goal)])
         return (start, goal) in self.turns or self._joins[start, goal] is not None
+
+    def time(self, start: int, goal: int) -> float:
+        """Seconds at free flow, from the end of one road to the end of another."""
+        if start == goal or not self.connects(start, goal):
+            return 0.0 if start == goal else math.inf
+        path = [start, *(self._joins.get((start, goal)) or [goal])]
+        return sum(self.turns[turn] for turn in pairwise(path))
 
     def stops(self, route: Route) -> list[int]:
         if not 1 <= len(route.roads) <= limits.ROUTE_ROADS:

@@ -60,7 +60,8 @@ class Scenario:
     @property
     def expected_vehicles(self) -> float:
         end = self.begin + self.duration
-        return self.scale * sum(flow.expected(self.begin, end) for flow in self.demand.flows)
+        flows = self.demand.flows
+        return self.scale * self.derived("vehicles", lambda: sum(f.expected(self.begin, end) for f in flows))
 
     def derived(self, key: Hashable, make: Callable[[], T]) -> T:
         """Work something out once for this scenario and its scaled copies."""

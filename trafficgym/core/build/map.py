@@ -11,6 +11,7 @@ from trafficgym.core.build.conflicts import ConflictBuilder
 from trafficgym.core.build.detours import SPARE, stranding_turns, with_detours
 from trafficgym.core.model import DriverClass, Model, Outline, Point, Road, Segment, Turn
 from trafficgym.scenario.departures import counting
+from trafficgym.scenario.drivers import Driver
 from trafficgym.scenario.network import Connector, Lane
 from trafficgym.scenario.scenario import Scenario
 from trafficgym.scenario.variation import TEMPERS, tempered
@@ -60,7 +61,7 @@ class Map:
             **self._roads(segments),
             **self._outlines(),
         )
-        conflicts = ConflictBuilder(self.model, self._sizes(), long_bits, network.signals)
+        conflicts = ConflictBuilder(self.model, self._sizes, long_bits, network.signals)
         rows = len(self.lanes) + np.argsort(order)
         for junction, first, count in zip(junctions, _starts(counts), counts, strict=True):
             if count:
@@ -87,6 +88,12 @@ class Map:
         """A sensor's value for each signalled lane, by the lane's id."""
         sensors = range(1, self.gates + 1)
         return {self.lanes[self.sensor_lanes[i]].id: float(by_sensor[i]) for i in sensors}
+
+    def add_driver(self, driver: Driver) -> None:
+        """Of a known vehicle class. Conflict areas stay those of the scenario's own vehicles."""
+        self.drivers += (driver,)
+        self.bodies = np.vstack([self.bodies, (driver.length, driver.width)])
+        self.model.drivers = self._driver_classes()  # type: ignore[assignment]
 
     def _segments(self) -> Array:
         segments = Segment.table(length=[part.length for part in self.parts])
@@ -178,16 +185,16 @@ class Map:
     def _driver_classes(self) -> Array:
         """A row for each temper of each of the scenario's drivers."""
         table = DriverClass.zeros(len(self.drivers) * len(TEMPERS))
-        has_cars = any(driver.length <= LONG for driver in self.drivers)
         for index, row in enumerate(table):
             driver = self.drivers[index // len(TEMPERS)]
             values = {name: getattr(driver, name) for name in DriverClass.fields if hasattr(driver, name)}
             for name, value in (values | tempered(driver, TEMPERS[index % len(TEMPERS)])).items():
                 row[name] = value
             row["class_bit"] = self.class_bits[driver.vehicle_class]
-            row["size"] = has_cars and driver.length > LONG
+            row["size"] = len(self._sizes) > 1 and driver.length > LONG
         return table
 
+    @cached_property
     def _sizes(self) -> Array:
         bodies = self.bodies
         groups = bodies[bodies[:, 0] <= LONG], bodies[bodies[:, 0] > LONG]

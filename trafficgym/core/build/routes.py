@@ -1,5 +1,6 @@
 """Compiles a scenario's paths into legs, and its departures into trips."""
 
+import copy
 from functools import cached_property
 from typing import Any
 
@@ -84,9 +85,10 @@ class Schedule:
     ) -> None:
         self._settings = scenario, dt, from_rest, variation, seed
         self.hours: int = earlier.hours + 1 if earlier else 1
+        self._added: tuple[str, ...] = earlier._added if earlier else ()
         factor, tempers = variation.draw(seed)
         flows = len(scenario.demand.flows)
-        sent = np.bincount(earlier.departures.flow, minlength=flows) if earlier else np.zeros(flows, int)
+        sent = np.bincount(earlier.departures.flow, minlength=flows)[:flows] if earlier else np.zeros(flows, int)
         new = Timetable.of(scenario).block(self.hours - 1, seed, scenario.scale * factor, sent)
         rng = np.random.default_rng([seed, self.hours, 2]) if variation.jitter or tempers else None
         if rng and variation.jitter:
@@ -120,6 +122,18 @@ class Schedule:
     def end(self) -> float:
         return self.hours * BLOCK
 
+    def with_trip(self, id: str, trip: Any, at: int, tick: int) -> "Schedule":
+        """A copy with one more trip, which belongs to no flow, at an index."""
+        changed, flows = copy.copy(self), len(self._settings[0].demand.flows)
+        vars(changed).pop("trip_of", None)
+        at = max(at, int(np.searchsorted(self.trips["tick"], tick, "right")))
+        row = (tick * self._settings[1], flows, len(self._added), 0, 0, 0)
+        changed.departures = Departures(*(np.insert(old, at, new) for old, new in zip(self.departures, row, strict=True)))
+        changed.trips, changed._added = np.insert(self.trips, at, trip), (*self._added, id)
+        changed.trips["tick"][at] = tick
+        changed.ids = np.concatenate([self.ids[:at], [id], self.ids[at:]])
+        return changed
+
     def extended(self) -> "Schedule":
         return Schedule(*self._settings, earlier=self)
 
@@ -127,7 +141,7 @@ class Schedule:
     def ids(self) -> NDArray[np.str_]:
         flows, listed = self._settings[0].demand.flows, self.departures
         named = zip(listed.flow.tolist(), listed.number.tolist(), listed.copy.tolist(), strict=True)
-        return np.array([vehicle_id(flows[flow], number, copy) for flow, number, copy in named], str)
+        return np.array([vehicle_id(flows[flow], n, repeat) if flow < len(flows) else self._added[n] for flow, n, repeat in named], str)
 
     @cached_property
     def trip_of(self) -> dict[str, int]:

@@ -1,0 +1,32 @@
+import os
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+from trafficgym.cli import main
+
+hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+hypothesis.settings.load_profile("quick")
+os.environ.setdefault("MPLBACKEND", "agg")
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = os.environ.get("TRAFFICGYM_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("TRAFFICGYM_DATA does not name the public data")
+    return Path(folder).resolve()
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command; returns its status, standard output and standard error."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        return stopped.value.code or 0, *capsys.readouterr()
+
+    return run

@@ -1,0 +1,127 @@
+"""The commands `render`, `diagram` and `calibrate`."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+import trafficgym
+from trafficgym.cli.common import Controllers, DemandFiles, Plugins, ProtocolName, ScenarioName, Seed, load_plugins, write_text
+from trafficgym.evaluation.contenders import common_rules, contender
+from trafficgym.recording import Recording
+from trafficgym.scenario.builtin import ring
+from trafficgym.simulation import Traffic
+
+Start = Annotated[float | None, Option(min=0, help="Seconds into the window.")]
+Seconds = Annotated[float | None, Option(min=1, help="How long from then.")]
+FORMATS = (".png", ".gif", ".mp4", ".html", ".csv", ".parquet")
+RING_DENSITIES = (4, 8, 12, 16, 20, 25, 30, 40, 50, 65, 80, 100, 120)  # vehicles a km
+
+
+def _play(
+    scenario: trafficgym.Scenario, names: list[str], protocol: str | None, seed: int, start: float, end: float, period: float | None
+) -> dict[str, tuple[Traffic, Recording | None]]:
+    """Run each controller to `end`, recording from `start` if there is a period."""
+    contenders = [contender(name) for name in names]
+    options, played = common_rules(contenders, protocol) | {"duration": max(end, 1.0)}, {}
+    for each in contenders:
+        episode = each.play(scenario, [seed], options)
+        traffic = Traffic(next(episode).worlds[0])
+        played[each.name] = traffic, None if period is None else traffic.record(period, start)
+        for _ in episode:
+            pass
+    return played
+
+
+def render(
+    scenario: ScenarioName,
+    out: Annotated[Path, Option(help="Its ending picks the format: " + ", ".join(FORMATS))] = Path("replay.html"),
+    controller: Controllers = None,
+    start: Start = None,
+    seconds: Seconds = None,
+    period: Annotated[float | None, Option(min=0.05, help="Seconds between frames.")] = None,
+    centre: Annotated[str | None, Option(help="A junction or signal to look at.")] = None,
+    span: Annotated[float | None, Option(help="Metres across the picture's shorter side.")] = None,
+    size: Annotated[tuple[int, int] | None, Option(help="Width and height of each view, in pixels.")] = None,
+    demand: DemandFiles = None,
+    protocol: ProtocolName = None,
+    seed: Seed = 0,
+    plugin: Plugins = None,
+) -> None:
+    """A picture, a video, a page to explore, or trajectories. Controllers stand side by side."""
+    from PIL import Image
+
+    from trafficgym.view import frames, replay, screen, video
+
+    kind, names = out.suffix.lower(), controller or ["plan"]
+    if kind not in FORMATS or (kind in (".csv", ".parquet") and len(names) > 1):
+        raise ValueError(f"{out}: expected one of {', '.join(FORMATS)}, and one controller for trajectories")
+    load_plugins(plugin)
+    loaded, is_video = trafficgym.load(scenario, demand), kind in (".gif", ".mp4")
+    start = (min(600.0, loaded.duration / 2) if kind == ".png" or is_video else 0.0) if start is None else start
+    end = start + (0 if kind == ".png" else seconds or (120 if is_video else min(max(loaded.duration - start, 1), 3600)))
+    played = _play(loaded, names, protocol, seed, start, end, None if kind == ".png" else period or (0.5 if is_video else 1.0))
+    recordings = {name: recording for name, (_, recording) in played.items() if recording is not None}
+    first = next(iter(played.values()))[0]
+    size = size or (frames.SIZE if len(played) == 1 else (720, 720))
+    out.parent.mkdir(parents=True, exist_ok=True)
+    if kind == ".html":
+        write_text(out, replay.replay_page(recordings))
+    elif is_video:
+        video.write_video(recordings, frames.Painter(first.world.setup, size, centre, span), out)
+    elif kind == ".png":
+        views = [screen.picture(traffic, screen.painter_for(traffic, size, centre, span), name) for name, (traffic, _) in played.items()]
+        Image.fromarray(video.side_by_side(views)).save(out)
+    else:
+        next(iter(recordings.values())).save(out)
+    for name, (traffic, _) in played.items():
+        if gridlock := traffic.gridlock():
+            print(f"Under {name}: {gridlock}")
+    print(f"Wrote {out}")
+
+
+def diagram(
+    kind: Literal["fundamental", "time-space", "speed-map"],
+    scenario: Annotated[str | None, Option(help="By default ring, arterial or on-ramp, to suit the kind.")] = None,
+    out: Annotated[Path | None, Option(help="PNG, PDF or SVG; by default KIND.png.")] = None,
+    road: Annotated[list[str] | None, Option(help="Roads of the route, in order; by default the busiest route.")] = None,
+    controller: Annotated[str, Option()] = "plan",
+    start: Start = None,
+    seconds: Seconds = None,
+    protocol: ProtocolName = None,
+    seed: Seed = 0,
+    plugin: Plugins = None,
+) -> None:
+    """Draw a diagram of the traffic along a route."""
+    from trafficgym import analysis
+    from trafficgym.view.charts import save
+
+    load_plugins(plugin)
+    name = scenario or {"fundamental": "ring", "time-space": "arterial", "speed-map": "on-ramp"}[kind]
+    is_sweep = kind == "fundamental" and name == "ring"
+    scenarios = [ring(vehicles=density) for density in RING_DENSITIES] if is_sweep else [trafficgym.load(name)]
+    start = min(300.0, scenarios[0].duration / 2) if start is None else start
+    end = start + (seconds or (400 if kind == "time-space" else 900))
+    recordings: Any = [next(iter(_play(each, [controller], protocol, seed, start, end, 1.0).values()))[1] for each in scenarios]
+    draw: Any = getattr(analysis, kind.replace("-", "_"))
+    out = out or Path(f"{kind}.png")
+    save(draw(recordings if is_sweep else recordings[0], road or None), out)
+    print(f"Wrote {out}")
+
+
+def calibrate(
+    csv: Annotated[Path, Argument(help="Leader-follower trajectories.")],
+    out: Annotated[Path | None, Option(help="Where to write the driver class; by default NAME.yaml.")] = None,
+    name: str = "calibrated",
+    column: Annotated[list[str] | None, Option(help="NAME=HEADER, where a header is not the usual one.")] = None,
+) -> None:
+    """Fit IDM to trajectories, and write a driver class that scenarios can use."""
+    from trafficgym import analysis
+
+    if any("=" not in entry for entry in column or ()):
+        raise ValueError("expected --column NAME=HEADER, as in --column leader_position=x1")
+    if out is None and (out := Path(f"{name}.yaml")).exists():
+        raise ValueError(f"{out} exists; name it with --out to replace it, or choose another --name")
+    result = analysis.calibrate(csv, dict(entry.split("=", 1) for entry in column or ()), name)
+    write_text(out, result.to_yaml())
+    print(f"{result}\nWrote {out}")

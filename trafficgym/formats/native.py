@@ -1,0 +1,182 @@
+"""Reads trafficgym's own YAML scenarios. docs/scenarios.md describes the format."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path, PureWindowsPath
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from trafficgym.formats.datasets import datasets
+from trafficgym.formats.files import read_yaml
+from trafficgym.formats.sheets import PER_HOUR, SECONDS, Column, read_sheet
+from trafficgym.scenario import Builder, Demand, Driver, Incident, Scenario
+from trafficgym.scenario.builtin import is_built_in
+from trafficgym.scenario.demand import Arrivals
+from trafficgym.scenario.drivers import CLASSES, TOWN_MIX
+from trafficgym.scenario.errors import ScenarioError, located
+from trafficgym.scenario.layout import JunctionSketch, RoadSketch
+
+VERSION = 1
+Mix = str | dict[str, float]
+_PERIOD = {"begin": Column(("start",), SECONDS, False), "end": Column((), SECONDS, False)}
+_RATE = Column(("count", "flow", "vehicles", "volume", "trips"), PER_HOUR)
+OD_COLUMNS = {"origin": Column(("from",)), "destination": Column(("to",)), "rate": _RATE, **_PERIOD}
+COUNT_COLUMNS = {"from": Column(("from_road",)), "to": Column(("to_road",)), "rate": _RATE, **_PERIOD}
+
+
+class _Source(Struct, forbid_unknown_fields=True):
+    """One entry of `demand`. It has exactly one of the first four fields."""
+
+    route: list[str] | None = None
+    random_trips: float | None = None  # vehicles an hour
+    od: str | None = None  # CSV files
+    turning_counts: str | None = None
+    rate: float | None = None  # with `route`, vehicles an hour; or else
+    depart: float | None = None  # the time of a single vehicle
+    id: str | None = None
+    begin: float = 0.0
+    end: float | None = None
+    arrivals: Arrivals = "poisson"
+    profile: list[float] | None = None
+    drivers: Mix | None = None
+    fixed: bool = False
+    lane: int | None = None
+    speed: float | None = None
+    position: float | None = None
+
+
+class _File(Struct, forbid_unknown_fields=True):
+    version: int = VERSION
+    name: str | None = None
+    base: str | None = None  # a scenario or a network to start from
+    base_demand: list[str] = []
+    keep_demand: bool = True
+    junctions: list[JunctionSketch] = []
+    roads: list[RoadSketch] = []
+    traffic: Literal["right", "left"] = "right"
+    duration: float | None = None
+    scale: float = 1.0
+    drivers: list[str | dict[str, Any]] = []  # classes, or files of them
+    mix: Mix | None = None
+    demand: list[_Source] = []
+    incidents: list[Incident] = []
+    reroute_share: float | None = None
+    discretionary_changes: bool | None = None
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.version <= VERSION:
+            raise ValueError(f"version is {self.version}; this trafficgym reads 1 to {VERSION}")
+
+
+def _beside(path: Path, name: str) -> Path:
+    return path.parent / PureWindowsPath(name).as_posix()
+
+
+def _driver_classes(path: Path, entries: list[str | dict[str, Any]]) -> dict[str, Driver]:
+    classes = dict(CLASSES)
+    for entry in entries:
+        for values in read_yaml(_beside(path, entry), _File).drivers if isinstance(entry, str) else [entry]:
+            if not isinstance(values, dict) or "name" not in values:
+                raise ScenarioError(f"drivers: expected a class with a name, not {values!r}")
+            like = _class_named(str(values.get("like", "normal")), classes)
+            own = {key: value for key, value in values.items() if key != "like"}
+            try:
+                driver = msgspec.convert(msgspec.structs.asdict(like) | own, Driver, strict=False)
+            except msgspec.ValidationError as error:
+                raise ScenarioError(f"driver {values['name']!r}: {error}") from None
+            classes[driver.name] = driver
+    return classes
+
+
+def _class_named(name: str, classes: dict[str, Driver]) -> Driver:
+    if name not in classes:
+        raise ScenarioError(f"unknown driver class {name!r}, expected one of {', '.join(classes)}")
+    return classes[name]
+
+
+def _mix(mix: Mix, classes: dict[str, Driver]) -> dict[Driver, float]:
+    shares = {mix: 1.0} if isinstance(mix, str) else mix
+    return {_class_named(name, classes): share for name, share in shares.items()}
+
+
+def _rows(path: Path, columns: dict[str, Column], source: _Source) -> dict[tuple[float, float | None], dict[Any, float]]:
+    """Rates by period, and by the pair of ids in the first two columns."""
+    sheet, periods = read_sheet(path, columns), defaultdict[Any, Any](lambda: defaultdict(float))
+    first, second = list(columns)[:2]
+    for i, rate in enumerate(sheet["rate"].tolist()):
+        if rate < 0:
+            raise ScenarioError(f"{path}: the rate from {sheet[first][i]!r} to {sheet[second][i]!r} is negative")
+        period = tuple(float(sheet[name][i]) if name in sheet else getattr(source, name) for name in _PERIOD)
+        periods[period][sheet[first][i], sheet[second][i]] += rate
+    return periods
+
+
+def _add(builder: Builder, source: _Source, path: Path, drivers: dict[Driver, float]) -> None:
+    if sum(kind is not None for kind in (source.route, source.random_trips, source.od, source.turning_counts)) != 1:
+        raise ScenarioError("expected exactly one of route, random_trips, od and turning_counts")
+    if (source.rate is not None) + (source.depart is not None) != (source.route is not None):
+        raise ScenarioError("expected either rate or depart with a route, and neither without one")
+    given = {name: getattr(source, name) for name in ("id", "lane", "speed", "position")}
+    options = {name: value for name, value in given.items() if value is not None} | {"fixed": source.fixed}
+    if source.route is not None and source.depart is not None:
+        builder.vehicle(source.route, source.depart, driver=drivers, **options)
+        return
+    options |= {"arrivals": source.arrivals, "profile": source.profile, "drivers": drivers}
+    if source.route is not None:
+        builder.flow(source.route, source.rate or 0.0, begin=source.begin, end=source.end, **options)
+    elif source.random_trips is not None:
+        builder.random_trips(source.random_trips, begin=source.begin, end=source.end, **options)
+    else:
+        file = _beside(path, source.od or source.turning_counts or "")
+        periods = _rows(file, OD_COLUMNS if source.od else COUNT_COLUMNS, source)
+        add = builder.origins_and_destinations if source.od else builder.turning_counts
+        with located(file):
+            for (begin, end), rates in periods.items():
+                add(rates, begin=begin, end=end, **options)
+
+
+def _joined(first: Demand, second: Demand, shift: float) -> Demand:
+    """The second's times count from `shift`."""
+    moved = tuple(
+        msgspec.structs.replace(
+            flow,
+            routes=tuple(route + len(first.routes) for route in flow.routes),
+            drivers=tuple(driver + len(first.drivers) for driver in flow.drivers),
+            begin=flow.begin + shift,
+            end=flow.end + shift,
+        )
+        for flow in second.flows
+    )
+    return Demand(first.flows + moved, first.routes + second.routes, first.drivers + second.drivers)
+
+
+def read_scenario(path: Path, name: str, load_base: Callable[[str | Path, list[Path]], Scenario]) -> Scenario:
+    file = read_yaml(path, _File)
+    with located(path):
+        if (file.base is None) == (not file.roads):
+            raise ScenarioError("expected either junctions and roads, or a base to take them from")
+        classes, base = _driver_classes(path, file.drivers), None
+        if file.base is not None:
+            is_name = is_built_in(file.base) or (file.base in datasets() and not _beside(path, file.base).exists())
+            source = file.base if is_name else _beside(path, file.base)
+            base = load_base(source, [_beside(path, each) for each in file.base_demand])
+        duration = (base.duration if base else 3600.0) if file.duration is None else file.duration
+        builder = Builder(file.name or name, duration=duration, left_hand=file.traffic == "left", network=base and base.network)
+        builder.junctions, builder.roads = file.junctions, file.roads
+        for index, entry in enumerate(file.demand):
+            with located(f"demand[{index}]"):
+                _add(builder, entry, path, _mix(entry.drivers or file.mix or TOWN_MIX, classes))
+        given = {key: getattr(file, key) for key in ("reroute_share", "discretionary_changes")}
+        changes = {key: value for key, value in given.items() if value is not None}
+        if base is None:
+            return builder.build(incidents=tuple(file.incidents), scale=file.scale, **changes)
+        if file.mix is not None and file.keep_demand:
+            base = base.with_drivers(_mix(file.mix, classes))
+        if file.demand or not file.keep_demand:
+            kept = base.demand if file.keep_demand and base.demand.flows else Demand(drivers=())
+            changes["demand"] = _joined(kept, builder.demand, base.begin)
+        if file.incidents:
+            changes["incidents"] = (*base.incidents, *file.incidents)
+        return base.replace(name=builder.name, duration=duration, scale=base.scale * file.scale, **changes)

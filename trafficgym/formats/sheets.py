@@ -1,0 +1,121 @@
+"""Reads CSV files as people save them: any usual separator, titles above the header, empty rows,
+any letter case, units in the header, and decimal commas."""
+
+import csv
+import io
+import json
+import math
+import re
+from collections.abc import Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trafficgym.formats.files import read_bytes, reading
+from trafficgym.scenario.errors import ScenarioError
+
+Units = Mapping[str, float]
+METRES: Units = {"": 1, "m": 1, "km": 1000, "cm": 0.01, "ft": 0.3048, "feet": 0.3048}
+SECONDS: Units = {"": 1, "s": 1, "sec": 1, "ms": 0.001, "min": 60, "h": 3600}
+SPEEDS: Units = {"": 1, "m/s": 1, "km/h": 1 / 3.6, "kph": 1 / 3.6, "mph": 0.44704, "ft/s": 0.3048}
+VEHICLES: Units = {"": 1, "veh": 1, "vehicles": 1}
+PER_HOUR: Units = {"": 1, "veh/h": 1, "vehicles/h": 1, "vph": 1, "veh/min": 60, "veh/s": 3600}
+SEPARATORS = ",;\t|"
+HEADER_WITHIN = 30  # rows
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # a thousand, or one and a bit?
+
+
+class Column(NamedTuple):
+    aliases: tuple[str, ...] = ()
+    units: Units | None = None  # None: it holds text
+    is_required: bool = True
+
+
+def _heading(cell: str) -> tuple[str, str]:
+    """A header's name, without case or punctuation, and its unit."""
+    name, unit = re.fullmatch(r"(.*?)\s*(?:[(\[]([^()\[\]]*)[)\]])?", cell.strip().lower()[:200], re.DOTALL).groups("")  # type: ignore[union-attr]
+    return re.sub(r"[\W_]+", "", name), unit.strip()
+
+
+def _match(header: list[str], columns: Mapping[str, Column], mapping: Mapping[str, str]) -> dict[str, int]:
+    headings, found = [_heading(cell)[0] for cell in header], {}
+    for name, column in columns.items():
+        for wanted in [mapping[name]] if name in mapping else [name, *column.aliases]:
+            if (key := _heading(wanted)[0]) in headings:
+                if headings.count(key) > 1:
+                    raise ScenarioError(f"two columns are called {wanted!r}")
+                found[name] = headings.index(key)
+                break
+    return found
+
+
+def read_sheet(path: Path, columns: Mapping[str, Column], mapping: Mapping[str, str] | None = None) -> dict[str, NDArray[Any]]:
+    """The columns that were found, in SI units. `mapping` gives the file's own header for a name."""
+    mapping = mapping or {}
+    with reading(path):
+        if unknown := mapping.keys() - columns.keys():
+            raise ScenarioError(f"cannot map {min(unknown)!r}; the columns are {', '.join(columns)}")
+        data = read_bytes(path)
+        text = data.decode(json.detect_encoding(data), "replace")
+
+        def rows(separator: str) -> Any:
+            return csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+
+        tries = [
+            (_match(row, columns, mapping), separator, index, row)
+            for separator in SEPARATORS
+            for index, row in enumerate(islice(rows(separator), HEADER_WITHIN))
+        ]
+        found, separator, index, header = max(tries, key=lambda each: len(each[0]), default=({}, ",", 0, []))
+        needed = [name for name, column in columns.items() if column.is_required or name in mapping]
+        if missing := [mapping.get(name, name) for name in needed if name not in found]:
+            raise ScenarioError(f"no column {missing[0]!r} in the header {[cell[:40] for cell in header[:20]]}")
+        reader = rows(separator)
+        body = [(reader.line_num, row) for row in islice(reader, index + 1, None) if "".join(row).strip() and row != header]
+        if not body:
+            raise ScenarioError("there are no rows below the header")
+        for line, row in body:
+            if "".join(row[len(header) :]).strip():
+                raise ScenarioError(f"line {line}: {len(row)} cells under {len(header)} headers")
+        cells = {name: [(line, row[at].strip() if at < len(row) else "") for line, row in body] for name, at in found.items()}
+        numeric = [cell for name in found if columns[name].units for _, cell in cells[name]]
+        mark = _decimal_mark(numeric, separator)
+        return {name: _values(cells[name], header[at].strip(), columns[name].units, mark) for name, at in found.items()}
+
+
+def _decimal_mark(cells: list[str], separator: str) -> str | None:
+    """The mark that the file's clear cases use; None if it has only unclear ones."""
+    for cell in cells:
+        marks = re.findall("[.,]", cell)
+        if marks and not _GROUPED.fullmatch(cell) and marks.count(marks[-1]) == 1:
+            return marks[-1]
+    return "." if separator == "," and not any("," in cell for cell in cells) else None
+
+
+def _values(cells: list[tuple[int, str]], title: str, units: Units | None, mark: str | None) -> NDArray[Any]:
+    if units is None:
+        for line in (line for line, cell in cells if not cell):
+            raise ScenarioError(f"line {line}: {title} is empty")
+        return np.array([cell for _, cell in cells], object)
+    if (unit := _heading(title)[1]) not in units:
+        raise ScenarioError(f"the unit of {title!r} is unknown, expected one of {', '.join(filter(None, units))}")
+    return np.array([_number(cell, line, title, mark, units is SECONDS and not unit) for line, cell in cells]) * units[unit]
+
+
+def _number(cell: str, line: int, title: str, mark: str | None, may_be_clock: bool) -> float:
+    if may_be_clock and (clock := re.fullmatch(r"(\d{1,3}):(\d\d)(?::(\d\d(?:\.\d+)?))?", cell)):
+        return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3] or 0)
+    if mark is None and _GROUPED.fullmatch(cell):
+        raise ScenarioError(f"line {line}: {title} is {cell!r}, which may or may not be in thousands; write it without a separator")
+    grouping = "." if mark == "," else ","
+    plain = re.sub(rf"(?<=\d)[{grouping} '\u00a0\u202f](?=\d{{3}}(?!\d))", "", cell).replace("\u2212", "-")
+    try:
+        value = math.nan if grouping in plain else float(plain.replace(",", "."))
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise ScenarioError(f"line {line}: {title} is {cell[:40]!r}, expected a number")
+    return value

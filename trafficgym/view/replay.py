@@ -1,0 +1,102 @@
+"""Packs recordings into one self-contained page."""
+
+import base64
+import html
+import json
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trafficgym.core.poses import poses_of
+from trafficgym.core.state import WAITING_SPEED
+from trafficgym.recording import Recording
+from trafficgym.scenario.variation import TEMPERS
+from trafficgym.view import scene as style
+from trafficgym.view.scene import Scene
+
+VERSION = 1
+GRAIN = 0.05  # m: positions are whole numbers of this
+_HERE = Path(__file__).parent
+
+
+def _packed(values: Any, dtype: str) -> str:
+    """Little-endian bytes, a plane for each byte of the number, deflated, as base64."""
+    planes = np.ascontiguousarray(values).astype(dtype).reshape(-1, 1).view(np.uint8).T
+    return base64.b64encode(zlib.compress(planes.tobytes(), 4)).decode()
+
+
+def _steps(values: Any) -> str:
+    """Differences from one sample to the next, which are small. The sign goes in the lowest bit."""
+    steps = np.diff(np.round(values).astype(np.int64), prepend=0).astype(np.int32)
+    return _packed((steps << 1) ^ (steps >> 31), "<i4")
+
+
+def _run(name: str, recording: Recording, origin: Any) -> dict[str, Any]:
+    """Each vehicle's samples are consecutive."""
+    world, samples = recording.world, recording.samples
+    frame = np.repeat(np.arange(len(recording)), recording.counts)
+    waiting = np.bincount(frame, samples["speed"] < WAITING_SPEED, len(recording))
+    order = np.argsort(samples["trip"], kind="stable")
+    samples, frame = samples.take(order), frame[order]
+    trips, first, counts = np.unique(samples["trip"], return_index=True, return_counts=True)
+    poses = poses_of(world.setup.map.model, samples)
+    bodies = world.setup.map.bodies[world.schedule.trips["driver"][trips] // len(TEMPERS)]
+    return {
+        "name": name,
+        "ids": world.schedule.ids[trips].tolist(),
+        "firstFrames": frame[first].tolist(),
+        "counts": counts.tolist(),
+        "lengths": bodies[:, 0].tolist(),
+        "widths": bodies[:, 1].tolist(),
+        "waiting": waiting.astype(int).tolist(),
+        "x": _steps((poses["x"] - origin[0]) / GRAIN),
+        "y": _steps((poses["y"] - origin[1]) / GRAIN),
+        "heading": _steps(np.degrees(poses["heading"])),
+        "speed": _steps(samples["speed"] * 10),
+        "segment": _steps(samples["segment"]),
+        "colours": _packed(recording.colours, "u1"),
+    }
+
+
+def replay_page(recordings: Mapping[str, Recording]) -> str:
+    """The recordings must be of one scenario, over the same times."""
+    first = next(iter(recordings.values()))
+    setup = first.world.setup
+    if any(not np.array_equal(r.times, first.times) or r.scenario.network is not first.scenario.network for r in recordings.values()):
+        raise ValueError("expected recordings of one network, over the same times")
+    scene = Scene.of(setup)
+    origin = (scene.low + scene.high) / 2
+
+    def flat(line: Any) -> list[float]:
+        return (line - origin).round(2).ravel().tolist()
+
+    links = {signal.id: signal.links for signal in setup.scenario.network.signals}
+    data = {
+        "version": VERSION,
+        "grain": GRAIN,
+        "start": first.start,
+        "period": first.period,
+        "frames": len(first),
+        "extent": (scene.high - scene.low).tolist(),
+        "topSpeed": scene.top_speed,
+        "style": {name: getattr(style, name.upper()) for name in ("ground", "asphalt", "ink", "lights", "speeds", "marking")},
+        "surface": [[stroke.width, *flat(stroke.line)] for stroke in scene.surface],
+        "dividers": [flat(line) for line in scene.dividers],
+        "edges": [flat(line) for line in scene.edges],
+        "arrows": [[link, *flat(line)] for link, line in zip(scene.links.tolist(), scene.arrows, strict=True)],
+        "links": sum(links.values()),
+        "signals": [
+            {"id": id, "at": flat(at), "first": setup.map.first_link[id], "links": links[id]}
+            for id, at in scene.signals.items()
+        ],
+        "segments": setup.map.segment_ids.tolist(),
+        "runs": [_run(name, recording, origin) for name, recording in recordings.items()],
+    }
+    text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")  # no id can end the script
+    parts = {"TITLE": html.escape(setup.scenario.name), "DATA": text}
+    parts["SCRIPT"] = "".join((_HERE / name).read_text(encoding="utf-8") for name in ("replay_draw.js", "replay_page.js"))
+    pieces = (_HERE / "replay.html").read_text(encoding="utf-8").split("@@")
+    return "".join(parts[piece] if index % 2 else piece for index, piece in enumerate(pieces))

@@ -1,0 +1,166 @@
+"""An evaluation as one HTML page."""
+
+from collections.abc import Iterator
+from html import escape
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.collections import LineCollection
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+
+from trafficgym.core.world import Setup
+from trafficgym.evaluation.contenders import Contender
+from trafficgym.evaluation.results import NORMAL, Evaluation
+from trafficgym.scenario import geometry
+from trafficgym.simulation import Traffic
+from trafficgym.view.charts import COLOURS, as_data_url, new_figure, plain
+from trafficgym.view.screen import picture
+
+TIMELINE = 600.0  # s
+STYLE = """body { font: 15px system-ui, sans-serif; color: #282c34; max-width: 980px; margin: 2em auto; padding: 0 1em; }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; width: 100%; }
+th, td { padding: 4px 9px; text-align: right; border-bottom: 1px solid #ddd; }
+th:first-child, td:first-child { text-align: left; } img { max-width: 100%; } p { color: #555; overflow-wrap: anywhere; }"""
+
+
+class _Trace(NamedTuple):
+    """One episode, sampled at each decision."""
+
+    setup: Setup
+    times: Any
+    queues: Any  # times by signals
+    greens: Any
+    since: Any  # when each green began, or will begin
+
+
+def _episode(evaluation: Evaluation, each: Contender, seed: int) -> Iterator[Any]:
+    return each.play(evaluation.scenario, [seed], evaluation.options)
+
+
+def _trace(evaluation: Evaluation, each: Contender, seed: int) -> _Trace:
+    rows = []
+    for batch in _episode(evaluation, each, seed):
+        setup, panel = batch.worlds[0].setup, batch.worlds[0].state.panel
+        queues = np.concatenate([[0], panel.measures["queue"].cumsum()])
+        first, count = setup.wiring.heads["first_sensor"], setup.wiring.heads["sensors"]
+        rows.append((panel.tick * setup.dt, queues[first + count] - queues[first], panel.lights["green"].copy(), panel.lights["since"] * setup.dt))
+    return _Trace(setup, *map(np.array, zip(*rows, strict=True)))
+
+
+def comparison_chart(evaluation: Evaluation) -> Figure:
+    rows = [row for row in evaluation.summary() if row.condition == NORMAL][::-1]
+    colour = {each.name: COLOURS[i % len(COLOURS)] for i, each in enumerate(evaluation.contenders)}
+    figure, (delay, wait) = new_figure(8, 1.0 + 0.36 * len(rows), columns=2, sharey=True)
+    names, colours = [plain(row.controller) for row in rows], [colour[row.controller] for row in rows]
+    margins = np.nan_to_num([row.delay.margin for row in rows])
+    for axes, bars, label in (
+        (delay, delay.barh(names, [row.delay.mean for row in rows], 0.65, xerr=margins, color=colours), "Mean delay, with its 95% interval (s)"),
+        (wait, wait.barh(names, [row.longest_wait for row in rows], 0.65, color=colours), "Longest wait (s)"),
+    ):
+        axes.bar_label(bars, fmt="%.1f" if axes is delay else "%.0f", padding=4, fontsize=9)
+        axes.set_xlabel(label)
+        axes.margins(x=0.15)
+    return figure
+
+
+def _queue_chart(traces: dict[str, _Trace]) -> Figure:
+    figure, (axes,) = new_figure(8, 3.2)
+    lines = []
+    for trace in traces.values():
+        window = np.ones(max(1, int(np.searchsorted(trace.times, 60))))
+        smooth = np.convolve(trace.queues.sum(1), window)[: len(trace.times)] / len(window)
+        lines += axes.plot(trace.times / 60, smooth, linewidth=1.3)
+    axes.set(xlabel="Time (min)", ylabel="Vehicles queued at signals", ylim=(0, None))
+    figure.legend(lines, map(plain, traces), loc="outside right upper", frameon=False)
+    return figure
+
+
+def _wait_maps(evaluation: Evaluation) -> Figure:
+    network, names = evaluation.scenario.network, [each.name for each in evaluation.contenders]
+    waits = {name: evaluation.longest_waits(name) for name in names}
+    scale = Normalize(0, max(1.0, float(np.percentile([w for each in waits.values() for w in each.values()], 98))))
+    columns = min(3, len(names))
+    rows = -(-len(names) // columns)
+    figure, panels = new_figure(8, 2.7 * rows + 0.2, columns, rows)
+    extent = float(np.ptp(np.concatenate([lane.shape for lane in network.lanes.values()]), axis=0).max())
+    for axes in panels:
+        axes.set_axis_off()
+    for axes, name in zip(panels, names, strict=False):
+        by_road: dict[int, float] = {}
+        for lane, wait in waits[name].items():
+            by_road[network.road_of_lane[lane]] = max(wait, by_road.get(network.road_of_lane[lane], 0))
+        axes.add_collection(LineCollection([road.lanes[0].shape for road in network.roads], colors="#ccc", linewidths=0.6))
+        stubs = []
+        for road in by_road:  # the last stretch of each approach, drawn long enough to see
+            before, end = network.roads[road].lanes[0].shape[-2:]
+            stubs.append([end - geometry.direction(before, end) * extent * min(0.3, 0.2 / len(network.signals) ** 0.5), end])
+        marks = axes.add_collection(LineCollection(stubs, array=list(by_road.values()), cmap="YlOrRd", norm=scale, linewidths=4))
+        axes.autoscale()
+        axes.set_aspect("equal")
+        axes.set_title(plain(name), fontsize=10)
+    figure.colorbar(marks, ax=list(panels), label="Longest wait (s)", shrink=0.7, extend="max")
+    return figure
+
+
+def _timeline(traces: dict[str, _Trace], signal: int) -> Figure:
+    figure, (axes,) = new_figure(8, 1.0 + 0.36 * len(traces))
+    for row, trace in enumerate(traces.values()):
+        start = max(0.0, (trace.times[-1] - TIMELINE) / 2)
+        greens = trace.greens[1:, signal]
+        begins = np.clip(trace.since[1:, signal], trace.times[:-1], trace.times[1:])
+        shown = np.flatnonzero((trace.times[1:] > start) & (begins < start + TIMELINE))
+        spans = [(begins[i] / 60, (trace.times[i + 1] - begins[i]) / 60) for i in shown]
+        axes.broken_barh(spans, (row - 0.35, 0.7), facecolors=colormaps["tab10"](greens[shown] % 10), antialiased=False)
+        axes.set_xlim(start / 60, min(start + TIMELINE, trace.times[-1]) / 60)
+    phases = range(min(10, len(trace.setup.signals[signal].greens)))
+    keys = [axes.fill_between([], [], color=colormaps["tab10"](phase)) for phase in phases]
+    figure.legend(keys, [f"phase {phase}" for phase in phases], loc="outside upper center", ncols=8, frameon=False, fontsize=8)
+    axes.set_yticks(range(len(traces)), map(plain, traces))
+    axes.set_xlabel("Time (min)")
+    axes.invert_yaxis()
+    return figure
+
+
+def _learning_chart(curves: dict[str, list[dict[str, float]]]) -> Figure:
+    figure, (axes,) = new_figure(8, 3)
+    lines = [axes.plot([row["steps"] / 1e6 for row in curve], [row["score"] for row in curve], "o-")[0] for curve in curves.values()]
+    axes.set(xlabel="Agent steps (millions)", ylabel="Delay on validation seeds (s)")
+    axes.legend(lines, map(plain, curves), frameon=False)
+    return figure
+
+
+def _sections(evaluation: Evaluation) -> Iterator[tuple[str, str, Any]]:
+    yield "Comparison", "Over all seeds.", comparison_chart(evaluation)
+    seed = evaluation.results[0].seed
+    if evaluation.scenario.network.signals:
+        traces = {each.name: _trace(evaluation, each, seed) for each in evaluation.contenders}
+        yield "Queues", f"Seed {seed}, averaged over a minute.", _queue_chart(traces)
+        yield "Waits by approach", "The longest wait for each signalled approach, over all seeds.", _wait_maps(evaluation)
+        first = next(iter(traces.values()))
+        signal = int(first.queues.sum(0).argmax())
+        yield "Phases", f"Signal {first.setup.signals[signal].id}, seed {seed}. Gaps are changes.", _timeline(traces, signal)
+    if curves := {each.name: curve for each in evaluation.contenders if (curve := each.curve())}:
+        yield "Learning", "The run keeps the weights with the lowest point.", _learning_chart(curves)
+    for each in evaluation.contenders:
+        for result in [result for result in evaluation.of(each.name) if result.gridlock][:1]:
+            *_, batch = _episode(evaluation, each, result.seed)
+            yield f"Gridlock under {each.name}", f"Seed {result.seed}: {result.gridlock}", picture(Traffic(batch.worlds[0]))
+
+
+def report_page(evaluation: Evaluation) -> str:
+    header, rows = evaluation.cells()
+    table = "".join(
+        "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
+        for tag, row in [("th", header), *(("td", row) for row in rows)]
+    )
+    title = escape(f"Controllers on {evaluation.scenario.name}")
+    sections = "".join(
+        f'<h2>{escape(heading)}</h2><p>{escape(note)}</p><img alt="{escape(heading)}" src="{as_data_url(image)}">'
+        for heading, note, image in _sections(evaluation)
+    )
+    return (
+        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title><style>{STYLE}</style>'
+        f"<h1>{title}</h1><table>{table}</table><p>{escape(evaluation.caption)}</p>{sections}</html>"
+    )

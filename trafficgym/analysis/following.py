@@ -21,5 +21,5 @@ def follow_leader(run: Following, top: float, headway: float, min_gap: float, ac
         dt, gap = run.steps[i], run.leader_rear[i] - run.position[i]
         free = free_term(speed, top, 1.0 / top, accel, 1.25 * decel, 1.0 / dt)
         hindrance = accel * crowding(speed, gap, run.leader_speed[i], min_gap, headway, braking)
-        speed, distance = advance(speed, free - hindrance, accel, dt)
+        speed, distance = advance(speed, free - hindrance, free, dt)
         run.position[i + 1] = run.position[i] + distance

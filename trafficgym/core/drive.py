@@ -1,6 +1,6 @@
 """Moves every vehicle by one tick. The main loop is free of branches, and runs as vector code."""
 
-from trafficgym.core.idm import EMERGENCY, advance, follow, halt
+from trafficgym.core.idm import EMERGENCY, advance, follow, free, halt
 from trafficgym.core.jit import kernel
 from trafficgym.core.state import WAITING_SPEED, State
 
@@ -25,7 +25,7 @@ def drive(s: State) -> None:
         x, speed = s.x[v], s.speed[v]
         gap = s.lead_x[v] + s.offset[v] - x
         accel = min(follow(s, v, gap, s.lead_speed[v]), halt(s, v, s.stop_at[v] - x), s.cap[v])
-        new, distance = advance(speed, accel, s.accel[v], dt)
+        new, distance = advance(speed, accel, free(s, v), dt)
         room = max(0.0, min(gap - BUMPER, s.wall[v] - x))
         new = min(new, room * s.rate)
         x += min(distance, room)

@@ -9,7 +9,9 @@ EMERGENCY = 8.0  # m/s2: the hardest braking
 FIRM = 4.5  # m/s2: a driver who would have to brake harder for a line cannot stop
 LINE_MARGIN = 0.4  # m short of a line that drivers aim to halt
 CREEP = 0.25  # m/s: a braking driver below this speed stops
-PULL_AWAY = 0.25  # a standing driver moves off only for this share of full acceleration
+# A standing driver moves off only for this share of the acceleration of a free road. Without it a
+# whole queue would start to creep at once; with it the start travels back as it does on the street.
+PULL_AWAY = 0.55
 
 
 @kernel
@@ -30,14 +32,14 @@ def crowding(
 
 
 @kernel
-def advance(speed: float, accel: float, full: float, dt: float) -> tuple[float, float]:
+def advance(speed: float, accel: float, unhindered: float, dt: float) -> tuple[float, float]:
     """The new speed and the distance covered, stopping within the step instead of reversing."""
     accel = max(accel, -EMERGENCY)
     new = speed + accel * dt
     distance = (speed + new) * 0.5 * dt if new >= 0.0 else speed * speed * -0.5 / accel
     if (new < CREEP) & (accel < 0.0):
         new = 0.0
-    if (speed == 0.0) & (accel < PULL_AWAY * full):
+    if (speed == 0.0) & (accel < PULL_AWAY * unhindered):
         new, distance = 0.0, 0.0
     return new, distance
 

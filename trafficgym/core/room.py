@@ -4,7 +4,8 @@ from trafficgym.core.idm import can_stop, real
 from trafficgym.core.jit import kernel
 from trafficgym.core.model import NEVER
 from trafficgym.core.places import QUEUE_SLACK, front, rear, space
-from trafficgym.core.state import ARRIVE, Place, State
+from trafficgym.core.state import ARRIVE, NO_EXIT, Place, State
+from trafficgym.core.yielding import STALLED
 
 STANDING = 0.5  # m/s
 TRUSTING = 30.0  # m: on a shorter lane, a green light ahead is trusted to stay green
@@ -24,7 +25,7 @@ def has_room(s: State, v: int, lane: int, needed: float) -> bool:
         place = s.places[p]
         if rear(s, place) - queue - arriving >= needed:
             return True
-        if s.speed[place.vehicle] < STANDING and front(s, place) > 0.0:
+        if _is_stuck(s, place):
             return False
         if _is_leaving(s, place):
             break
@@ -38,6 +39,16 @@ def has_room(s: State, v: int, lane: int, needed: float) -> bool:
         return True  # the lane will be its own
     end = min(s.model.segments[lane].hold, live.blocked_at)
     return end - queue >= needed
+
+
+@kernel
+def _is_stuck(s: State, place: Place) -> bool:
+    """Standing for a reason of its own. Others will close up as the queue ahead of them leaves."""
+    car = s.vehicles[place.vehicle]
+    if s.speed[place.vehicle] >= STANDING or front(s, place) <= 0.0:
+        return False
+    has_stalled = place.onward != 0 and s.tick - s.places[place.onward].since > STALLED * s.second
+    return has_stalled or place.exit == NO_EXIT or car.is_held or s.tick < car.courtesy_until
 
 
 @kernel

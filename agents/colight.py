@@ -29,7 +29,10 @@ class WithNeighbours(VecEnvWrapper):
         self.rows = np.full((env.num_envs, 1 + NEIGHBOURS), -1)
         self.rows[:, 0] = np.arange(env.num_envs)
         self.rows[:, 1 : 1 + env.neighbours.shape[1]] = env.neighbours[:, :NEIGHBOURS]
-        low, high = (np.tile(bound, 1 + NEIGHBOURS) for bound in (env.observation_space.low, env.observation_space.high))
+        low, high = (
+            np.tile(bound, 1 + NEIGHBOURS)
+            for bound in (env.observation_space.low, env.observation_space.high)
+        )
         super().__init__(env, Box(low, high))
 
     def _gathered(self, observations: Any) -> Any:
@@ -41,8 +44,13 @@ class WithNeighbours(VecEnvWrapper):
     def step_wait(self) -> Any:
         observations, rewards, dones, infos = self.venv.step_wait()
         if dones.any():
-            last = [info.get("terminal_observation", row) for info, row in zip(infos, observations, strict=True)]
-            for slot, row in zip(np.flatnonzero(dones), self._gathered(np.array(last))[dones], strict=True):
+            last = [
+                info.get("terminal_observation", row)
+                for info, row in zip(infos, observations, strict=True)
+            ]
+            for slot, row in zip(
+                np.flatnonzero(dones), self._gathered(np.array(last))[dones], strict=True
+            ):
                 infos[slot]["terminal_observation"] = row
         return self._gathered(observations), rewards, dones, infos
 
@@ -51,17 +59,27 @@ class GraphAttention(nn.Module):
     def __init__(self, layout: Any, width: int, heads: int) -> None:
         super().__init__()
         self.layout = layout
-        self.inputs = layout.lanes * len(layout.lane_features) + layout.phases * len(layout.phase_features)
-        self.embed = nn.Sequential(nn.Linear(self.inputs, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU())
+        self.inputs = layout.lanes * len(layout.lane_features) + layout.phases * len(
+            layout.phase_features
+        )
+        self.embed = nn.Sequential(
+            nn.Linear(self.inputs, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
+        )
         self.attention = nn.MultiheadAttention(width, heads, batch_first=True)
-        self.values = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, layout.phases))
+        self.values = nn.Sequential(
+            nn.Linear(width, width), nn.ReLU(), nn.Linear(width, layout.phases)
+        )
 
     def forward(self, observations: Tensor) -> Tensor:
         junctions = observations.unflatten(1, (1 + NEIGHBOURS, -1))
         is_absent = Junction.of(junctions, self.layout).exists.sum(2) == 0
         nodes = self.embed(junctions[..., : self.inputs])
-        heard, _ = self.attention(nodes[:, :1], nodes, nodes, key_padding_mask=is_absent, need_weights=False)
-        return Junction.of(junctions[:, 0], self.layout).masked(self.values(nodes[:, 0] + heard[:, 0]))
+        heard, _ = self.attention(
+            nodes[:, :1], nodes, nodes, key_padding_mask=is_absent, need_weights=False
+        )
+        return Junction.of(junctions[:, 0], self.layout).masked(
+            self.values(nodes[:, 0] + heard[:, 0])
+        )
 
 
 @trafficgym.register_agent("colight")

@@ -30,9 +30,15 @@ class OwnNetworks(nn.Module):
     def __init__(self, signals: int, layout: Any, width: int) -> None:
         super().__init__()
         self.signals, self.layout = signals, layout
-        inputs = layout.lanes * len(layout.lane_features) + layout.phases + layout.signal_features - 1
+        inputs = (
+            layout.lanes * len(layout.lane_features) + layout.phases + layout.signal_features - 1
+        )
         self.layers = nn.Sequential(
-            OwnLinear(signals, inputs, width), nn.ReLU(), OwnLinear(signals, width, width), nn.ReLU(), OwnLinear(signals, width, layout.phases)
+            OwnLinear(signals, inputs, width),
+            nn.ReLU(),
+            OwnLinear(signals, width, width),
+            nn.ReLU(),
+            OwnLinear(signals, width, layout.phases),
         )
 
     def forward(self, observations: Tensor) -> Tensor:
@@ -40,7 +46,10 @@ class OwnNetworks(nn.Module):
         inputs = torch.cat([seen.lanes.flatten(1), seen.is_target, seen.signal[:, :-1]], 1)
         signal = seen.signal[:, -1].long()  # the `identity` observation
         # Deal the rows out by signal, so that each network gets only its own.
-        row = nn.functional.one_hot(signal, self.signals).cumsum(0).gather(1, signal[:, None])[:, 0] - 1
+        row = (
+            nn.functional.one_hot(signal, self.signals).cumsum(0).gather(1, signal[:, None])[:, 0]
+            - 1
+        )
         dealt = inputs.new_zeros(self.signals, int(row.max()) + 1, inputs.shape[1])
         dealt[signal, row] = inputs
         return seen.masked(self.layers(dealt)[signal, row])

@@ -17,11 +17,17 @@ class Perceptron(nn.Module):
         super().__init__()
         self.layout, self.inputs = layout, inputs - layout.phases * layout.lanes  # without `serves`
         self.layers = nn.Sequential(
-            nn.Linear(self.inputs, 2 * width), nn.ReLU(), nn.Linear(2 * width, width), nn.ReLU(), nn.Linear(width, layout.phases)
+            nn.Linear(self.inputs, 2 * width),
+            nn.ReLU(),
+            nn.Linear(2 * width, width),
+            nn.ReLU(),
+            nn.Linear(width, layout.phases),
         )
 
     def forward(self, observations: Tensor) -> Tensor:
-        return Junction.of(observations, self.layout).masked(self.layers(observations[:, : self.inputs]))
+        return Junction.of(observations, self.layout).masked(
+            self.layers(observations[:, : self.inputs])
+        )
 
 
 @trafficgym.register_agent("presslight")

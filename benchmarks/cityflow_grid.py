@@ -13,7 +13,11 @@ TURNS = (("turn_left", 1), ("go_straight", 0), ("turn_right", 3))  # by lane
 SPACING, WIDTH, LANE = 300, 15, 4
 LEFT, THROUGH, RIGHT = range(3)
 GREENS = (  # each a pair of (direction of travel, lane)
-    *(((0, lane), (2, lane)) if across == 0 else ((1, lane), (3, lane)) for lane in (THROUGH, LEFT) for across in (0, 1)),
+    *(
+        ((0, lane), (2, lane)) if across == 0 else ((1, lane), (3, lane))
+        for lane in (THROUGH, LEFT)
+        for across in (0, 1)
+    ),
     *(((direction, THROUGH), (direction, LEFT)) for direction in (0, 2, 1, 3)),
 )
 VEHICLE = {"length": 5.0, "width": 2.0, "minGap": 2.5, "maxSpeed": 11.111, "headwayTime": 2}
@@ -39,7 +43,10 @@ def _links(x: int, y: int) -> list[dict[str, Any]]:
         for lane, (kind, turn) in enumerate(TURNS):
             leaving = (direction + turn) % 4
             before = _lane(centre, direction, lane, -2 * WIDTH, -WIDTH)
-            curves = [geometry.join(before, _lane(centre, leaving, end, WIDTH, 2 * WIDTH)) for end in range(3)]
+            curves = [
+                geometry.join(before, _lane(centre, leaving, end, WIDTH, 2 * WIDTH))
+                for end in range(3)
+            ]
             paths = [
                 {"startLaneIndex": lane, "endLaneIndex": end, "points": [_point(p) for p in curve]}
                 for end, curve in enumerate(curves)
@@ -57,23 +64,53 @@ def write_grid(folder: Path, size: int, interval: float = 12.0) -> tuple[Path, P
 
     rights = [3 * direction + RIGHT for direction in range(4)]
     phases = [{"time": 5, "availableRoadLinks": rights}]
-    phases += [{"time": 30, "availableRoadLinks": rights + [3 * d + lane for d, lane in pair]} for pair in GREENS]
+    phases += [
+        {"time": 30, "availableRoadLinks": rights + [3 * d + lane for d, lane in pair]}
+        for pair in GREENS
+    ]
     intersections, roads, flows = [], [], []
     for x in range(size + 2):
         for y in range(size + 2):
-            ways = [(d, dx, dy) for d, (dx, dy) in enumerate(STEPS) if is_inside(x, y) or is_inside(x + dx, y + dy)]
+            ways = [
+                (d, dx, dy)
+                for d, (dx, dy) in enumerate(STEPS)
+                if is_inside(x, y) or is_inside(x + dx, y + dy)
+            ]
             for d, dx, dy in ways:
-                ends = {"startIntersection": f"i_{x}_{y}", "endIntersection": f"i_{x + dx}_{y + dy}"}
+                ends = {
+                    "startIntersection": f"i_{x}_{y}",
+                    "endIntersection": f"i_{x + dx}_{y + dy}",
+                }
                 points = [_point((SPACING * (x + k * dx), SPACING * (y + k * dy))) for k in (0, 1)]
                 lanes = [{"width": LANE, "maxSpeed": 11.111}] * 3
                 roads.append({"id": _road(x, y, d), **ends, "points": points, "lanes": lanes})
                 if not is_inside(x, y):
                     route = [_road(x + k * dx, y + k * dy, d) for k in range(size + 1)]
-                    flows.append({"vehicle": VEHICLE, "route": route, "interval": interval, "startTime": 0, "endTime": -1})
-            node = {"id": f"i_{x}_{y}", "point": _point((SPACING * x, SPACING * y)), "virtual": not is_inside(x, y)}
-            node["roads"] = [id for d, dx, dy in ways for id in (_road(x, y, d), _road(x + dx, y + dy, (d + 2) % 4))]
+                    flows.append(
+                        {
+                            "vehicle": VEHICLE,
+                            "route": route,
+                            "interval": interval,
+                            "startTime": 0,
+                            "endTime": -1,
+                        }
+                    )
+            node = {
+                "id": f"i_{x}_{y}",
+                "point": _point((SPACING * x, SPACING * y)),
+                "virtual": not is_inside(x, y),
+            }
+            node["roads"] = [
+                id
+                for d, dx, dy in ways
+                for id in (_road(x, y, d), _road(x + dx, y + dy, (d + 2) % 4))
+            ]
             if is_inside(x, y):
-                node |= {"width": WIDTH, "roadLinks": _links(x, y), "trafficLight": {"lightphases": phases}}
+                node |= {
+                    "width": WIDTH,
+                    "roadLinks": _links(x, y),
+                    "trafficLight": {"lightphases": phases},
+                }
             intersections += [node] if ways else []
     files = folder / "roadnet.json", folder / "flow.json"
     files[0].write_text(json.dumps({"intersections": intersections, "roads": roads}, indent=2))

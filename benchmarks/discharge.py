@@ -28,7 +28,9 @@ def ours(network: Path, demand: Path, seconds: int) -> int:
     return sim.metrics().finished
 
 
-def cityflow_case(cityflow: Any, folder: Path, speed: float, accel: float, headway: float) -> tuple[int, int]:
+def cityflow_case(
+    cityflow: Any, folder: Path, speed: float, accel: float, headway: float
+) -> tuple[int, int]:
     def road(id: str, start: str, end: str, x: int, length: int) -> dict[str, Any]:
         points = [{"x": x, "y": 0}, {"x": x + length, "y": 0}]
         ends = {"startIntersection": start, "endIntersection": end}
@@ -48,7 +50,9 @@ def cityflow_case(cityflow: Any, folder: Path, speed: float, accel: float, headw
     }
     vehicle = {"length": 5, "width": 2, "minGap": 2.5, "maxSpeed": speed, "headwayTime": headway}
     vehicle |= {"maxPosAcc": accel, "usualPosAcc": accel, "maxNegAcc": 4.5, "usualNegAcc": 4.5}
-    flow = [{"vehicle": vehicle, "route": ["in", "out"], "interval": 2, "startTime": 0, "endTime": -1}]
+    flow = [
+        {"vehicle": vehicle, "route": ["in", "out"], "interval": 2, "startTime": 0, "endTime": -1}
+    ]
     files = folder / "roadnet.json", folder / "flow.json"
     for path, content in zip(files, (roadnet, flow), strict=True):
         path.write_text(json.dumps(content))
@@ -60,7 +64,9 @@ def cityflow_case(cityflow: Any, folder: Path, speed: float, accel: float, headw
     return ours(*files, seconds), len(seen)
 
 
-def sumo_case(libsumo: Any, folder: Path, speed: float, accel: float, tau: float) -> tuple[int, int]:
+def sumo_case(
+    libsumo: Any, folder: Path, speed: float, accel: float, tau: float
+) -> tuple[int, int]:
     steps = [step for green in GREENS for step in ((RED, "r"), (green, "G"), (3, "y"))]
     phases = "".join(f'<phase duration="{time}" state="{state}"/>' for time, state in steps)
     parts = {
@@ -79,7 +85,9 @@ def sumo_case(libsumo: Any, folder: Path, speed: float, accel: float, tau: float
     inputs = ["-n", path["nod"], "-e", path["edg"], "-i", path["tll"], "-o", path["net"]]
     subprocess.run([netconvert, *inputs], check=True, capture_output=True)
     seconds, arrived = CYCLES * sum(time for time, _ in steps) + RED // 2, 0
-    libsumo.start(["sumo", "-n", str(path["net"]), "-r", str(path["rou"]), "--time-to-teleport", "-1"])
+    libsumo.start(
+        ["sumo", "-n", str(path["net"]), "-r", str(path["rou"]), "--time-to-teleport", "-1"]
+    )
     for _ in range(seconds):
         libsumo.simulationStep()
         arrived += libsumo.simulation.getArrivedNumber()

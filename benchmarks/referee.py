@@ -25,7 +25,10 @@ def overlaps(cars: Vehicles) -> list[tuple[int, int, float]]:
     a, b = KDTree(centres).query_pairs(cars.length.max() + 1, output_type="ndarray").T
 
     def extent(i: NDArray[np.intp], axis: Floats) -> Floats:
-        return (cars.length[i] * abs((along[i] * axis).sum(1)) + cars.width[i] * abs((across[i] * axis).sum(1))) / 2
+        return (
+            cars.length[i] * abs((along[i] * axis).sum(1))
+            + cars.width[i] * abs((across[i] * axis).sum(1))
+        ) / 2
 
     depths = [
         extent(a, axis) + extent(b, axis) - abs(((centres[a] - centres[b]) * axis).sum(1))
@@ -63,7 +66,9 @@ class Referee:
         if lane in road_of:
             road = roads[road_of[lane]]
             return {f"road {road.id}", road.start, road.end}
-        source = self._connectors[lane].source if lane in self._connectors else lane.partition(">")[0]
+        source = (
+            self._connectors[lane].source if lane in self._connectors else lane.partition(">")[0]
+        )
         return {roads[road_of[source]].end}
 
     def look(self) -> Vehicles:
@@ -116,7 +121,9 @@ class Referee:
         trips, cars, metrics = self.sim.trips(), self.sim.vehicles(), self.sim.metrics()
         running = ~np.isnan(trips["entered"]) & np.isnan(trips["arrived"])
         if not np.array_equal(np.flatnonzero(running), cars.trip):
-            self.fault("lost", "the vehicles on the road are not those that entered and have not arrived")
+            self.fault(
+                "lost", "the vehicles on the road are not those that entered and have not arrived"
+            )
         if metrics.due != metrics.finished + len(cars) + metrics.waiting_to_enter:
             self.fault("lost", "the counts do not add up")
         if metrics.collisions:
@@ -127,7 +134,9 @@ class Referee:
         finished = -1
         while (metrics := self.sim.metrics()).finished < metrics.due and not metrics.gridlocked:
             if metrics.finished == finished:
-                self.fault("standstill", f"{metrics.running} running, {metrics.waiting_to_enter} outside")
+                self.fault(
+                    "standstill", f"{metrics.running} running, {metrics.waiting_to_enter} outside"
+                )
                 return
             finished = metrics.finished
             self.sim.run(patience)

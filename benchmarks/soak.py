@@ -42,7 +42,12 @@ def scenario_of(episode: int, duration: float) -> Scenario:
     if episode % DATA_EVERY:
         scenario = town(episode, signalled=0.6)
     else:
-        sources = [*sorted(DATA.glob("cityflow/*")), *sorted(DATA.glob("sumo/*")), *GENERATORS, "grid-3x3"]
+        sources = [
+            *sorted(DATA.glob("cityflow/*")),
+            *sorted(DATA.glob("sumo/*")),
+            *GENERATORS,
+            "grid-3x3",
+        ]
         sources.remove("ring")  # its vehicles never leave
         scenario = _named(sources[episode // DATA_EVERY % len(sources)])  # type: ignore[arg-type]
     return scenario.until(duration)
@@ -93,8 +98,12 @@ def run_episode(episode: int) -> tuple[Referee, trafficgym.Simulation]:
     referee.drain()
     state = sim.world.state
     if state.hard_brakes:
-        referee.fault("braking", f"the safety bound outranked the braking cap {state.hard_brakes} times")
-    if not state.count and (state.claims.any() or state.live["head"].any() or state.live["booked"].any()):
+        referee.fault(
+            "braking", f"the safety bound outranked the braking cap {state.hard_brakes} times"
+        )
+    if not state.count and (
+        state.claims.any() or state.live["head"].any() or state.live["booked"].any()
+    ):
         referee.fault("claim", "the network is empty, but something is still held")
     if episode % TWIN_EVERY == 1 and sim.scenario.network.signals:
         _compare_batches(referee, sim.scenario, episode)
@@ -105,7 +114,9 @@ def _compare_batches(referee: Referee, scenario: Scenario, seed: int) -> None:
     """The first environment must not depend on the size of its batch, nor on threads."""
     ends: list[Any] = []
     for count, threads in ((1, 1), (3, 2)):
-        envs: Any = gymnasium.make_vec("trafficgym/Network-v0", count, scenario=scenario, threads=threads)
+        envs: Any = gymnasium.make_vec(
+            "trafficgym/Network-v0", count, scenario=scenario, threads=threads
+        )
         envs.reset(seed=seed)
         envs.single_action_space.seed(seed)
         for _ in range(40):
@@ -134,11 +145,17 @@ def main() -> None:
             faults, count, metrics = result
             if episode == args.first and result != here:
                 faults = [*faults, "process: another process gave another result"]
-            updates, gridlocks, failed = updates + count, gridlocks + metrics.gridlocked, failed + bool(faults)
+            updates, gridlocks, failed = (
+                updates + count,
+                gridlocks + metrics.gridlocked,
+                failed + bool(faults),
+            )
             kinds.update({fault.split()[0] for fault in faults})
             if faults:
                 print(f"episode {episode}: {faults[0]}", flush=True)
-    print(f"{len(episodes):,} episodes, {updates:,} vehicle updates, {gridlocks} gridlocked, {failed} with faults {dict(kinds)}")
+    print(
+        f"{len(episodes):,} episodes, {updates:,} vehicle updates, {gridlocks} gridlocked, {failed} with faults {dict(kinds)}"
+    )
     sys.exit(failed > 0)
 
 

@@ -15,9 +15,9 @@ import gymnasium
 import trafficgym
 from benchmarks.cityflow_grid import write_grid
 from benchmarks.peers import optional
-from trafficgym.envs.backends.cityflow import new_engine
 from benchmarks.timing import CITYFLOW_SETS, DATA, RESCO_SETS, Row, Timed, speed_up, timed
 from trafficgym.control import CONTROLLERS
+from trafficgym.envs.backends.cityflow import new_engine
 from trafficgym.scenario import Demand, Driver, Flow, Route, Scenario
 from trafficgym.scenario.builtin import grid
 
@@ -45,7 +45,9 @@ def _against_cityflow(name: str, roadnet: Path, flow: Path) -> Row:
     ours, engine = time_hour(sim), new_engine(roadnet, flow, False)
     peer = timed(partial(_cityflow_hour, engine), least=1)
     finished = sim.metrics().due - len(engine.get_vehicles(include_waiting=True))
-    return speed_up(f"An hour of {name}, against CityFlow", ours, peer._replace(result=finished), 25)
+    return speed_up(
+        f"An hour of {name}, against CityFlow", ours, peer._replace(result=finished), 25
+    )
 
 
 def cityflow_hours() -> Iterator[Row]:
@@ -62,7 +64,9 @@ def large_grid() -> Iterator[Row]:
             yield _against_cityflow("a 30x30 grid", *files)
             ours = timed(lambda: trafficgym.Simulation(trafficgym.load(*files)) and None)
             peer = timed(lambda: new_engine(*files, False) and None)
-            yield speed_up(f"Loading that grid ({files[0].stat().st_size / 1e6:.0f} MB)", ours, peer, 1)
+            yield speed_up(
+                f"Loading that grid ({files[0].stat().st_size / 1e6:.0f} MB)", ours, peer, 1
+            )
 
 
 def sumo_hours() -> Iterator[Row]:
@@ -78,7 +82,10 @@ def sumo_hours() -> Iterator[Row]:
 
     for name in RESCO_SETS if libsumo else ():
         config = DATA / "sumo" / name / f"{name}.sumocfg"
-        ours, peer = time_hour(trafficgym.Simulation(config)), timed(partial(sumo_hour, config), least=1)
+        ours, peer = (
+            time_hour(trafficgym.Simulation(config)),
+            timed(partial(sumo_hour, config), least=1),
+        )
         yield speed_up(f"An hour of {name}, against libsumo", ours, peer, 50)
 
 
@@ -90,14 +97,25 @@ def controllers() -> Iterator[Row]:
     worst = max(costs, key=costs.__getitem__)
     ratio = costs[worst] / costs["plan"]
     work = f"The slowest controller (`{worst}`) on Jinan, against `plan`, per vehicle update"
-    yield Row(work, f"{costs[worst]:.1f} ns", f"{costs['plan']:.1f} ns", f"{ratio:.2f}x", "at most 1.3x", ratio <= 1.3)
+    yield Row(
+        work,
+        f"{costs[worst]:.1f} ns",
+        f"{costs['plan']:.1f} ns",
+        f"{ratio:.2f}x",
+        "at most 1.3x",
+        ratio <= 1.3,
+    )
 
 
 def snapshots() -> Iterator[Row]:
     sim = trafficgym.Simulation(JINAN, "advanced-mp")
     twenty = Timed(time_hour(sim).seconds * 20 / 720, None)
     saved = sim.snapshot()
-    for name, work in (("snapshot", sim.snapshot), ("restore", partial(sim.restore, saved)), ("reset", sim.reset)):
+    for name, work in (
+        ("snapshot", sim.snapshot),
+        ("restore", partial(sim.restore, saved)),
+        ("reset", sim.reset),
+    ):
         yield speed_up(f"`{name}` on Jinan, against 20 decisions", timed(work, 0.3), twenty, 1)
 
 
@@ -107,7 +125,14 @@ def start_up() -> Iterator[Row]:
         run = partial(subprocess.run, [sys.executable, "-c", code], check=True, capture_output=True)
         for name, limit, least in (("cold", 45, 1), ("warm", 2, 3)):
             took = timed(partial(run, env=os.environ | {"NUMBA_CACHE_DIR": cache}), 0, least)
-            yield Row(f"Process start to first step, {name} cache", str(took), "", "", f"{limit} s", took.seconds <= limit)
+            yield Row(
+                f"Process start to first step, {name} cache",
+                str(took),
+                "",
+                "",
+                f"{limit} s",
+                took.seconds <= limit,
+            )
 
 
 def filled_grid(side: int, per_road: int = 78) -> Scenario:
@@ -123,7 +148,10 @@ def filled_grid(side: int, per_road: int = 78) -> Scenario:
         while len(roads) < 6 and straight[roads[-1]] in straight:
             roads.append(straight[roads[-1]])
         routes.append(Route(tuple(roads), "path"))
-    flows = [Flow(f"f{i}", (i,), (0,), 0, period=100 / per_road, count=per_road, position="random") for i in range(len(routes))]
+    flows = [
+        Flow(f"f{i}", (i,), (0,), 0, period=100 / per_road, count=per_road, position="random")
+        for i in range(len(routes))
+    ]
     return Scenario(f"filled-{side}", network, Demand(tuple(flows), tuple(routes), (Driver(),)))
 
 
@@ -140,7 +168,14 @@ def scale() -> Iterator[Row]:
         costs.append((took.seconds / (state.updates - before) * 1e9, count))
     ratio = costs[1][0] / costs[0][0]
     large, small = (f"{cost:.1f} ns ({count:,} running)" for cost, count in costs[::-1])
-    yield Row("A vehicle update on a large grid, against a small one", large, small, f"{ratio:.2f}x", "at most 3x", ratio <= 3)
+    yield Row(
+        "A vehicle update on a large grid, against a small one",
+        large,
+        small,
+        f"{ratio:.2f}x",
+        "at most 3x",
+        ratio <= 3,
+    )
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     yield Row("The process's peak memory by then", f"{peak:.2f} GB", "", "", "under 4 GB", peak < 4)
 
@@ -158,4 +193,11 @@ def memory() -> Iterator[Row]:
         sizes.append(tracemalloc.get_traced_memory()[0])
         tracemalloc.stop()
     each = (sizes[2] - sizes[1]) / 16e6
-    yield Row("Memory for each further Jinan environment, under random actions", f"{each:.2f} MB", "", "", "under 1 MB", each < 1)
+    yield Row(
+        "Memory for each further Jinan environment, under random actions",
+        f"{each:.2f} MB",
+        "",
+        "",
+        "under 1 MB",
+        each < 1,
+    )

@@ -13,16 +13,20 @@ import numpy as np
 
 import trafficgym
 from benchmarks.peers import optional
-from trafficgym.envs.backends.cityflow import new_engine
 from benchmarks.speed_engine import JINAN
 from benchmarks.timing import DATA, Row, Timed, one_core, speed_up, timed
+from trafficgym.envs.backends.cityflow import new_engine
 
 STEPS, HOLD, BATCH = 720, 4, 256
 
 
 def actions_for(scenario: Any) -> Any:
     greens = [len(signal.greens) for signal in trafficgym.load(scenario).network.signals]
-    return np.random.default_rng(0).integers(0, greens, (STEPS // HOLD, len(greens))).repeat(HOLD, axis=0)
+    return (
+        np.random.default_rng(0)
+        .integers(0, greens, (STEPS // HOLD, len(greens)))
+        .repeat(HOLD, axis=0)
+    )
 
 
 def sumo_rl_env(name: str, single_agent: bool) -> Any:
@@ -55,7 +59,10 @@ def has_sumo_rl() -> bool:
 @cache
 def sumo_rl_episode(name: str) -> Timed:
     env = sumo_rl_env(name, single_agent=False)
-    actions = [dict(zip(sorted(env.ts_ids), row, strict=True)) for row in actions_for(DATA / "sumo" / name).tolist()]
+    actions = [
+        dict(zip(sorted(env.ts_ids), row, strict=True))
+        for row in actions_for(DATA / "sumo" / name).tolist()
+    ]
 
     def episode() -> int:
         env.reset()
@@ -72,7 +79,10 @@ def sumo_rl_episode(name: str) -> Timed:
 def cityflow_episode() -> Timed:
     """The thinnest loop: set the phases, step, and read the two lane counts."""
     engine = new_engine(JINAN / "roadnet.json", JINAN / "flow.json", True)
-    ids, actions = [signal.id for signal in trafficgym.load(JINAN).network.signals], actions_for(JINAN).tolist()
+    ids, actions = (
+        [signal.id for signal in trafficgym.load(JINAN).network.signals],
+        actions_for(JINAN).tolist(),
+    )
 
     def episode() -> int:
         engine.reset(True)
@@ -95,7 +105,13 @@ def _episode(env: Any, actions: list[Any]) -> int:
         env.reset(seed=0)
     for action in actions:
         info = env.step(action)[-1]
-    info = info[0] if isinstance(info, list) else info if "metrics" in info else next(iter(info.values()))
+    info = (
+        info[0]
+        if isinstance(info, list)
+        else info
+        if "metrics" in info
+        else next(iter(info.values()))
+    )
     return int(np.ravel(info["metrics"]["finished"])[0])
 
 
@@ -110,13 +126,18 @@ def single_envs() -> Iterator[Row]:
             kind, env = "PettingZoo", trafficgym.parallel_env(scenario)
             actions = [dict(zip(env.possible_agents, row, strict=True)) for row in actions]  # type: ignore[attr-defined]
         ours = timed(partial(_episode, env, actions))
-        yield speed_up(f"{kind} episode of {name}, against sumo-rl", ours, sumo_rl_episode(name), 30)
+        yield speed_up(
+            f"{kind} episode of {name}, against sumo-rl", ours, sumo_rl_episode(name), 30
+        )
 
 
 def _batch_episode(scenario: Any, kind: str, threads: int = 1, count: int = BATCH) -> Timed:
     actions = [np.tile(row, (count, 1)) for row in actions_for(scenario)]
     if kind == "SB3 VecEnv":
-        env, actions = trafficgym.sb3_vec_env(scenario, count, threads=threads), [row.ravel() for row in actions]
+        env, actions = (
+            trafficgym.sb3_vec_env(scenario, count, threads=threads),
+            [row.ravel() for row in actions],
+        )
     else:
         env = gymnasium.make_vec("trafficgym/Network-v0", count, scenario=scenario, threads=threads)  # type: ignore[assignment]
     took = timed(partial(_episode, env, actions), 5, 1)
@@ -128,14 +149,23 @@ def batches() -> Iterator[Row]:
         work = f"{kind} of {BATCH}, for each episode of"
         if has_sumo_rl():
             ours = _batch_episode(DATA / "sumo" / "cologne1", kind)
-            yield speed_up(f"{work} cologne1, against sumo-rl", ours, sumo_rl_episode("cologne1"), 100)
+            yield speed_up(
+                f"{work} cologne1, against sumo-rl", ours, sumo_rl_episode("cologne1"), 100
+            )
         if optional("cityflow"):
-            yield speed_up(f"{work} Jinan, against a CityFlow loop", _batch_episode(JINAN, kind), cityflow_episode(), 25)
+            yield speed_up(
+                f"{work} Jinan, against a CityFlow loop",
+                _batch_episode(JINAN, kind),
+                cityflow_episode(),
+                25,
+            )
 
 
 def threads() -> Iterator[Row]:
     two, one = (_batch_episode(JINAN, "`make_vec`", count, 64) for count in (2, 1))
-    row = speed_up("Two threads against one, 64 Jinan environments, for each episode", two, one, 1.8)
+    row = speed_up(
+        "Two threads against one, 64 Jinan environments, for each episode", two, one, 1.8
+    )
     yield row._replace(is_met=row.is_met and two.result == one.result)
 
 
@@ -149,7 +179,14 @@ def _training_rate(scenario: Any) -> float:
 
 def training() -> Iterator[Row]:
     rate = _training_rate(JINAN)
-    yield Row("`train` on Jinan, two cores, agent steps a second", f"{rate:,.0f}", "", "", "50,000", rate >= 50_000)
+    yield Row(
+        "`train` on Jinan, two cores, agent steps a second",
+        f"{rate:,.0f}",
+        "",
+        "",
+        "50,000",
+        rate >= 50_000,
+    )
     if has_sumo_rl():
         from stable_baselines3 import PPO
 
@@ -157,8 +194,13 @@ def training() -> Iterator[Row]:
             import torch
 
             torch.set_num_threads(1)
-            model, start = PPO("MlpPolicy", sumo_rl_env("cologne1", single_agent=True)), time.perf_counter()
+            model, start = (
+                PPO("MlpPolicy", sumo_rl_env("cologne1", single_agent=True)),
+                time.perf_counter(),
+            )
             peer = model.learn(6144).num_timesteps / (time.perf_counter() - start)
         rate = _training_rate(DATA / "sumo" / "cologne1")
         work = "`train` on cologne1, against SB3's default PPO on sumo-rl, steps a second"
-        yield Row(work, f"{rate:,.0f}", f"{peer:,.0f}", f"{rate / peer:.3g}x", "20x", rate >= 20 * peer)
+        yield Row(
+            work, f"{rate:,.0f}", f"{peer:,.0f}", f"{rate / peer:.3g}x", "20x", rate >= 20 * peer
+        )

@@ -1,6 +1,6 @@
 """The simulator beside traffic theory. Draws the figure of docs/validation.md, and prints its numbers.
 
-    python -m benchmarks.validation
+python -m benchmarks.validation
 """
 
 import math
@@ -34,7 +34,12 @@ def ring_flow(density: int, driver: Driver = ALIKE) -> float:
 
 def wave_cells(accel: float) -> tuple[Any, Any]:
     """Speeds by second and by 20 m, long after one driver of 45 braked for 2 s."""
-    sim = Simulation(ring(vehicles=45, driver=msgspec.structs.replace(ALIKE, accel=accel, decel=1.8, headway=WAVE_HEADWAY)))
+    sim = Simulation(
+        ring(
+            vehicles=45,
+            driver=msgspec.structs.replace(ALIKE, accel=accel, decel=1.8, headway=WAVE_HEADWAY),
+        )
+    )
     sim.run(120)
     sim.stop_vehicle(sim.vehicles().id[0], 2)
     corridor = Corridor(_recorded(sim, 1500, 400))
@@ -55,16 +60,22 @@ def _crossing(control: str, **options: Any) -> Builder:
     builder = Builder(duration=7200).junction("C", 0, 0, control=control, **options)
     for name, x, y in (("W", -400, 0), ("E", 400, 0), ("S", 0, -400), ("N", 0, 400)):
         builder.junction(name, x, y)
-    return builder.road("W", "C", priority=1).road("C", "E", priority=1).road("S", "C").road("C", "N")
+    return (
+        builder.road("W", "C", priority=1).road("C", "E", priority=1).road("S", "C").road("C", "N")
+    )
 
 
 def discharge_headways() -> Any:
     """Seconds between the first 20 default drivers to cross the line, over 40 greens of 50 s."""
-    sim = Simulation(_crossing("signal", green=50).flow(["W-C", "C-E"], 3000, drivers="normal").build(), dt=0.5)
+    sim = Simulation(
+        _crossing("signal", green=50).flow(["W-C", "C-E"], 3000, drivers="normal").build(), dt=0.5
+    )
     corridor = Corridor(_recorded(sim, 1095, 4400, 0.5), ["W-C", "C-E"])
     line = corridor.lines[0][0]
     at = (corridor.x0 < line) & (line <= corridor.x1)
-    times = np.sort(corridor.time[at] + 0.5 * (line - corridor.x0[at]) / (corridor.x1 - corridor.x0)[at])
+    times = np.sort(
+        corridor.time[at] + 0.5 * (line - corridor.x0[at]) / (corridor.x1 - corridor.x0)[at]
+    )
     greens = np.split(times, np.flatnonzero(np.diff(times) > 30) + 1)[1:-1]
     return np.mean([np.diff(green[:21]) for green in greens], axis=0)
 
@@ -89,32 +100,67 @@ def theoretical_capacity(major_flow: float, follow_up: float = 2.8) -> float:
 def main() -> None:
     figure, (fundamental, wave, queue, minor) = new_figure(10, 7, 2, 2)
     densities = np.array([3, 8, 14, 20, 26, 32, 40, 50, 65, 80, 100, 120])
-    flows, curve = np.array([ring_flow(density) for density in densities]), equilibrium(ALIKE, MOTORWAY)
+    flows, curve = (
+        np.array([ring_flow(density) for density in densities]),
+        equilibrium(ALIKE, MOTORWAY),
+    )
     fundamental.plot(densities, flows, "o", label="simulated ring")
     fundamental.plot(*curve, "k", linewidth=1, label="IDM equilibrium")
-    fundamental.set(title="Fundamental diagram", xlabel="Density (vehicles/km)", ylabel="Flow (vehicles/h)")
-    print(f"Ring flows: worst error {np.abs(flows / np.interp(densities, curve[0][::-1], curve[1][::-1]) - 1).max():.1%}")
+    fundamental.set(
+        title="Fundamental diagram", xlabel="Density (vehicles/km)", ylabel="Flow (vehicles/h)"
+    )
+    print(
+        f"Ring flows: worst error {np.abs(flows / np.interp(densities, curve[0][::-1], curve[1][::-1]) - 1).max():.1%}"
+    )
 
     speeds, borders = wave_cells(0.9)
     measured, theory = jam_wave(0.9)[1], -3.6 * (ALIKE.length + ALIKE.min_gap) / WAVE_HEADWAY
-    mesh = wave.pcolormesh(4 * np.arange(len(speeds) + 1), borders, 3.6 * speeds.T, cmap=SPEED_COLOURS, vmin=0)
+    mesh = wave.pcolormesh(
+        4 * np.arange(len(speeds) + 1), borders, 3.6 * speeds.T, cmap=SPEED_COLOURS, vmin=0
+    )
     figure.colorbar(mesh, ax=wave, label="Speed (km/h)")
     wave.plot([100, 250], [900, 900 + 150 * theory / 3.6], "w--", label="-(length + s0) / T")
     wave.set(title=f"Jam wave: {measured:.1f} km/h", xlabel="Time (s)", ylabel="Position (m)")
-    print(f"Jam wave: {measured:.1f} km/h; -(length + s0) / T is {theory:.1f}; at a = 2 speeds differ by {jam_wave(2.0)[0]:.3f} m/s")
+    print(
+        f"Jam wave: {measured:.1f} km/h; -(length + s0) / T is {theory:.1f}; at a = 2 speeds differ by {jam_wave(2.0)[0]:.3f} m/s"
+    )
 
     headways = discharge_headways()
     queue.plot(np.arange(len(headways)) + 2, headways, "o", label="simulated")
-    queue.axhspan(3600 / 2000, 3600 / 1700, color="0.88", zorder=0, label="1,700 to 2,000 vehicles/h")
-    queue.set(title="Queue discharge", xlabel="Position in the queue", ylabel="Headway at the line (s)", xticks=range(2, 22, 3))
+    queue.axhspan(
+        3600 / 2000, 3600 / 1700, color="0.88", zorder=0, label="1,700 to 2,000 vehicles/h"
+    )
+    queue.set(
+        title="Queue discharge",
+        xlabel="Position in the queue",
+        ylabel="Headway at the line (s)",
+        xticks=range(2, 22, 3),
+    )
     print(f"Saturation flow: {saturation_flow():.0f} vehicles/h")
 
     majors = np.arange(0, 1401, 200)
     capacities, follow_up = [minor_capacity(flow) for flow in majors], 3600 / minor_capacity(0)
     minor.plot(majors, capacities, "o", label="simulated")
-    minor.plot(majors, [theoretical_capacity(flow, follow_up) for flow in majors], "k", linewidth=1, label="Harders' formula")
-    minor.set(title="Minor-road capacity", xlabel="Major flow (vehicles/h)", ylabel="Capacity (vehicles/h)", ylim=(0, None))
-    print(f"Follow-up time {follow_up:.2f} s;", [(int(f), round(c), round(theoretical_capacity(f, follow_up))) for f, c in zip(majors, capacities, strict=True)])
+    minor.plot(
+        majors,
+        [theoretical_capacity(flow, follow_up) for flow in majors],
+        "k",
+        linewidth=1,
+        label="Harders' formula",
+    )
+    minor.set(
+        title="Minor-road capacity",
+        xlabel="Major flow (vehicles/h)",
+        ylabel="Capacity (vehicles/h)",
+        ylim=(0, None),
+    )
+    print(
+        f"Follow-up time {follow_up:.2f} s;",
+        [
+            (int(f), round(c), round(theoretical_capacity(f, follow_up)))
+            for f, c in zip(majors, capacities, strict=True)
+        ],
+    )
     for axes in (fundamental, queue, minor):
         axes.legend(frameon=False)
     wave.legend(facecolor="0.4", labelcolor="w")

@@ -6,7 +6,9 @@ import pytest
 
 from trafficgym.cli import main
 
-hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+hypothesis.settings.register_profile(
+    "quick", derandomize=True, deadline=None, max_examples=60, database=None
+)
 hypothesis.settings.load_profile("quick")
 os.environ.setdefault("MPLBACKEND", "agg")
 

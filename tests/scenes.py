@@ -24,11 +24,20 @@ def driver(**changes):
 
 def road(length=1000.0, duration=3600.0, **options):
     """One road, "A-B"."""
-    return Builder(duration=duration).junction("A", 0, 0).junction("B", length, 0).road("A", "B", **options)
+    return (
+        Builder(duration=duration)
+        .junction("A", 0, 0)
+        .junction("B", length, 0)
+        .road("A", "B", **options)
+    )
 
 
-def cross(control, arm=200.0, lanes=1, major="", duration=3600.0, speed=13.89, left_hand=False, **options):
-    builder = Builder(duration=duration, left_hand=left_hand).junction("C", 0, 0, control=control, **options)
+def cross(
+    control, arm=200.0, lanes=1, major="", duration=3600.0, speed=13.89, left_hand=False, **options
+):
+    builder = Builder(duration=duration, left_hand=left_hand).junction(
+        "C", 0, 0, control=control, **options
+    )
     for name, (x, y) in ARMS.items():
         builder.junction(name, arm * x, arm * y)
         builder.road(name, "C", lanes=lanes, two_way=True, priority=int(name in major), speed=speed)
@@ -37,7 +46,12 @@ def cross(control, arm=200.0, lanes=1, major="", duration=3600.0, speed=13.89, l
 
 def lit_road(phases, before=300.0, speed=13.89, duration=3600.0):
     """Roads "A-B", of the given length, and "B-C", with one light between them."""
-    sketch = Builder().junction("A", -before - 2, 0).junction("B", 0, 0, control="signal").junction("C", 200, 0)
+    sketch = (
+        Builder()
+        .junction("A", -before - 2, 0)
+        .junction("B", 0, 0, control="signal")
+        .junction("C", 200, 0)
+    )
     network = sketch.road("A", "B", speed=speed).road("B", "C", speed=speed).network
     signal = programme("B", [Phase(*phase) for phase in phases])
     return Builder(duration=duration, network=Network(network.roads, network.junctions, (signal,)))
@@ -48,7 +62,10 @@ def track(sim, seconds):
     recording = sim.record(sim.dt)
     sim.run(seconds)
     rows = recording.trajectories()
-    return {id: {name: column[rows["id"] == id] for name, column in rows.items()} for id in np.unique(rows["id"])}
+    return {
+        id: {name: column[rows["id"] == id] for name, column in rows.items()}
+        for id in np.unique(rows["id"])
+    }
 
 
 def refereed(scenario, seconds, every=0.5, drain=True, **options):
@@ -69,7 +86,17 @@ def cityflow_files(folder, size=1, flows=None, **config):
     folder.mkdir(parents=True, exist_ok=True)
     _, flow_file = write_grid(folder, size)
     if flows is not None:
-        flow_file.write_text(json.dumps([{"vehicle": VEHICLE, "interval": 5, **flow} for flow in flows]))
-    usual = {"interval": 1.0, "seed": 0, "dir": "./", "roadnetFile": "roadnet.json", "flowFile": "flow.json"}
-    (folder / "config.json").write_text(json.dumps(usual | {"rlTrafficLight": False, "saveReplay": False} | config))
+        flow_file.write_text(
+            json.dumps([{"vehicle": VEHICLE, "interval": 5, **flow} for flow in flows])
+        )
+    usual = {
+        "interval": 1.0,
+        "seed": 0,
+        "dir": "./",
+        "roadnetFile": "roadnet.json",
+        "flowFile": "flow.json",
+    }
+    (folder / "config.json").write_text(
+        json.dumps(usual | {"rlTrafficLight": False, "saveReplay": False} | config)
+    )
     return folder / "config.json"

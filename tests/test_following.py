@@ -11,7 +11,9 @@ from trafficgym.scenario.builtin import ring
 
 @pytest.mark.parametrize("speed", [4.0, 10.0, 17.0])
 def test_a_follower_settles_at_the_equilibrium_gap(speed):
-    builder = road(20_000, speed=20).vehicle(["A-B"], 0, driver=driver(name="slow", max_speed=speed))
+    builder = road(20_000, speed=20).vehicle(
+        ["A-B"], 0, driver=driver(name="slow", max_speed=speed)
+    )
     sim = Simulation(builder.vehicle(["A-B"], 10, driver=PLAIN).build())
     sim.run(600)
     cars = sim.vehicles()
@@ -22,16 +24,18 @@ def test_a_follower_settles_at_the_equilibrium_gap(speed):
 def test_trajectories_approach_the_ode_solution_as_the_step_shrinks():
     def idm(t, state):
         x, v = state
-        wanted = 2 + max(0, v * 1.0 + v * (v - 6) / (2 * np.sqrt(2 * 2.5)))
-        return v, 2 * (1 - (v / 20) ** 4 - (wanted / (150 + 6 * t - 5 - x)) ** 2)
+        wanted = 2 + max(0, v * 0.95 + v * (v - 6) / (2 * np.sqrt(2.3 * 2.5)))
+        return v, 2.3 * (1 - (v / 20) ** 4 - (wanted / (150 + 6 * t - 5 - x)) ** 2)
 
-    exact = solve_ivp(idm, (0, 40), (5, 0), t_eval=np.arange(1, 41), rtol=1e-9).y[0]
-    builder = road(5000, speed=20).vehicle(["A-B"], driver=driver(name="slow", max_speed=6), position=150, speed=6)
-    scenario = builder.vehicle(["A-B"], driver=PLAIN, speed=0, id="me").build()
+    exact = solve_ivp(idm, (1, 40), (5, 0), t_eval=np.arange(2, 41), rtol=1e-9).y[0]
+    builder = road(5000, speed=20).vehicle(
+        ["A-B"], driver=driver(name="slow", max_speed=6), position=150, speed=6
+    )
+    scenario = builder.vehicle(["A-B"], 1, driver=PLAIN, speed=0, id="me").build()
     errors = []
     for dt in (1.0, 0.5, 0.1, 0.05):
         me = track(Simulation(scenario, dt=dt), 41)["me"]
-        errors.append(np.abs(np.interp(np.arange(1, 41), me["time"], me["s"]) - exact).max())
+        errors.append(np.abs(np.interp(np.arange(2, 41), me["time"], me["s"]) - exact).max())
     assert errors == sorted(errors, reverse=True)
     assert errors[-1] < 0.3 < errors[0]
 
@@ -57,7 +61,9 @@ def test_a_standing_queue_discharges_at_the_usual_saturation_flow():
 
 def test_a_queue_settles_at_the_line_and_holds_the_lanes_capacity():
     builder = lit_road([(900, "r"), (10, "G")], before=135)
-    scenario = builder.flow(["A-B", "B-C"], 1800, arrivals="even", drivers=driver(min_gap=2.5)).build()
+    scenario = builder.flow(
+        ["A-B", "B-C"], 1800, arrivals="even", drivers=driver(min_gap=2.5)
+    ).build()
     sim = Simulation(scenario)
     sim.run(300)
     lane, cars = scenario.network.lanes["A-B_0"], sim.vehicles()
@@ -69,7 +75,11 @@ def test_a_queue_settles_at_the_line_and_holds_the_lanes_capacity():
 
 @pytest.mark.parametrize("dt", [0.05, 0.3, 1.0])
 def test_close_followers_never_touch_at_any_allowed_step(dt):
-    scenario = ring(vehicles=60, driver=driver(headway=0.3, accel=1.0, spread=0.3, speed_spread=0.2), duration=200)
+    scenario = ring(
+        vehicles=60,
+        driver=driver(headway=0.3, accel=1.0, spread=0.3, speed_spread=0.2),
+        duration=200,
+    )
     sim = refereed(scenario, 120, every=1, drain=False, dt=dt)
     assert sim.metrics().running == 60
 

@@ -34,18 +34,32 @@ def test_minor_road_capacity_falls_with_major_flow_as_theory_has_it():
     flows = (200, 600, 1000)
     measured = [validation.minor_capacity(flow) for flow in flows]
     assert measured == sorted(measured, reverse=True)
-    assert measured == pytest.approx([validation.theoretical_capacity(flow) for flow in flows], rel=0.2)
+    assert measured == pytest.approx(
+        [validation.theoretical_capacity(flow) for flow in flows], rel=0.2
+    )
 
 
 def test_a_critical_gap_shrinks_with_waiting():
-    builder = cross("priority", major="EW").flow(THROUGH["W"], 3600 / 6.5, arrivals="even", drivers=PLAIN)
-    me = track(Simulation(builder.vehicle(THROUGH["S"], 20, driver=driver(critical_gap=8), id="me").build()), 200)["me"]
+    builder = cross("stop", major="EW").flow(
+        THROUGH["W"], 3600 / 6.5, arrivals="even", drivers=PLAIN
+    )
+    me = track(
+        Simulation(
+            builder.vehicle(THROUGH["S"], 20, driver=driver(critical_gap=8), id="me").build()
+        ),
+        200,
+    )["me"]
     assert 10 < 0.5 * (me["speed"] == 0).sum() < 60
 
 
-@pytest.mark.parametrize(("control", "stops"), [("stop", True), ("all-way-stop", True), ("priority", False)])
+@pytest.mark.parametrize(
+    ("control", "stops"), [("stop", True), ("all-way-stop", True), ("priority", False)]
+)
 def test_only_a_stop_sign_stops_a_lone_car(control, stops):
-    me = track(Simulation(cross(control, major="EW").vehicle(THROUGH["S"], driver=PLAIN, id="me").build()), 60)["me"]
+    me = track(
+        Simulation(cross(control, major="EW").vehicle(THROUGH["S"], driver=PLAIN, id="me").build()),
+        60,
+    )["me"]
     assert (me["speed"].min() < 0.1) == stops
     assert me["lane"][-1] == "C-N_0"
 
@@ -61,7 +75,9 @@ def test_an_all_way_stop_serves_drivers_in_the_order_in_which_they_came():
 def test_a_zipper_shares_the_exit_evenly():
     builder = Builder().junction("M", 0, 0, control="zipper").junction("Z", 300, 0)
     for name, y in (("A", 100), ("B", -100)):
-        builder.junction(name, -250, y).road(name, "M").flow([f"{name}-M", "M-Z"], 1800, drivers=PLAIN, id=name)
+        builder.junction(name, -250, y).road(name, "M").flow(
+            [f"{name}-M", "M-Z"], 1800, drivers=PLAIN, id=name
+        )
     sim = refereed(builder.road("M", "Z").build(), 600, every=2, drain=False)
     finished = [id[0] for id, time in arrivals(sim).items() if not np.isnan(time)]
     assert len(finished) > 180
@@ -93,7 +109,9 @@ def test_a_permissive_turner_waits_inside_and_clears_at_the_end_of_green():
 
 def test_a_blocked_exit_leaves_cross_traffic_moving():
     builder = cross("signal").incident("block", "C-E_0", position=60.0)
-    builder.flow(THROUGH["W"], 900, drivers=PLAIN).flow(THROUGH["S"], 300, drivers=PLAIN, id="cross")
+    builder.flow(THROUGH["W"], 900, drivers=PLAIN).flow(
+        THROUGH["S"], 300, drivers=PLAIN, id="cross"
+    )
     sim = refereed(builder.build(), 900, every=5, drain=False)
     trips = sim.trips()
     early = np.char.startswith(trips["id"], "cross") & (trips["depart"] < 750)
@@ -128,7 +146,10 @@ def test_a_junction_empties_after_random_phases(seed):
 
     env = gymnasium.make("trafficgym/Signal-v0", scenario=BUSY, duration=2400)
     env.reset(seed=seed)
-    phases = [*np.random.default_rng(seed).integers(4, size=120), *(step // 6 % 4 for step in range(360))]
+    phases = [
+        *np.random.default_rng(seed).integers(4, size=120),
+        *(step // 6 % 4 for step in range(360)),
+    ]
     for phase in phases:
         info = env.step(phase)[-1]
     assert info["metrics"]["finished"] == info["metrics"]["due"] > 300
@@ -140,7 +161,9 @@ BUSY = load("intersection").until(600).scale_demand(1.3)
 def test_a_ring_of_full_lanes_is_reported_as_gridlock():
     builder = Builder()
     corners = {"A": (0, 0), "B": (70, 0), "C": (70, 70), "D": (0, 70)}
-    for (name, (x, y)), following, (dx, dy) in zip(corners.items(), "BCDA", [(-1, 0), (0, -1), (1, 0), (0, 1)], strict=True):
+    for (name, (x, y)), following, (dx, dy) in zip(
+        corners.items(), "BCDA", [(-1, 0), (0, -1), (1, 0), (0, 1)], strict=True
+    ):
         builder.junction(name, x, y).junction(f"in{name}", x + 150 * dx, y + 150 * dy)
         builder.junction(f"out{name}", x - 150 * dy, y + 150 * dx)
         builder.road(f"in{name}", name, priority=1).road(name, following).road(name, f"out{name}")

@@ -7,8 +7,16 @@ from trafficgym import Builder, ScenarioError, Simulation
 
 def two_ways(rate, **flow):
     """From S to T by U, or by L, which is a little longer. Each has a slow stretch."""
-    builder = Builder().junction("S", -400, 0).junction("A", 0, 0).junction("B", 900, 0).junction("T", 1300, 0)
-    builder.junction("U", 450, 250).junction("L", 450, -300).road("S", "A", lanes=2).road("B", "T", lanes=2)
+    builder = (
+        Builder()
+        .junction("S", -400, 0)
+        .junction("A", 0, 0)
+        .junction("B", 900, 0)
+        .junction("T", 1300, 0)
+    )
+    builder.junction("U", 450, 250).junction("L", 450, -300).road("S", "A", lanes=2).road(
+        "B", "T", lanes=2
+    )
     for middle in "UL":
         builder.road("A", middle).road(middle, "B", speed=5.0)
     return builder.flow(["S-A", "B-T"], rate, drivers=PLAIN, **flow)
@@ -33,7 +41,10 @@ def test_light_traffic_takes_the_fastest_path():
 
 
 def test_two_parallel_roads_share_load_without_oscillating():
-    upper, lower = (np.histogram(times, np.arange(900, 3601, 300))[0] for times in entries(Simulation(two_ways(2000).build(reroute_share=0.5)), 3600))
+    upper, lower = (
+        np.histogram(times, np.arange(900, 3601, 300))[0]
+        for times in entries(Simulation(two_ways(2000).build(reroute_share=0.5)), 3600)
+    )
     shares = upper / (upper + lower)
     assert 0.35 < shares.min() < shares.max() < 0.8
 
@@ -61,7 +72,12 @@ def test_with_no_way_round_drivers_wait_for_the_road_to_open():
 
 
 def test_traffic_merges_round_a_blocked_lane():
-    scenario = road(800, lanes=2).flow(["A-B"], 1200, end=400).incident("block", "A-B_0", position=400.0).build(discretionary_changes=False)
+    scenario = (
+        road(800, lanes=2)
+        .flow(["A-B"], 1200, end=400)
+        .incident("block", "A-B_0", position=400.0)
+        .build(discretionary_changes=False)
+    )
     for car in track(Simulation(scenario), 600).values():
         assert car["s"][-1] > 780
         assert "A-B_0" not in car["lane"][(car["s"] > 400) & (car["s"] < 405)]
@@ -78,7 +94,9 @@ def test_a_changed_limit_holds_for_its_time():
 
 
 def test_a_scenario_can_stop_a_vehicle_that_enters_later():
-    builder = road().vehicle(["A-B"], 50, driver=PLAIN, id="me").incident("stop", "me", begin=10, end=200)
+    builder = (
+        road().vehicle(["A-B"], 50, driver=PLAIN, id="me").incident("stop", "me", begin=10, end=200)
+    )
     sim = Simulation(builder.build())
     sim.run(300)
     assert sim.metrics().finished == 1

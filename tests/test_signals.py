@@ -1,4 +1,4 @@
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import gymnasium
 import numpy as np
@@ -27,8 +27,12 @@ def test_at_yellow_the_near_car_clears_and_the_far_one_stops():
         builder = cross("signal", arm=400, speed=14, green=10)
         line = builder.network.lanes["W-C_0"].length
         for id, distance in cars:
-            builder.vehicle(THROUGH["W"], driver=PLAIN, id=id, speed=14, position=line - distance - 140)
-        return builder.vehicle(THROUGH["S"], driver=PLAIN, id="cross", speed=0, position=line - 1).build()
+            builder.vehicle(
+                THROUGH["W"], driver=PLAIN, id=id, speed=14, position=line - distance - 140
+            )
+        return builder.vehicle(
+            THROUGH["S"], driver=PLAIN, id="cross", speed=0, position=line - 1
+        ).build()
 
     cars = track(Simulation(scenario(("near", 5), ("far", 80))), 28)
     assert cars["near"]["speed"].min() > 13
@@ -50,13 +54,15 @@ def test_every_change_has_its_full_yellow_all_red_and_minimum_green(hold):
     changes = 0
     for link in recording.colours[1:].T:
         runs = spells(link.tolist())
-        for (colour, seconds), following in zip(runs, runs[1:], strict=False):
+        for (colour, seconds), following in pairwise(runs):
             if colour >= 3:
                 assert seconds >= 5
                 assert following == (1, 3.0)
                 changes += 1
     assert changes
-    assert {seconds for is_red, seconds in spells((recording.colours[1:] == 0).all(1)) if is_red} == {2.0}
+    assert {
+        seconds for is_red, seconds in spells((recording.colours[1:] == 0).all(1)) if is_red
+    } == {2.0}
 
 
 def test_a_request_that_comes_too_early_is_masked_and_waits():
@@ -109,10 +115,17 @@ def test_maximum_red_serves_a_waiting_lane():
 
 
 def lopsided():
-    return cross("signal").flow(THROUGH["N"], 900, drivers=PLAIN).flow(THROUGH["W"], 150, drivers=PLAIN).build()
+    return (
+        cross("signal")
+        .flow(THROUGH["N"], 900, drivers=PLAIN)
+        .flow(THROUGH["W"], 150, drivers=PLAIN)
+        .build()
+    )
 
 
-@pytest.mark.parametrize("name", [name for name in CONTROLLERS if name not in ("plan", "cycle", "random")])
+@pytest.mark.parametrize(
+    "name", [name for name in CONTROLLERS if name not in ("plan", "cycle", "random")]
+)
 def test_each_controller_beats_an_even_split_on_lopsided_demand(name):
     even, other = (Simulation(lopsided(), controller) for controller in ("cycle", name))
     even.run()
@@ -130,20 +143,32 @@ def test_webster_follows_its_formula():
 
 def test_actuated_rests_in_green_and_skips_empty_phases():
     builder = cross("signal", lanes=3).vehicle(THROUGH["N"], 100, driver=PLAIN)
-    states = {state for state in shown(Simulation(builder.build(), "actuated"), 300) if "G" in state}
+    states = {
+        state for state in shown(Simulation(builder.build(), "actuated"), 300) if "G" in state
+    }
     assert len(states) == 2
 
 
 def test_pressure_control_does_not_hold_a_phase_that_serves_nobody_first_in_line():
-    builder = cross("signal", lanes=2).vehicle(["N-C", "C-E"], driver=PLAIN).flow(THROUGH["W"], 600, end=100)
-    sim = Simulation(builder.incident("block", "C-E_0", position=1.0, end=50).build(), "max-pressure")
+    builder = (
+        cross("signal", lanes=2)
+        .vehicle(["N-C", "C-E"], driver=PLAIN)
+        .flow(THROUGH["W"], 600, end=100)
+    )
+    sim = Simulation(
+        builder.incident("block", "C-E_0", position=1.0, end=50).build(), "max-pressure"
+    )
     sim.run(600)
     assert sim.metrics().finished == sim.metrics().due
 
 
 def test_demand_that_cannot_enter_is_kept_and_costs_reward():
     builder = lit_road([(30, "G"), (3, "y"), (30, "r")], before=75)
-    sim = Simulation(lit_road([(900, "r"), (9, "G")], before=72).flow(["A-B", "B-C"], 3600, arrivals="even", count=100, drivers=PLAIN).build())
+    sim = Simulation(
+        lit_road([(900, "r"), (9, "G")], before=72)
+        .flow(["A-B", "B-C"], 3600, arrivals="even", count=100, drivers=PLAIN)
+        .build()
+    )
     sim.run(200)
     before = sim.metrics()
     sim.run(100)
@@ -151,7 +176,11 @@ def test_demand_that_cannot_enter_is_kept_and_costs_reward():
     assert sim.metrics().mean_delay - before.mean_delay == pytest.approx(100)
     assert builder.network.signals[0].greens[0].yellow == 3
 
-    scenario = cross("signal", arm=85).flow(THROUGH["N"], 3600, arrivals="even", count=100, drivers=PLAIN).build()
+    scenario = (
+        cross("signal", arm=85)
+        .flow(THROUGH["N"], 3600, arrivals="even", count=100, drivers=PLAIN)
+        .build()
+    )
     totals = []
     for phases in ([0] * 100, [step // 6 % 2 for step in range(100)]):
         env = gymnasium.make("trafficgym/Signal-v0", scenario=scenario)
@@ -169,7 +198,12 @@ def test_signals_without_an_agent_follow_their_plans_tick_for_tick():
         env.step(step // 3 % 4)
     sim.run(400)
     same = (mine.colours == plain.colours).all(0).reshape(4, -1).all(1)
-    assert dict(zip(sim.signals(), same, strict=True)) == {"J1_1": True, "J1_2": True, "J2_1": False, "J2_2": True}
+    assert dict(zip(sim.signals(), same, strict=True)) == {
+        "J1_1": True,
+        "J1_2": True,
+        "J2_1": False,
+        "J2_2": True,
+    }
 
 
 @pytest.mark.parametrize("name", ["maxpressure", "cycle:x", "cycle:-1", None])

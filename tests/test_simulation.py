@@ -32,7 +32,12 @@ def test_means_count_finished_running_and_blocked_vehicles():
     sim = Simulation(builder.build())
     sim.run(100)
     metrics = sim.metrics()
-    assert (metrics.due, metrics.finished, metrics.running, metrics.waiting_to_enter) == (3, 1, 1, 1)
+    assert (metrics.due, metrics.finished, metrics.running, metrics.waiting_to_enter) == (
+        3,
+        1,
+        1,
+        1,
+    )
     assert metrics.mean_travel_time == pytest.approx(100 / 3)
     assert metrics.mean_delay == pytest.approx(10 / 3, abs=0.01)
     assert (metrics.mean_waiting_time, metrics.longest_wait) == (pytest.approx(10 / 3), 10)
@@ -46,13 +51,21 @@ def test_metrics_agree_with_an_outside_count():
     outside = np.fmin(trips["entered"], 600) - trips["depart"]
     on_gate, is_waiting = rows["lane"] == "N-C_0", rows["speed"] < 0.1
     assert metrics.mean_queue == pytest.approx(0.5 * (on_gate & is_waiting).sum() / (4 * 600))
-    assert metrics.mean_approach_time == pytest.approx(0.5 * on_gate.sum() / len(set(rows["id"])), abs=0.5)
-    assert metrics.mean_waiting_time == pytest.approx((0.5 * is_waiting.sum() + (outside // 0.5).sum() / 2) / metrics.due, abs=0.05)
-    assert metrics.mean_delay == pytest.approx((0.5 * (1 - rows["speed"] / 13.89).sum() + outside.sum()) / metrics.due, abs=0.3)
+    assert metrics.mean_approach_time == pytest.approx(
+        0.5 * on_gate.sum() / len(set(rows["id"])), abs=0.5
+    )
+    assert metrics.mean_waiting_time == pytest.approx(
+        (0.5 * is_waiting.sum() + (outside // 0.5).sum() / 2) / metrics.due, abs=0.05
+    )
+    assert metrics.mean_delay == pytest.approx(
+        (0.5 * (1 - rows["speed"] / 13.89).sum() + outside.sum()) / metrics.due, abs=0.3
+    )
 
 
 def test_creeping_forward_does_not_reset_the_longest_wait():
-    builder = lit_road([(60, "r"), (3, "G")]).flow(["A-B", "B-C"], 3600, arrivals="even", count=12, drivers=PLAIN)
+    builder = lit_road([(60, "r"), (3, "G")]).flow(
+        ["A-B", "B-C"], 3600, arrivals="even", count=12, drivers=PLAIN
+    )
     sim = Simulation(builder.build())
     sim.run(900)
     assert sim.metrics().longest_wait > 200
@@ -86,7 +99,12 @@ def test_scaling_listed_trips_keeps_each_routes_share(factor):
     assert LISTED.scale == 1
 
 
-LISTED = cross("signal").flow(THROUGH["N"], 100, arrivals="even", id="N").flow(THROUGH["W"], 100, arrivals="even").build()
+LISTED = (
+    cross("signal")
+    .flow(THROUGH["N"], 100, arrivals="even", id="N")
+    .flow(THROUGH["W"], 100, arrivals="even")
+    .build()
+)
 
 
 def test_two_controllers_on_one_seed_meet_the_same_traffic():
@@ -98,7 +116,9 @@ def test_two_controllers_on_one_seed_meet_the_same_traffic():
 
 
 def test_jitter_moves_departures_but_keeps_them_all_in_the_window():
-    plain, moved = (Simulation(LISTED, variation=Variation(jitter=j)).world.schedule for j in (0, 60))
+    plain, moved = (
+        Simulation(LISTED, variation=Variation(jitter=j)).world.schedule for j in (0, 60)
+    )
     before = dict(zip(plain.ids, plain.departures.time, strict=True))
     shifts = moved.departures.time - [before[id] for id in moved.ids]
     assert 40 < np.abs(shifts).max() <= 60
@@ -106,7 +126,9 @@ def test_jitter_moves_departures_but_keeps_them_all_in_the_window():
 
 
 def test_demand_goes_on_past_the_first_hour():
-    sim = Simulation(road(100, duration=3 * 3600).flow(["A-B"], 360, arrivals="even", profile=[1, 0, 2]).build())
+    sim = Simulation(
+        road(100, duration=3 * 3600).flow(["A-B"], 360, arrivals="even", profile=[1, 0, 2]).build()
+    )
     sim.run()
     assert np.histogram(sim.trips()["depart"], 3, (0, 3 * 3600))[0].tolist() == [360, 0, 720]
 
@@ -179,7 +201,14 @@ def test_a_thousand_episodes_leak_nothing():
         sim.reset(episode)
         sim.run()
         sim.restore(sim.snapshot())
-        sim.metrics(), sim.vehicles(), sim.trips(), sim.signals(), sim.longest_waits(), sim.gridlock()
+        (
+            sim.metrics(),
+            sim.vehicles(),
+            sim.trips(),
+            sim.signals(),
+            sim.longest_waits(),
+            sim.gridlock(),
+        )
         if episode in (100, 1000):
             gc.collect()
             sizes[episode] = tracemalloc.get_traced_memory()[0]

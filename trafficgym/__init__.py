@@ -6,7 +6,12 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 
 from trafficgym.formats import load
-from trafficgym.plugins import register_agent, register_controller, register_observation, register_reward
+from trafficgym.plugins import (
+    register_agent,
+    register_controller,
+    register_observation,
+    register_reward,
+)
 from trafficgym.scenario import Builder, Driver, Incident, Scenario, ScenarioError, ScenarioWarning
 from trafficgym.scenario.protocol import Protocol
 from trafficgym.scenario.variation import Variation

@@ -89,7 +89,9 @@ class Recording:
     def sample(self) -> None:
         """Called by the world when a frame is due."""
         while not add_frame(self._live.state, self._tapes[-1]):
-            self._tapes.append(_tape(self._live, max(REEL, 4 * self._live.state.count), REEL_FRAMES))
+            self._tapes.append(
+                _tape(self._live, max(REEL, 4 * self._live.state.count), REEL_FRAMES)
+            )
         self.world.schedule = self._live.schedule
         self.due += self._ticks
 
@@ -109,7 +111,9 @@ class Recording:
     def counts(self) -> NDArray[np.int64]:
         """Vehicles in each frame."""
         self._live.show_watchers()
-        return np.concatenate([np.diff(tape.ends[: tape.frames], prepend=0) for tape in self._tapes])
+        return np.concatenate(
+            [np.diff(tape.ends[: tape.frames], prepend=0) for tape in self._tapes]
+        )
 
     @property
     def samples(self) -> NDArray[Any]:
@@ -124,7 +128,9 @@ class Recording:
     def colours(self) -> NDArray[np.uint8]:
         """Frames by signal links."""
         frames, links = len(self), int(self.world.setup.wiring.heads["links"].sum())
-        return np.concatenate([tape.colours[: tape.frames * links] for tape in self._tapes]).reshape(frames, links)
+        return np.concatenate(
+            [tape.colours[: tape.frames * links] for tape in self._tapes]
+        ).reshape(frames, links)
 
     def frame(self, index: int) -> Vehicles:
         counts = self.counts
@@ -135,9 +141,14 @@ class Recording:
         """Columns with a row for each vehicle in each frame: `time`, and those of `Vehicles`."""
         times = np.repeat(self.times, self.counts)
         order = np.lexsort((self.samples["trip"], times))
-        names = self.world.schedule.ids.astype(object), self.world.setup.map.segment_ids.astype(object)
+        names = (
+            self.world.schedule.ids.astype(object),
+            self.world.setup.map.segment_ids.astype(object),
+        )
         cars = _vehicles(self.world, self.samples.take(order), *names)
-        return {"time": times} | {f.name: getattr(cars, f.name) for f in fields(cars) if f.name != "trip"}
+        return {"time": times} | {
+            f.name: getattr(cars, f.name) for f in fields(cars) if f.name != "trip"
+        }
 
     def save(self, path: str | Path) -> None:
         """Write the trajectories as CSV or Parquet."""

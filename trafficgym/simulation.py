@@ -30,7 +30,9 @@ class Gridlock:
     lanes: tuple[str, ...]  # the ring that they stand on, from where the first of them stopped
 
     def __str__(self) -> str:
-        chain = " > ".join([*self.vehicles[:6], *["..."] * (len(self.vehicles) > 6), self.vehicles[0]])
+        chain = " > ".join(
+            [*self.vehicles[:6], *["..."] * (len(self.vehicles) > 6), self.vehicles[0]]
+        )
         return (
             f"gridlock since {self.since:g} s. It began on {self.lanes[0]} and runs round "
             f"{', '.join(self.lanes)}; {len(self.vehicles)} vehicles each wait for the next: {chain}"
@@ -78,7 +80,10 @@ class Traffic:
         """What each signal showed in the last step, as a letter for each link."""
         letters = "".join([LETTERS[colour] for colour in self.world.state.panel.colours.tolist()])
         first = self.world.setup.map.first_link
-        return {s.id: letters[first[s.id] : first[s.id] + s.links] for s in self.scenario.network.signals}
+        return {
+            s.id: letters[first[s.id] : first[s.id] + s.links]
+            for s in self.scenario.network.signals
+        }
 
     def gridlock(self) -> Gridlock | None:
         """The first ring of vehicles that stood for 300 s, if there has been one."""
@@ -87,7 +92,9 @@ class Traffic:
             return None
         trips, segments = state.ring[: state.ring_size], state.ring_segments[: state.ring_size]
         lanes = tuple(dict.fromkeys(map.segment_ids[segments].tolist()))
-        return Gridlock(state.gridlock_tick * self.dt, tuple(self.world.schedule.ids[trips].tolist()), lanes)
+        return Gridlock(
+            state.gridlock_tick * self.dt, tuple(self.world.schedule.ids[trips].tolist()), lanes
+        )
 
     def stop_vehicle(self, vehicle: str, duration: float | None = None) -> Incident:
         """It brakes and stands, wherever it is, for a time or until `clear`."""
@@ -95,13 +102,17 @@ class Traffic:
             raise ScenarioError(f"vehicle {vehicle!r} is not running")
         return self._begin("stop", vehicle, duration)
 
-    def block_lane(self, lane: str, position: float | None = None, duration: float | None = None) -> Incident:
+    def block_lane(
+        self, lane: str, position: float | None = None, duration: float | None = None
+    ) -> Incident:
         return self._begin("block", lane, duration, position=position)
 
     def close_road(self, road: str, duration: float | None = None) -> Incident:
         return self._begin("close", road, duration)
 
-    def set_speed_limit(self, road_or_lane: str, speed: float, duration: float | None = None) -> Incident:
+    def set_speed_limit(
+        self, road_or_lane: str, speed: float, duration: float | None = None
+    ) -> Incident:
         return self._begin("limit", road_or_lane, duration, speed=speed)
 
     def clear(self, incident: Incident) -> None:
@@ -145,11 +156,16 @@ class Simulation(Traffic):
         tick = self.world.state.tick
         if seconds is None:
             until = self.world.setup.end_tick
-        elif isinstance(seconds, numbers.Real) and 0 <= seconds <= 2 * limits.DURATION - tick * self.dt:
+        elif (
+            isinstance(seconds, numbers.Real)
+            and 0 <= seconds <= 2 * limits.DURATION - tick * self.dt
+        ):
             steps = seconds / self.dt + self._owed
             until, self._owed = tick + round(steps), round(steps - round(steps), 6)
         else:
-            raise ValueError(f"cannot run for {seconds!r} s: expected 0 or more, up to 62 days in all")
+            raise ValueError(
+                f"cannot run for {seconds!r} s: expected 0 or more, up to 62 days in all"
+            )
         while tick < until:
             tick = min(until, tick + CHUNK)
             run_to(self.world, tick)

@@ -15,7 +15,9 @@ class Following(Struct):
 
 
 @entry
-def follow_leader(run: Following, top: float, headway: float, min_gap: float, accel: float, decel: float) -> None:
+def follow_leader(
+    run: Following, top: float, headway: float, min_gap: float, accel: float, decel: float
+) -> None:
     speed, braking = run.first_speed, 0.5 / math.sqrt(accel * decel)
     for i in range(len(run.steps)):
         dt, gap = run.steps[i], run.leader_rear[i] - run.position[i]

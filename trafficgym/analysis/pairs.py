@@ -35,7 +35,9 @@ class Pair(NamedTuple):
 def read_pairs(path: Path, mapping: Mapping[str, str] | None = None) -> list[Pair]:
     """Positions are of front bumpers. Without a `pair` column, a pair ends where time goes back."""
     sheet = read_sheet(path, COLUMNS, mapping)
-    names = sheet["pair"] if "pair" in sheet else np.cumsum(np.diff(sheet["time"], prepend=-np.inf) < 0)
+    names = (
+        sheet["pair"] if "pair" in sheet else np.cumsum(np.diff(sheet["time"], prepend=-np.inf) < 0)
+    )
     _, first, group = np.unique(names, return_index=True, return_inverse=True)
     order = np.lexsort((sheet["time"], first[group]))
     pairs = []
@@ -44,10 +46,15 @@ def read_pairs(path: Path, mapping: Mapping[str, str] | None = None) -> list[Pai
         with located(f"{path}: pair {names[rows[0]]}"):
             time, leader, follower = own["time"], own["leader_position"], own["follower_position"]
             if len(rows) < SHORTEST or not (0 < np.diff(time).min() <= np.diff(time).max() <= 2):
-                raise ScenarioError(f"expected {SHORTEST} or more rows, at distinct times at most 2 s apart")
+                raise ScenarioError(
+                    f"expected {SHORTEST} or more rows, at distinct times at most 2 s apart"
+                )
             if np.median(leader - follower) <= 0:
                 raise ScenarioError("the leader is behind the follower; are their columns swapped?")
-        speeds = [own.get(f"{who}_speed", np.gradient(x, time)).clip(min=0) for who, x in (("leader", leader), ("follower", follower))]
+        speeds = [
+            own.get(f"{who}_speed", np.gradient(x, time)).clip(min=0)
+            for who, x in (("leader", leader), ("follower", follower))
+        ]
         rear = leader - own.get("leader_length", USUAL_LENGTH)
         pairs.append(Pair(time, rear - follower[0], speeds[0], follower - follower[0], speeds[1]))
     return pairs

@@ -10,8 +10,20 @@ import typer
 from trafficgym.cli import experiments, pictures, scenarios
 from trafficgym.plugins import MissingExtra
 
-app = typer.Typer(help="Train and judge traffic-signal controllers.", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (experiments.train, experiments.evaluate, scenarios.check, pictures.render, pictures.diagram, pictures.calibrate):
+app = typer.Typer(
+    help="Train and judge traffic-signal controllers.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    experiments.train,
+    experiments.evaluate,
+    scenarios.check,
+    pictures.render,
+    pictures.diagram,
+    pictures.calibrate,
+):
     app.command()(command)
 app.command("import")(scenarios.import_map)
 

@@ -7,13 +7,20 @@ from typer import Argument, Option
 
 from trafficgym.plugins import load_plugin
 
-ScenarioName = Annotated[str, Argument(metavar="SCENARIO", help="A built-in name, a file or a folder.")]
-DemandFiles = Annotated[list[Path] | None, Option("--demand", help="Flow or route file, for a network file.")]
+ScenarioName = Annotated[
+    str, Argument(metavar="SCENARIO", help="A built-in name, a file or a folder.")
+]
+DemandFiles = Annotated[
+    list[Path] | None, Option("--demand", help="Flow or route file, for a network file.")
+]
 Controllers = Annotated[
-    list[str] | None, Option("--controller", "-c", help="A name, NAME:SETTING or a run's folder. Repeatable.")
+    list[str] | None,
+    Option("--controller", "-c", help="A name, NAME:SETTING or a run's folder. Repeatable."),
 ]
 ProtocolName = Annotated[str | None, Option("--protocol", help="default, colight or resco.")]
-Plugins = Annotated[list[Path] | None, Option("--plugin", help="A Python file that registers your own code.")]
+Plugins = Annotated[
+    list[Path] | None, Option("--plugin", help="A Python file that registers your own code.")
+]
 Seed = Annotated[int, Option("--seed", min=0)]
 
 

@@ -8,19 +8,33 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import trafficgym
-from trafficgym.cli.common import Controllers, DemandFiles, Plugins, ProtocolName, ScenarioName, load_plugins, write_text
+from trafficgym.cli.common import (
+    Controllers,
+    DemandFiles,
+    Plugins,
+    ProtocolName,
+    ScenarioName,
+    load_plugins,
+    write_text,
+)
 from trafficgym.evaluation.run import DEFAULT_CONTROLLERS
 
 
 def train(
     config: Annotated[Path | None, Argument(help="A YAML experiment; see configs/.")] = None,
-    scenario: Annotated[list[str] | None, Option(help="Repeat it to train on several at once.")] = None,
+    scenario: Annotated[
+        list[str] | None, Option(help="Repeat it to train on several at once.")
+    ] = None,
     protocol: ProtocolName = None,
     agent: Annotated[str | None, Option(help="ppo, or one that a plugin registers.")] = None,
     minutes: Annotated[float | None, Option(help="The budget in time (by default 1).")] = None,
-    steps: Annotated[int | None, Option(help="The budget in agent steps; this is repeatable.")] = None,
+    steps: Annotated[
+        int | None, Option(help="The budget in agent steps; this is repeatable.")
+    ] = None,
     seed: int | None = None,
-    out: Annotated[Path | None, Option(help="The run's folder; by default a new one in runs/.")] = None,
+    out: Annotated[
+        Path | None, Option(help="The run's folder; by default a new one in runs/.")
+    ] = None,
     resume: Annotated[bool, Option("--resume", help="Continue the run in --out.")] = False,
     plugin: Plugins = None,
 ) -> None:
@@ -28,8 +42,16 @@ def train(
     from trafficgym.learn.runs import Run
 
     load_plugins(plugin)
-    changes: dict[str, Any] = {"protocol": protocol, "agent": agent, "minutes": minutes, "steps": steps, "seed": seed}
-    folder = trafficgym.train(config, scenario=scenario and list(scenario), out=out, resume=resume, **changes)
+    changes: dict[str, Any] = {
+        "protocol": protocol,
+        "agent": agent,
+        "minutes": minutes,
+        "steps": steps,
+        "seed": seed,
+    }
+    folder = trafficgym.train(
+        config, scenario=scenario and list(scenario), out=out, resume=resume, **changes
+    )
     for source in Run(folder).config.scenarios[:3]:
         print(trafficgym.evaluate(source, [folder, *DEFAULT_CONTROLLERS]), end="\n\n")
     print(f"The run is in {folder}")
@@ -43,11 +65,17 @@ def evaluate(
     seeds: Annotated[int, Option(min=1, max=100_000, help="How many, from 0.")] = 5,
     backend: Annotated[str, Option(help="trafficgym, sumo or cityflow.")] = "trafficgym",
     tune: Annotated[bool, Option("--tune", help="Tune each baseline on separate seeds.")] = False,
-    robustness: Annotated[bool, Option("--robustness", help="Also other demand, drivers, and an incident.")] = False,
+    robustness: Annotated[
+        bool, Option("--robustness", help="Also other demand, drivers, and an incident.")
+    ] = False,
     jitter: Annotated[float, Option(help="Shift each departure by up to this many seconds.")] = 0.0,
     scale: Annotated[float, Option(help="Multiply the demand.")] = 1.0,
-    skip_bad_trips: Annotated[bool, Option("--skip-bad-trips", help="Leave out trips that cannot be driven.")] = False,
-    json: Annotated[bool, Option("--json", help="Print only JSON: an object for each controller and seed.")] = False,
+    skip_bad_trips: Annotated[
+        bool, Option("--skip-bad-trips", help="Leave out trips that cannot be driven.")
+    ] = False,
+    json: Annotated[
+        bool, Option("--json", help="Print only JSON: an object for each controller and seed.")
+    ] = False,
     csv: Annotated[Path | None, Option(help="Write those rows to a CSV file.")] = None,
     report: Annotated[Path | None, Option(help="Write a report as one HTML file.")] = None,
     plugin: Plugins = None,
@@ -55,9 +83,18 @@ def evaluate(
     """Compare controllers on the same seeds."""
     with contextlib.redirect_stdout(sys.stderr):  # whatever a plugin or a peer prints
         load_plugins(plugin)
-        loaded = trafficgym.load(scenario, demand, skip_bad_trips=skip_bad_trips).scale_demand(scale)
-        options: dict[str, Any] = {"protocol": protocol, "seeds": seeds, "backend": backend, "jitter": jitter}
-        result = trafficgym.evaluate(loaded, controller or DEFAULT_CONTROLLERS, tune=tune, robustness=robustness, **options)
+        loaded = trafficgym.load(scenario, demand, skip_bad_trips=skip_bad_trips).scale_demand(
+            scale
+        )
+        options: dict[str, Any] = {
+            "protocol": protocol,
+            "seeds": seeds,
+            "backend": backend,
+            "jitter": jitter,
+        }
+        result = trafficgym.evaluate(
+            loaded, controller or DEFAULT_CONTROLLERS, tune=tune, robustness=robustness, **options
+        )
     print(result.to_json() if json else result)
     if csv:
         write_text(csv, result.to_csv())

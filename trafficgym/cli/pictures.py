@@ -6,7 +6,16 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 import trafficgym
-from trafficgym.cli.common import Controllers, DemandFiles, Plugins, ProtocolName, ScenarioName, Seed, load_plugins, write_text
+from trafficgym.cli.common import (
+    Controllers,
+    DemandFiles,
+    Plugins,
+    ProtocolName,
+    ScenarioName,
+    Seed,
+    load_plugins,
+    write_text,
+)
 from trafficgym.evaluation.contenders import common_rules, contender
 from trafficgym.recording import Recording
 from trafficgym.scenario.builtin import ring
@@ -19,7 +28,13 @@ RING_DENSITIES = (4, 8, 12, 16, 20, 25, 30, 40, 50, 65, 80, 100, 120)  # vehicle
 
 
 def _play(
-    scenario: trafficgym.Scenario, names: list[str], protocol: str | None, seed: int, start: float, end: float, period: float | None
+    scenario: trafficgym.Scenario,
+    names: list[str],
+    protocol: str | None,
+    seed: int,
+    start: float,
+    end: float,
+    period: float | None,
 ) -> dict[str, tuple[Traffic, Recording | None]]:
     """Run each controller to `end`, recording from `start` if there is a period."""
     contenders = [contender(name) for name in names]
@@ -35,14 +50,18 @@ def _play(
 
 def render(
     scenario: ScenarioName,
-    out: Annotated[Path, Option(help="Its ending picks the format: " + ", ".join(FORMATS))] = Path("replay.html"),
+    out: Annotated[Path, Option(help="Its ending picks the format: " + ", ".join(FORMATS))] = Path(
+        "replay.html"
+    ),
     controller: Controllers = None,
     start: Start = None,
     seconds: Seconds = None,
     period: Annotated[float | None, Option(min=0.05, help="Seconds between frames.")] = None,
     centre: Annotated[str | None, Option(help="A junction or signal to look at.")] = None,
     span: Annotated[float | None, Option(help="Metres across the picture's shorter side.")] = None,
-    size: Annotated[tuple[int, int] | None, Option(help="Width and height of each view, in pixels.")] = None,
+    size: Annotated[
+        tuple[int, int] | None, Option(help="Width and height of each view, in pixels.")
+    ] = None,
     demand: DemandFiles = None,
     protocol: ProtocolName = None,
     seed: Seed = 0,
@@ -55,13 +74,33 @@ def render(
 
     kind, names = out.suffix.lower(), controller or ["plan"]
     if kind not in FORMATS or (kind in (".csv", ".parquet") and len(names) > 1):
-        raise ValueError(f"{out}: expected one of {', '.join(FORMATS)}, and one controller for trajectories")
+        raise ValueError(
+            f"{out}: expected one of {', '.join(FORMATS)}, and one controller for trajectories"
+        )
     load_plugins(plugin)
     loaded, is_video = trafficgym.load(scenario, demand), kind in (".gif", ".mp4")
-    start = (min(600.0, loaded.duration / 2) if kind == ".png" or is_video else 0.0) if start is None else start
-    end = start + (0 if kind == ".png" else seconds or (120 if is_video else min(max(loaded.duration - start, 1), 3600)))
-    played = _play(loaded, names, protocol, seed, start, end, None if kind == ".png" else period or (0.5 if is_video else 1.0))
-    recordings = {name: recording for name, (_, recording) in played.items() if recording is not None}
+    start = (
+        (min(600.0, loaded.duration / 2) if kind == ".png" or is_video else 0.0)
+        if start is None
+        else start
+    )
+    end = start + (
+        0
+        if kind == ".png"
+        else seconds or (120 if is_video else min(max(loaded.duration - start, 1), 3600))
+    )
+    played = _play(
+        loaded,
+        names,
+        protocol,
+        seed,
+        start,
+        end,
+        None if kind == ".png" else period or (0.5 if is_video else 1.0),
+    )
+    recordings = {
+        name: recording for name, (_, recording) in played.items() if recording is not None
+    }
     first = next(iter(played.values()))[0]
     size = size or (frames.SIZE if len(played) == 1 else (720, 720))
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -70,7 +109,10 @@ def render(
     elif is_video:
         video.write_video(recordings, frames.Painter(first.world.setup, size, centre, span), out)
     elif kind == ".png":
-        views = [screen.picture(traffic, screen.painter_for(traffic, size, centre, span), name) for name, (traffic, _) in played.items()]
+        views = [
+            screen.picture(traffic, screen.painter_for(traffic, size, centre, span), name)
+            for name, (traffic, _) in played.items()
+        ]
         Image.fromarray(video.side_by_side(views)).save(out)
     else:
         next(iter(recordings.values())).save(out)
@@ -82,9 +124,13 @@ def render(
 
 def diagram(
     kind: Literal["fundamental", "time-space", "speed-map"],
-    scenario: Annotated[str | None, Option(help="By default ring, arterial or on-ramp, to suit the kind.")] = None,
+    scenario: Annotated[
+        str | None, Option(help="By default ring, arterial or on-ramp, to suit the kind.")
+    ] = None,
     out: Annotated[Path | None, Option(help="PNG, PDF or SVG; by default KIND.png.")] = None,
-    road: Annotated[list[str] | None, Option(help="Roads of the route, in order; by default the busiest route.")] = None,
+    road: Annotated[
+        list[str] | None, Option(help="Roads of the route, in order; by default the busiest route.")
+    ] = None,
     controller: Annotated[str, Option()] = "plan",
     start: Start = None,
     seconds: Seconds = None,
@@ -97,12 +143,21 @@ def diagram(
     from trafficgym.view.charts import save
 
     load_plugins(plugin)
-    name = scenario or {"fundamental": "ring", "time-space": "arterial", "speed-map": "on-ramp"}[kind]
+    name = (
+        scenario or {"fundamental": "ring", "time-space": "arterial", "speed-map": "on-ramp"}[kind]
+    )
     is_sweep = kind == "fundamental" and name == "ring"
-    scenarios = [ring(vehicles=density) for density in RING_DENSITIES] if is_sweep else [trafficgym.load(name)]
+    scenarios = (
+        [ring(vehicles=density) for density in RING_DENSITIES]
+        if is_sweep
+        else [trafficgym.load(name)]
+    )
     start = min(300.0, scenarios[0].duration / 2) if start is None else start
     end = start + (seconds or (400 if kind == "time-space" else 900))
-    recordings: Any = [next(iter(_play(each, [controller], protocol, seed, start, end, 1.0).values()))[1] for each in scenarios]
+    recordings: Any = [
+        next(iter(_play(each, [controller], protocol, seed, start, end, 1.0).values()))[1]
+        for each in scenarios
+    ]
     draw: Any = getattr(analysis, kind.replace("-", "_"))
     out = out or Path(f"{kind}.png")
     save(draw(recordings if is_sweep else recordings[0], road or None), out)
@@ -111,9 +166,13 @@ def diagram(
 
 def calibrate(
     csv: Annotated[Path, Argument(help="Leader-follower trajectories.")],
-    out: Annotated[Path | None, Option(help="Where to write the driver class; by default NAME.yaml.")] = None,
+    out: Annotated[
+        Path | None, Option(help="Where to write the driver class; by default NAME.yaml.")
+    ] = None,
     name: str = "calibrated",
-    column: Annotated[list[str] | None, Option(help="NAME=HEADER, where a header is not the usual one.")] = None,
+    column: Annotated[
+        list[str] | None, Option(help="NAME=HEADER, where a header is not the usual one.")
+    ] = None,
 ) -> None:
     """Fit IDM to trajectories, and write a driver class that scenarios can use."""
     from trafficgym import analysis
@@ -121,7 +180,9 @@ def calibrate(
     if any("=" not in entry for entry in column or ()):
         raise ValueError("expected --column NAME=HEADER, as in --column leader_position=x1")
     if out is None and (out := Path(f"{name}.yaml")).exists():
-        raise ValueError(f"{out} exists; name it with --out to replace it, or choose another --name")
+        raise ValueError(
+            f"{out} exists; name it with --out to replace it, or choose another --name"
+        )
     result = analysis.calibrate(csv, dict(entry.split("=", 1) for entry in column or ()), name)
     write_text(out, result.to_yaml())
     print(f"{result}\nWrote {out}")

@@ -27,14 +27,19 @@ def _summary(scenario: trafficgym.Scenario) -> list[str]:
     ]
     flows = lane_flows(setup)
     rows = sorted(
-        ((critical_ratios(view, flows).sum(), view) for view in setup.signals), key=lambda row: -row[0]
+        ((critical_ratios(view, flows).sum(), view) for view in setup.signals),
+        key=lambda row: -row[0],
     )
     lines += ["phases  lanes  vehicles/h  demand/capacity  signal"] if rows else []
     for ratio, view in rows[:LISTED]:
         volume = 3600 * np.sum(flows[view.first_sensor :][: len(view.lanes)])
-        lines.append(f"{len(view.greens):6} {len(view.lanes):6} {volume:11.0f} {ratio:16.2f}  {view.id}")
+        lines.append(
+            f"{len(view.greens):6} {len(view.lanes):6} {volume:11.0f} {ratio:16.2f}  {view.id}"
+        )
     if any(ratio > 0.9 for ratio, _ in rows):
-        lines.append("Capacity is before time lost in changes: above about 0.9, queues grow under any controller.")
+        lines.append(
+            "Capacity is before time lost in changes: above about 0.9, queues grow under any controller."
+        )
     return lines + [f"Note: {note}" for note in scenario.notes]
 
 
@@ -50,15 +55,31 @@ def check(scenario: ScenarioName, demand: DemandFiles = None) -> None:
         if len(error.problems) > LISTED:
             echo(f"and {len(error.problems) - LISTED} more", err=True)
         raise Exit(2) from None
-    print("\n".join(lines + ([f"This data set is {datasets()[scenario].credit}"] if scenario in datasets() else [])))
+    print(
+        "\n".join(
+            lines
+            + (
+                [f"This data set is {datasets()[scenario].credit}"]
+                if scenario in datasets()
+                else []
+            )
+        )
+    )
 
 
 def import_map(
     map: Annotated[Path, Argument(help="An OpenStreetMap (.osm) or OpenDRIVE (.xodr) file.")],
     out: Annotated[Path, Option(help="A new folder for the scenario.")],
-    left_hand: Annotated[bool | None, Option("--left-hand/--right-hand", help="By default, by the map's tags or place.")] = None,
-    signalise: Annotated[bool, Option("--signalise", help="Put a light on every crossing without one.")] = False,
-    rate: Annotated[float | None, Option(min=0, help="Random trips an hour; by default by the map's size.")] = None,
+    left_hand: Annotated[
+        bool | None,
+        Option("--left-hand/--right-hand", help="By default, by the map's tags or place."),
+    ] = None,
+    signalise: Annotated[
+        bool, Option("--signalise", help="Put a light on every crossing without one.")
+    ] = False,
+    rate: Annotated[
+        float | None, Option(min=0, help="Random trips an hour; by default by the map's size.")
+    ] = None,
 ) -> None:
     """Turn a map into a scenario that runs without SUMO."""
     from PIL import Image
@@ -69,7 +90,13 @@ def import_map(
 
     sim = trafficgym.Simulation(maps.import_map(map, out, left_hand, signalise, rate))
     sim.run(300)
-    Image.fromarray(picture(sim, Painter(sim.world.setup, whole=True), sim.scenario.name)).save(out / "map.png")
+    Image.fromarray(picture(sim, Painter(sim.world.setup, whole=True), sim.scenario.name)).save(
+        out / "map.png"
+    )
     print("\n".join(_summary(sim.scenario)))
-    following = f"trafficgym train --scenario {out}" if sim.scenario.network.signals else "import it again with --signalise, to train on it"
+    following = (
+        f"trafficgym train --scenario {out}"
+        if sim.scenario.network.signals
+        else "import it again with --signalise, to train on it"
+    )
     print(f"Look at {out / 'map.png'}. Next: {following}")

@@ -30,7 +30,9 @@ from trafficgym.scenario.protocol import Protocol
 
 VERSION = 1  # of the files that `Archive.dump` writes
 STEP = 0.5  # s: CityFlow's step is split into steps no longer than this
-Command = Literal["set_tl_phase", "set_vehicle_speed", "set_vehicle_route", "push_vehicle", "set_random_seed"]
+Command = Literal[
+    "set_tl_phase", "set_vehicle_speed", "set_vehicle_route", "push_vehicle", "set_random_seed"
+]
 
 
 class _History(NamedTuple):
@@ -67,7 +69,9 @@ class Archive:
             calls.append((history.step, history.command, list(history.arguments)))
             history = history.earlier
         steps, scenario = self._world.state.tick // self._engine._ticks, self._engine._identity
-        dump = _Dump("trafficgym-archive", VERSION, scenario, seed, first_pushed, steps, calls[::-1])
+        dump = _Dump(
+            "trafficgym-archive", VERSION, scenario, seed, first_pushed, steps, calls[::-1]
+        )
         Path(path).write_text(json.dumps(msgspec.to_builtins(dump)), encoding="utf-8")
 
 
@@ -76,16 +80,22 @@ class Engine(Queries):
         path = Path(config_file)
         self._config = config = read_json(path, cityflow.Config)
         if not SHORTEST_STEP <= config.interval <= 3600:
-            raise ScenarioError(f"{path}: interval is {config.interval}, expected {SHORTEST_STEP} to 3600")
+            raise ScenarioError(
+                f"{path}: interval is {config.interval}, expected {SHORTEST_STEP} to 3600"
+            )
         self._files = cityflow.read_config(path)
         self._files.begin, self._files.allows_empty = 0.0, True
         self._ticks = math.ceil(config.interval / STEP)
-        setup = Setup(self._files.scenario(path.stem, False), Protocol(), config.interval / self._ticks)
+        setup = Setup(
+            self._files.scenario(path.stem, False), Protocol(), config.interval / self._ticks
+        )
         install(setup, "plan")
         if config.rl_traffic_light:
             setup.blank.panel.lights["due"] = setup.blank.panel.due = NEVER
         super().__init__(World(setup))
-        self._signals = {signal.id: index for index, signal in enumerate(setup.scenario.network.signals)}
+        self._signals = {
+            signal.id: index for index, signal in enumerate(setup.scenario.network.signals)
+        }
         self._drivers: dict[cityflow.Vehicle, int] = {}
         self._pushed = 0
         self._begin(config.seed % 2**64)
@@ -95,7 +105,9 @@ class Engine(Queries):
         if config.save_replay:
             if not (config.roadnet_log_file and config.replay_log_file):
                 raise ScenarioError(f"{path}: saveReplay needs roadnetLogFile and replayLogFile")
-            write_roadnet_log(self._output(config.roadnet_log_file), self._roadnet, setup.scenario.network)
+            write_roadnet_log(
+                self._output(config.roadnet_log_file), self._roadnet, setup.scenario.network
+            )
             self.set_replay_file(config.replay_log_file)
 
     @functools.cached_property
@@ -114,7 +126,9 @@ class Engine(Queries):
 
     def _output(self, name: str) -> Path:
         path = self._folder / name
-        if path.resolve() in (file.resolve() for file in (self._files.network_file, *self._files.demand_files)):
+        if path.resolve() in (
+            file.resolve() for file in (self._files.network_file, *self._files.demand_files)
+        ):
             raise ScenarioError(f"{path}: a log would overwrite this input file")
         return path
 
@@ -125,7 +139,9 @@ class Engine(Queries):
         self._start = seed, self._pushed
 
     def _note(self, command: Command, *arguments: Any) -> None:
-        self._history = _History(self._world.state.tick // self._ticks, command, arguments, self._history)
+        self._history = _History(
+            self._world.state.tick // self._ticks, command, arguments, self._history
+        )
 
     def next_step(self) -> None:
         run_to(self._world, self._world.state.tick + self._ticks)
@@ -148,9 +164,15 @@ class Engine(Queries):
         if self._phases.get(intersection_id) == phase:
             return
         signal = self._signals.get(intersection_id)
-        count = len(self._map.network.signals[signal].phases) if signal is not None else self._unsignalled(intersection_id)
+        count = (
+            len(self._map.network.signals[signal].phases)
+            if signal is not None
+            else self._unsignalled(intersection_id)
+        )
         if not 0 <= phase < count:
-            raise ValueError(f"intersection {intersection_id!r} has no phase {phase}: it has {count}")
+            raise ValueError(
+                f"intersection {intersection_id!r} has no phase {phase}: it has {count}"
+            )
         if signal is not None:
             self._world.show_phase(signal, phase)
         self._phases[intersection_id] = phase
@@ -185,17 +207,28 @@ class Engine(Queries):
         return change_route(state, slot, leg)
 
     def push_vehicle(self, info: dict[str, float], roads: Sequence[str], /) -> None:
-        id, values = f"manually_pushed_{self._pushed}", {key: float(value) for key, value in info.items()}
+        id, values = (
+            f"manually_pushed_{self._pushed}",
+            {key: float(value) for key, value in info.items()},
+        )
         with located(id):
             vehicle, speed = msgspec.convert(values, cityflow.Vehicle), values.get("speed", 0.0)
             driver = vehicle.driver(id)
-            raise_any(driver.problems() + ([] if 0 <= speed <= limits.SPEED else [f"speed is {speed}"]))
+            raise_any(
+                driver.problems() + ([] if 0 <= speed <= limits.SPEED else [f"speed is {speed}"])
+            )
             leg = self._world.add_route(self._graph.path(Route(tuple(roads), "waypoints")), 1)
         model = self._map.model  # this engine's own, and only appended to
         if vehicle not in self._drivers:
             self._drivers[vehicle] = len(model.drivers)
             self._map.add_driver(driver)
-        trip = Trip.table(leg=[leg], driver=self._drivers[vehicle], lane=RANDOM_LANE, speed=speed, position=AT_BASE)
+        trip = Trip.table(
+            leg=[leg],
+            driver=self._drivers[vehicle],
+            lane=RANDOM_LANE,
+            speed=speed,
+            position=AT_BASE,
+        )
         self._world.add_trip(id, trip)
         self._pushed += 1
         self._note("push_vehicle", values, list(roads))
@@ -205,7 +238,9 @@ class Engine(Queries):
 
     def load(self, archive: Archive) -> None:
         if not isinstance(archive, Archive) or archive._engine is not self:
-            raise ValueError("expected an archive of this engine; another's can come through dump and load_from_file")
+            raise ValueError(
+                "expected an archive of this engine; another's can come through dump and load_from_file"
+            )
         self._world.assign(archive._world)
         phases, self._history, self._start, self._pushed = archive._kept
         self._phases = dict(phases)
@@ -215,7 +250,9 @@ class Engine(Queries):
         steps = [0, *(step for step, _, _ in dump.calls), dump.steps]
         try:
             if dump.version > VERSION or dump.scenario != self._identity:
-                raise ValueError(f"it is version {dump.version}, of {dump.scenario}; this engine has {self._identity}")
+                raise ValueError(
+                    f"it is version {dump.version}, of {dump.scenario}; this engine has {self._identity}"
+                )
             if steps != sorted(steps) or dump.steps * self._config.interval > limits.DURATION:
                 raise ValueError("its steps are out of order, or too many")
             self._pushed = dump.first_pushed

@@ -23,7 +23,11 @@ class Queries:
         """By trip: its id, and that id's place in sorted order."""
         schedule = self._world.schedule
         if self._named[0] is not schedule:
-            self._named = schedule, schedule.ids.astype(object), np.argsort(np.argsort(schedule.ids))
+            self._named = (
+                schedule,
+                schedule.ids.astype(object),
+                np.argsort(np.argsort(schedule.ids)),
+            )
         return self._named[1:]
 
     def _running(self) -> tuple[Any, Any, Any]:
@@ -31,7 +35,11 @@ class Queries:
         state = self._world.state
         slots = slice(1, state.count + 1)
         here = state.vehicles["here"][slots]
-        return state.vehicles["trip"][slots], state.places["segment"][here], state.x[slots] - state.places["origin"][here]
+        return (
+            state.vehicles["trip"][slots],
+            state.places["segment"][here],
+            state.x[slots] - state.places["origin"][here],
+        )
 
     def _by_vehicle(self, trips: Any, values: Any) -> dict[str, float]:
         ids, rank = self._names()
@@ -45,7 +53,9 @@ class Queries:
     def _slot(self, vehicle_id: str) -> int:
         """0 for a vehicle that waits to enter."""
         state, trip = self._world.state, self._world.schedule.trip_of.get(vehicle_id)
-        is_known = trip is not None and (trip < state.next_trip or vehicle_id.startswith("manually_pushed"))
+        is_known = trip is not None and (
+            trip < state.next_trip or vehicle_id.startswith("manually_pushed")
+        )
         if not is_known or state.records["arrived"][trip]:
             raise RuntimeError(f"Vehicle '{vehicle_id}' not found")
         return int(state.records["slot"][trip])
@@ -72,11 +82,16 @@ class Queries:
         ranks = self._lanes.rank[segments]
         ids = self._names()[0][trips[np.lexsort((-distances, ranks))]].tolist()
         ends = np.bincount(ranks, minlength=len(self._lane_ids)).cumsum().tolist()
-        return {lane: ids[start:end] for lane, start, end in zip(self._lane_ids, [0, *ends], ends, strict=False)}
+        return {
+            lane: ids[start:end]
+            for lane, start, end in zip(self._lane_ids, [0, *ends], ends, strict=False)
+        }
 
     def get_vehicle_speed(self) -> dict[str, float]:
         state = self._world.state
-        return self._by_vehicle(state.vehicles["trip"][1 : state.count + 1], state.speed[1 : state.count + 1])
+        return self._by_vehicle(
+            state.vehicles["trip"][1 : state.count + 1], state.speed[1 : state.count + 1]
+        )
 
     def get_vehicle_distance(self) -> dict[str, float]:
         trips, _, distances = self._running()

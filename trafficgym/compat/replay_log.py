@@ -14,7 +14,10 @@ from trafficgym.scenario import Network, geometry
 
 
 def write_roadnet_log(path: Path, roadnet: Roadnet, network: Network) -> None:
-    corners = {j.id: [np.add((j.x, j.y), nudge) for nudge in 0.1 * np.array([(1, 0), (0, 1), (-1, -1)])] for j in network.junctions}
+    corners = {
+        j.id: [np.add((j.x, j.y), nudge) for nudge in 0.1 * np.array([(1, 0), (0, 1), (-1, -1)])]
+        for j in network.junctions
+    }
     for road in network.roads:
         for lane in road.lanes:
             sides = geometry.right_normals(lane.shape) * lane.width / 2
@@ -51,18 +54,35 @@ class ReplayLog:
         self._roads = []
         for road in (road for road in map.network.roads if road.end in real):
             rows = [segments[:][map.lane_index[lane.id]] for lane in road.lanes[::-1]]
-            links = [segments["link"][row["first_connector"] :][: row["connectors"]].tolist() for row in rows]
+            links = [
+                segments["link"][row["first_connector"] :][: row["connectors"]].tolist()
+                for row in rows
+            ]
             self._roads.append((road.id, links))
 
     def append(self) -> None:
         cars = in_order(self._world, samples_now(self._world))
-        columns = cars.x, cars.y, cars.heading, cars.id, np.sign(cars.d).astype(int), cars.length, cars.width
+        columns = (
+            cars.x,
+            cars.y,
+            cars.heading,
+            cars.id,
+            np.sign(cars.d).astype(int),
+            cars.length,
+            cars.width,
+        )
         rows = zip(*(column.tolist() for column in columns), strict=True)
-        line = "".join(f"{x:.3f} {y:.3f} {heading:.4f} {id} {side} {length:g} {width:g}," for x, y, heading, id, side, length, width in rows)
+        line = "".join(
+            f"{x:.3f} {y:.3f} {heading:.4f} {id} {side} {length:g} {width:g},"
+            for x, y, heading, id, side, length, width in rows
+        )
         is_open = (self._world.state.panel.colours > YELLOW).tolist()
         line += ";"
         for id, lanes in self._roads:
-            letters = ("i" if -1 in links else "g" if all(is_open[link] for link in links) else "r" for links in lanes)
+            letters = (
+                "i" if -1 in links else "g" if all(is_open[link] for link in links) else "r"
+                for links in lanes
+            )
             line += f"{id} {' '.join(letters)},"
         with self.path.open("a", encoding="utf-8") as file:
             file.write(line + "\n")

@@ -7,7 +7,9 @@ from trafficgym.core.jit import entry, kernel
 from trafficgym.core.panel import Movement, Panel
 from trafficgym.core.signals import green_phase, may_change
 
-AGENT, CYCLE, WEBSTER, ACTUATED, SOTL, MAX_PRESSURE, EFFICIENT_MP, ADVANCED_MP, RANDOM = range(1, 10)
+AGENT, CYCLE, WEBSTER, ACTUATED, SOTL, MAX_PRESSURE, EFFICIENT_MP, ADVANCED_MP, RANDOM = range(
+    1, 10
+)
 VEHICLES, QUEUES, MOVING, NEARBY, DEMAND = range(5)  # what a phase's movements can be summed by
 STANDSTILL = 30.0  # s
 SHORT_PLATOON = 3  # vehicles that SOTL will not cut off
@@ -91,8 +93,13 @@ def _by_pressure(panel: Panel, signal: int) -> int:
         return _following(panel, signal)
     if seconds(panel, panel.tick - light.since) < light.setting:
         return light.green
-    best, highest = _highest_pressure(panel, signal, VEHICLES if light.controller == MAX_PRESSURE else QUEUES)
-    if light.controller == ADVANCED_MP and real(_total(panel, signal, light.green, MOVING)) >= highest:
+    best, highest = _highest_pressure(
+        panel, signal, VEHICLES if light.controller == MAX_PRESSURE else QUEUES
+    )
+    if (
+        light.controller == ADVANCED_MP
+        and real(_total(panel, signal, light.green, MOVING)) >= highest
+    ):
         return light.green
     return best
 

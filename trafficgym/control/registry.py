@@ -43,13 +43,17 @@ class Classical(NamedTuple):
     def parse(cls, text: object) -> "Classical":
         name, _, setting = str(text).partition(":")
         if name not in CONTROLLERS:
-            raise ValueError(f"unknown controller {text!r}, expected one of {', '.join(CONTROLLERS)}")
+            raise ValueError(
+                f"unknown controller {text!r}, expected one of {', '.join(CONTROLLERS)}"
+            )
         try:
             value = float(setting or CONTROLLERS[name].setting)
         except ValueError:
             value = math.nan
         if not 0 <= value <= 1e6:
-            raise ValueError(f"controller {text!r}: expected a number from 0 to 1e6 after the colon")
+            raise ValueError(
+                f"controller {text!r}: expected a number from 0 to 1e6 after the colon"
+            )
         return cls(name, value)
 
     def __str__(self) -> str:
@@ -66,5 +70,9 @@ def install(setup: Setup, controller: object, agents: Iterable[int] = ()) -> Non
     panel.has_controllers = bool((codes > classical.AGENT).any())
     tick_lights(panel)
     is_webster = chosen.name == "webster"
-    splits = webster_splits(setup, chosen.setting) if is_webster else [chosen.setting] * len(setup.wiring.greens)
+    splits = (
+        webster_splits(setup, chosen.setting)
+        if is_webster
+        else [chosen.setting] * len(setup.wiring.greens)
+    )
     panel.splits = np.round(np.array(splits) / setup.dt).astype(np.int32)

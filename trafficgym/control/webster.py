@@ -54,7 +54,9 @@ def webster_splits(setup: Setup, cycle_scale: float) -> list[float]:
         change = np.roll(greens["yellow"] + greens["all_red"], 1) * setup.dt
         critical = critical_ratios(view, flows)
         lost, total = change.sum() + START_UP * len(change), critical.sum()
-        cycle = min((1.5 * lost + 5) / (1 - min(total, MOST_SATURATED)), max(LONGEST_CYCLE, 2 * lost))
+        cycle = min(
+            (1.5 * lost + 5) / (1 - min(total, MOST_SATURATED)), max(LONGEST_CYCLE, 2 * lost)
+        )
         shares = critical / total if total else np.full(len(change), 1 / len(change))
         splits += (change + START_UP + shares * max(cycle * cycle_scale - lost, 0)).tolist()
     return splits

@@ -163,9 +163,15 @@ def _request(s: State, v: int) -> int:
             ends = s.waited[v] > BETWEEN_LIGHTS * s.second and s.live[connector.target].tail == 0
         if s.live[c].colour <= YELLOW or s.loads[lane.road].is_closed:
             return BLOCKED
-        if ends and clear_at > lane_origin and not has_room(s, v, connector.target, clear_at - lane_origin):
+        if (
+            ends
+            and clear_at > lane_origin
+            and not has_room(s, v, connector.target, clear_at - lane_origin)
+        ):
             return ROOM
-        if s.live[c].colour == STOP and (s.speed[v] >= WAITING_SPEED or line - s.x[v] > AT_THE_LINE):
+        if s.live[c].colour == STOP and (
+            s.speed[v] >= WAITING_SPEED or line - s.x[v] > AT_THE_LINE
+        ):
             return GAP
         answer = _may_cross(s, v, c, origin, line if count == 1 else origin, WHOLE)
         if answer != GRANTED:

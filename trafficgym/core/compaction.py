@@ -16,14 +16,18 @@ _PLACES_OF_PLACE = ("ahead", "behind", "onward", "previous", "next_claim")
 def compact(state: State) -> None:
     count, places, vehicles = state.count, state.places[: state.places_used], state.vehicles
     segments = places["segment"][vehicles["here"][1 : count + 1]]
-    lanes = np.where(state.model.segments["is_connector"][segments], state.model.segments["target"][segments], segments)
+    lanes = np.where(
+        state.model.segments["is_connector"][segments],
+        state.model.segments["target"][segments],
+        segments,
+    )
     old_slots = np.concatenate([[0], 1 + np.argsort(lanes, kind="stable")])
     new_slot = np.empty(count + 1, np.int32)
     new_slot[old_slots] = np.arange(count + 1)
     for name in BY_SLOT:
         if name not in _NOT_BY_VEHICLE:
             _permute(getattr(state, name), old_slots)
-    state.leader[: count + 1] = new_slot[state.leader[: count + 1]]
+    state.leader[: count + 1] = new_slot.take(state.leader[: count + 1], mode="clip")
     state.awake[: state.awake_count] = new_slot[state.awake[: state.awake_count]]
     state.records["slot"][vehicles["trip"][1 : count + 1]] = np.arange(1, count + 1)
 
@@ -35,9 +39,15 @@ def compact(state: State) -> None:
     places = places[: len(held)]
     places["vehicle"] = new_slot[places["vehicle"]]
     state.places_used, state.free_place = len(held), 0
-    for table, names in ((vehicles[: count + 1], _PLACES_OF_VEHICLE), (places, _PLACES_OF_PLACE), (state.live, ("head", "tail"))):
+    for table, names in (
+        (vehicles[: count + 1], _PLACES_OF_VEHICLE),
+        (places, _PLACES_OF_PLACE),
+        (state.live, ("head", "tail")),
+    ):
         for name in names:
-            table[name] = new_place.take(table[name], mode="clip")  # only an unused field is clipped
+            table[name] = new_place.take(
+                table[name], mode="clip"
+            )  # only an unused field is clipped
     state.claims[:] = new_place[state.claims]
 
 

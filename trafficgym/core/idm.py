@@ -15,7 +15,9 @@ PULL_AWAY = 0.55
 
 
 @kernel
-def free_term(speed: float, top: float, pace: float, accel: float, firm: float, rate: float) -> float:
+def free_term(
+    speed: float, top: float, pace: float, accel: float, firm: float, rate: float
+) -> float:
     """a (1 - (v/v0)^4), held back from crossing v0 within one step. `pace` is 1 / v0."""
     square = speed * pace * speed * pace
     term, to_top = accel * (1.0 - square * square), (top - speed) * rate
@@ -52,7 +54,9 @@ def free(s: State, v: int) -> float:
 @kernel
 def hindrance(s: State, v: int, gap: float, lead_speed: float) -> float:
     """How much acceleration a leader costs vehicle `v`."""
-    return s.accel[v] * crowding(s.speed[v], gap, lead_speed, s.min_gap[v], s.headway[v], s.braking[v])
+    return s.accel[v] * crowding(
+        s.speed[v], gap, lead_speed, s.min_gap[v], s.headway[v], s.braking[v]
+    )
 
 
 @kernel

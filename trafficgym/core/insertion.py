@@ -95,7 +95,9 @@ def insert(s: State) -> None:
     for i in range(s.entrance_count):
         live = s.live[s.entrances[i]]
         if live.retry <= s.tick:
-            s.records[live.first_waiting].slot = -s.entrances[i]  # carries the lane through the heap
+            s.records[live.first_waiting].slot = -s.entrances[
+                i
+            ]  # carries the lane through the heap
             push(s, 0, live.first_waiting)
     emptied = False
     while s.heap_size:
@@ -132,14 +134,18 @@ def _try_to_enter(s: State, t: int, lane: int) -> bool:
 
     v = s.count + 1
     _draw_driver(s, v, t, lane)
-    ahead = min(hold_for(s, v, lane), live.blocked_at if live.blocked_at > position else FAR) - position
+    ahead = (
+        min(hold_for(s, v, lane), live.blocked_at if live.blocked_at > position else FAR) - position
+    )
     exit = step_of(s, s.records[t].leg, lane).exit
     if exit == NO_EXIT:
         ahead = min(ahead, last_chance(s, lane) - s.model.longest - 6.0 - position)
     elif exit == ARRIVE and live.blocked_at == FAR:
         ahead = FAR
     safe = _safe_speed(s, v, gap, s.speed[leader.vehicle])
-    wanted = min(s.top[v] if trip.speed < 0.0 else trip.speed, _safe_speed(s, v, ahead + s.min_gap[v], 0.0))
+    wanted = min(
+        s.top[v] if trip.speed < 0.0 else trip.speed, _safe_speed(s, v, ahead + s.min_gap[v], 0.0)
+    )
     s.speed[v] = min(wanted, safe)
     back = position - driver.length
     overhangs = segment.source >= 0 and back < _overhang(s, lane)
@@ -167,7 +173,10 @@ def _position(s: State, t: int, lane: int, driver: DriverClass) -> float:
     segment, wanted = s.model.segments[lane], s.trips[t].position
     end = max(segment.long_hold if driver.size else segment.hold, 0.5 * min(segment.length, 0.1))
     if step_of(s, s.records[t].leg, lane).exit == NO_EXIT:
-        end = max(last_chance(s, lane) - s.model.longest - 6.0, min(driver.length + 7.0, last_chance(s, lane) - 0.5))
+        end = max(
+            last_chance(s, lane) - s.model.longest - 6.0,
+            min(driver.length + 7.0, last_chance(s, lane) - 0.5),
+        )
     start = min(driver.length + (max(_overhang(s, lane), 0.0) if segment.source >= 0 else 0.0), end)
     if wanted == AT_RANDOM:
         return start + (end - start) * uniform(s.seed, t, draws.POSITION + s.tick)
@@ -184,7 +193,9 @@ def _safe_speed(s: State, v: int, gap: float, lead_speed: float) -> float:
         return 0.0
     braking = max(s.braking[v], 0.5 / FIRM)
     linear = s.headway[v] - lead_speed * braking
-    return min((math.sqrt(linear * linear + 4.0 * braking * spare) - linear) * 0.5 / braking, gap * s.rate)
+    return min(
+        (math.sqrt(linear * linear + 4.0 * braking * spare) - linear) * 0.5 / braking, gap * s.rate
+    )
 
 
 @kernel
@@ -209,7 +220,9 @@ def _draw_driver(s: State, v: int, t: int, lane: int) -> None:
     car, driver = s.vehicles[v], s.model.drivers[s.trips[t].driver]
     car.trip, car.driver, car.size = t, s.trips[t].driver, driver.size
     car.length, car.max_speed, car.dawdle = driver.length, driver.max_speed, driver.dawdle
-    car.speed_factor = _vary(s, t, draws.SPEED, driver.speed_factor, driver.speed_spread / driver.speed_factor)
+    car.speed_factor = _vary(
+        s, t, draws.SPEED, driver.speed_factor, driver.speed_spread / driver.speed_factor
+    )
     car.decel = min(_vary(s, t, draws.DECEL, driver.decel, driver.spread), FIRM)
     car.stopping = 0.5 / car.decel
     car.critical_gap = _vary(s, t, draws.CRITICAL, driver.critical_gap, driver.spread)
@@ -221,7 +234,9 @@ def _draw_driver(s: State, v: int, t: int, lane: int) -> None:
 
 
 @kernel
-def _enter(s: State, v: int, t: int, lane: int, position: float, follower: int, overhangs: bool) -> None:
+def _enter(
+    s: State, v: int, t: int, lane: int, position: float, follower: int, overhangs: bool
+) -> None:
     car, record, trip = s.vehicles[v], s.records[t], s.trips[t]
     s.count += 1
     s.x[v] = car.mark = s.still_at[v] = position

@@ -26,7 +26,10 @@ from trafficgym.core.state import ARRIVE, NO_EXIT, SHADOW, Place, State
 
 SAFE_BRAKING, LAST_CHANCE_BRAKING, POLITE_BRAKING = 4.0, 5.0, 2.5  # m/s2
 DURATION = 2.5  # s to slide across, and before the next change
-NOTICE, NOTICE_TIME = 300.0, 20.0  # m and s before the end, per lane, from which a route's change is due
+NOTICE, NOTICE_TIME = (
+    300.0,
+    20.0,
+)  # m and s before the end, per lane, from which a route's change is due
 URGENT, URGENT_TIME = 40.0, 6.0  # and from which others are asked to make room
 KEEPS_SIDE_TIME = 10.0  # s: nearer than this to a junction, no driver cares for the kerb lane
 TEMPTING = 0.05  # m/s2: a driver further than this from wanting a change looks half as often
@@ -152,7 +155,9 @@ def _beside(s: State, v: int, side: int) -> tuple[float, int]:
     car = s.vehicles[v]
     here = s.places[car.here]
     lane = here.segment + side
-    position = front(s, here) * s.model.segments[lane].length / s.model.segments[here.segment].length
+    position = (
+        front(s, here) * s.model.segments[lane].length / s.model.segments[here.segment].length
+    )
     follower = find_follower(s, lane, position, car.inner_hint if side > 0 else car.kerb_hint)
     if side > 0:
         car.inner_hint = follower
@@ -215,7 +220,9 @@ def _better_side(s: State, v: int, here: Place, room: float) -> tuple[int, float
     relief = _held_back(s, here, front(s, here), ahead)
     if here.behind != 0 and behind.previous == 0:
         back = front(s, behind)
-        relief += driver.politeness * (_held_back(s, behind, back, here) - _held_back(s, behind, back, ahead))
+        relief += driver.politeness * (
+            _held_back(s, behind, back, here) - _held_back(s, behind, back, ahead)
+        )
     bias = driver.bias if room > KEEPS_SIDE_TIME * s.vehicles[v].desired else 0.0
     best, best_side, nearest = 0.0, 0, -0.5 * FAR
     for side in range(-1 if to_kerb else 1, 2 if inward else 0, 2):
@@ -230,7 +237,9 @@ def _better_side(s: State, v: int, here: Place, room: float) -> tuple[int, float
             theirs = s.places[follower]
             back = front(s, theirs)
             gap = position - s.vehicles[v].length - back
-            loss = hindrance(s, theirs.vehicle, gap, s.speed[v]) - _held_back(s, theirs, back, leader)
+            loss = hindrance(s, theirs.vehicle, gap, s.speed[v]) - _held_back(
+                s, theirs, back, leader
+            )
             gain -= driver.politeness * loss
         if gain > best and fits(s, v, here.segment + side, position, follower, SAFE_BRAKING):
             best, best_side = gain, side

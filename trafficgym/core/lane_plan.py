@@ -56,7 +56,9 @@ def _choose_exit(s: State, leg: int, lane: int, class_bit: int) -> None:
 @kernel
 def _drift(s: State, source: int, target: int) -> float:
     a, b = s.model.segments[source], s.model.segments[target]
-    return real(abs((s.model.roads[a.road].lanes - a.index) - (s.model.roads[b.road].lanes - b.index)))
+    return real(
+        abs((s.model.roads[a.road].lanes - a.index) - (s.model.roads[b.road].lanes - b.index))
+    )
 
 
 @kernel
@@ -68,7 +70,11 @@ def _offer_changes(s: State, leg: int, side: int, class_bit: int) -> None:
         lane = road.first_lane + (road.lanes - 1 - i if side > 0 else i)
         step, beside = step_of(s, leg, lane), step_of(s, leg, lane + side)
         saving = step.cost - beside.cost - price
-        if saving > 0.01 and beside.shift * side >= 0 and s.model.segments[lane].allowed & class_bit:
+        if (
+            saving > 0.01
+            and beside.shift * side >= 0
+            and s.model.segments[lane].allowed & class_bit
+        ):
             step.cost, step.shift = beside.cost + price, beside.shift + side
             step.is_urgent |= saving > URGENT_COST
             if step.exit == NO_EXIT:

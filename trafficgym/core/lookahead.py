@@ -10,7 +10,7 @@ from trafficgym.core.drive import BUMPER
 from trafficgym.core.idm import EMERGENCY, FIRM, follow, halt, reach
 from trafficgym.core.jit import kernel
 from trafficgym.core.lane_change import change_line
-from trafficgym.core.model import DIVERGE, FAR, NEVER
+from trafficgym.core.model import DIVERGE, FAR, NEVER, SWING
 from trafficgym.core.places import front, is_clear_from, line_of, rear
 from trafficgym.core.state import ARRIVE, GAP, GRANTED, LIGHT, NO_EXIT, Place, State
 from trafficgym.core.yielding import goes_first
@@ -28,7 +28,7 @@ def look_around(s: State) -> None:
 @kernel
 def _look(s: State, v: int) -> None:
     car, x = s.vehicles[v], s.x[v]
-    s.leader[v], s.offset[v], s.wake_tick[v] = 0, FAR, NEVER
+    s.leader[v], s.offset[v], s.wake_tick[v] = 0, FAR, NEVER, SWING
     s.stop_at[v] = s.wall[v] = s.cap[v] = FAR
     s.firm[v] = min(1.25 * car.decel, EMERGENCY)
     here = s.places[car.here]
@@ -99,11 +99,23 @@ def _set_speed(s: State, v: int) -> None:
 @kernel
 def _mind_place_ahead(s: State, v: int, place: Place, sight: float) -> None:
     ahead = s.places[place.ahead]
+    if ahead.vehicle == s.leader[v]:
+        return
+    offset = place.origin - ahead.origin - s.vehicles[ahead.vehicle].length
+    apart = s.x[ahead.vehicle] - s.x[v]
+    if s.model.segments[place.segment].is_tight:
+        offset -= max(0.0, min(_swing(s, ahead), apart + offset - 0.3 - s.speed[v] * s.dt))
     if s.leader[v] == 0:
-        s.leader[v] = ahead.vehicle
-        s.offset[v] = place.origin - ahead.origin - s.vehicles[ahead.vehicle].length
-    elif ahead.vehicle != s.leader[v]:
-        _keep_behind(s, v, ahead.vehicle, rear(s, ahead) - front(s, place), -FAR, sight)
+        s.leader[v], s.offset[v] = ahead.vehicle, offset
+    else:
+        _keep_behind(s, v, ahead.vehicle, apart + offset, -FAR, sight)
+
+
+@kernel
+def _swing(s: State, place: Place) -> float:
+    """How much longer a vehicle is for its follower, in the curve that it is in or has claimed."""
+    claim = place if s.model.segments[place.segment].is_connector else s.places[place.onward]
+    return s.model.conflicts[claim.row + claim.column].lag - SWING if claim.vehicle else 0.0
 
 
 @kernel

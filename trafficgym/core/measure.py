@@ -9,7 +9,9 @@ from trafficgym.core.state import WAITING_SPEED, State
 
 @kernel
 def clear(row: Measure) -> None:
-    row.count = row.queue = row.halted = row.near = row.middle = row.outer = row.distant = row.beyond = 0
+    row.count = row.queue = row.halted = row.near = row.middle = row.outer = row.distant = (
+        row.beyond
+    ) = 0
     row.longest = row.starved = row.wait_sum = 0.0
 
 

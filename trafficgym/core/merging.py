@@ -48,6 +48,8 @@ def followers_cope(s: State, v: int, lane: int, back: float, follower: int, brak
 def fits(s: State, v: int, lane: int, position: float, follower: int, braking: float) -> bool:
     """Whether the front of `v` may be put at `position`, ahead of the place `follower`."""
     leader = s.places[leader_before(s, lane, follower)]
-    if leader.vehicle != 0 and not copes(s, v, rear(s, leader) - position, s.speed[leader.vehicle], braking):
+    if leader.vehicle != 0 and not copes(
+        s, v, rear(s, leader) - position, s.speed[leader.vehicle], braking
+    ):
         return False
     return followers_cope(s, v, lane, position - s.vehicles[v].length, follower, braking)

@@ -58,7 +58,8 @@ def trips_of(world: World) -> Trips:
     trip, on_gate, unbooked = cars["trip"], cars["is_on_gate"], waited - cars["lane_waited"]
 
     free, total, longest, queued, approach = (
-        records[name].astype(float) for name in ("free_time", "waited", "longest", "queued", "approach")
+        records[name].astype(float)
+        for name in ("free_time", "waited", "longest", "queued", "approach")
     )
     was_seen, outside = records["was_seen"].copy(), records["entered"] == 0
     free[trip] += (state.x[slots] - cars["mark"]) / cars["desired"]
@@ -73,7 +74,17 @@ def trips_of(world: World) -> Trips:
     travel = np.fmin(arrived, tick * dt) - depart
     entered = np.where(outside, np.nan, (records["entered"] - 1) * dt)
     approach = np.where(was_seen, approach * dt, np.nan)
-    return Trips(depart, entered, arrived, travel, travel - free, total * dt, longest * dt, queued * dt, approach)
+    return Trips(
+        depart,
+        entered,
+        arrived,
+        travel,
+        travel - free,
+        total * dt,
+        longest * dt,
+        queued * dt,
+        approach,
+    )
 
 
 def _mean(values: NDArray[np.float64]) -> float:
@@ -82,7 +93,9 @@ def _mean(values: NDArray[np.float64]) -> float:
 
 def summarise(trips: Trips, lane_seconds: float, **counts: Any) -> Metrics:
     """`lane_seconds` is the number of signalled lanes times the time run."""
-    finished, entered = (int(np.count_nonzero(~np.isnan(t))) for t in (trips.arrived, trips.entered))
+    finished, entered = (
+        int(np.count_nonzero(~np.isnan(t))) for t in (trips.arrived, trips.entered)
+    )
     return Metrics(
         due=len(trips.depart),
         finished=finished,
@@ -119,6 +132,10 @@ def longest_waits(world: World) -> dict[str, float]:
     np.maximum.at(longest, state.vehicles["charged_to"][slots], state.waited[slots])
     lanes = state.entrances[: state.entrance_count]
     first = state.live["first_waiting"][lanes]
-    steps = state.legs["first_step"][state.records["leg"][first]] + state.model.segments["index"][lanes]
-    np.maximum.at(longest, state.steps["charged_to"][steps], state.tick - state.trips["tick"][first])
+    steps = (
+        state.legs["first_step"][state.records["leg"][first]] + state.model.segments["index"][lanes]
+    )
+    np.maximum.at(
+        longest, state.steps["charged_to"][steps], state.tick - state.trips["tick"][first]
+    )
     return map.by_gate(longest * world.setup.dt)

@@ -4,6 +4,7 @@ from trafficgym.core.jit import Double, Ints, Row, Struct, Table
 
 FAR = 1e9  # m: further than anything
 NEVER = 2**31 - 1  # a tick that does not come
+SWING = 1.0  # m that a body may reach back beyond the point under its rear, within any gap
 RED, YELLOW, STOP, YIELD, GO = range(5)  # what a connector shows
 APART, DIVERGE, MERGE, CROSS = range(4)  # how two connectors meet
 
@@ -18,6 +19,7 @@ class Segment(Row):
     box_end: float  # where a vehicle's rear is out of the way of cars
     is_connector: bool
     is_box: bool  # a connector to keep clear: a vehicle standing on it would block other streams
+    is_tight: bool  # a curve, or the lane before one, in which bodies reach well back
     is_gate: bool  # a lane that ends at a signal
     is_detour: bool  # a connector that stands in for a lane change on a road too short for one
     allowed: int  # a bit for each vehicle class

@@ -4,7 +4,12 @@ from trafficgym.core.jit import Bytes, Double, Ints, Long, Row, Struct, Table, U
 
 SHOWING, AMBER, ALL_RED = range(3)  # the stages of a controlled signal
 PLAN = 0  # the controller that runs the file's programme
-NEAR, MIDDLE, OUTER, DISTANT = 50.0, 100.0, 150.0, 250.0  # m before the line: bands for moving vehicles
+NEAR, MIDDLE, OUTER, DISTANT = (
+    50.0,
+    100.0,
+    150.0,
+    250.0,
+)  # m before the line: bands for moving vehicles
 UPSTREAM = 200.0  # m before the line that sensors reach across other roads, at most
 
 

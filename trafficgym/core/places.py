@@ -1,8 +1,8 @@
 """Keeps each segment's ordered list of places, and wakes whoever a change to it concerns."""
 
 from trafficgym.core.jit import kernel
-from trafficgym.core.state import ARRIVE, SHADOW, Place, State, Step
 from trafficgym.core.model import NEVER
+from trafficgym.core.state import ARRIVE, SHADOW, Place, State, Step
 
 QUEUE_SLACK = 0.3  # m by which a settled gap exceeds the minimum
 

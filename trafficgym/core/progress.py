@@ -58,7 +58,9 @@ def _move_on(s: State, v: int) -> bool:
     segment = s.model.segments[here.segment]
     if here.origin > REBASE:
         _rebase(s, v)
-    return not segment.is_connector and here.exit == ARRIVE and s.x[v] >= here.origin + segment.length
+    return (
+        not segment.is_connector and here.exit == ARRIVE and s.x[v] >= here.origin + segment.length
+    )
 
 
 @kernel

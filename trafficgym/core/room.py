@@ -2,7 +2,7 @@
 
 from trafficgym.core.idm import can_stop, real
 from trafficgym.core.jit import kernel
-from trafficgym.core.model import NEVER
+from trafficgym.core.model import FAR, NEVER
 from trafficgym.core.places import QUEUE_SLACK, front, rear, space
 from trafficgym.core.state import ARRIVE, NO_EXIT, Place, State
 from trafficgym.core.yielding import STALLED
@@ -29,7 +29,7 @@ def has_room(s: State, v: int, lane: int, needed: float) -> bool:
             return False
         if _is_leaving(s, place):
             break
-        if place.exit == ARRIVE:  # it takes room only if someone ahead holds it up
+        if place.exit == ARRIVE and live.blocked_at == FAR:  # it takes room only if someone ahead holds it up
             arriving += space(s, place.vehicle)
         else:
             queue += arriving + space(s, place.vehicle)
@@ -61,4 +61,6 @@ def _is_leaving(s: State, place: Place) -> bool:
         return False
     next_lane = connector.target
     storage = s.model.segments[next_lane].length + connector.length
-    return connector.is_box or 0.01 * real(s.live[next_lane].load) <= storage + space(s, place.vehicle)
+    return connector.is_box or 0.01 * real(s.live[next_lane].load) <= storage + space(
+        s, place.vehicle
+    )

@@ -36,7 +36,9 @@ def update_costs(s: State) -> None:
         if load.demand < 0.01:
             load.demand = 0.0
         ratio = load.demand / (max(load.free_time, 5.0) * LANE_CAPACITY * real(road.lanes))
-        load.cost = min(load.free_time * (1.0 + 0.15 * ratio * ratio * ratio * ratio), 0.01 * CLOSED)
+        load.cost = min(
+            load.free_time * (1.0 + 0.15 * ratio * ratio * ratio * ratio), 0.01 * CLOSED
+        )
 
 
 @kernel
@@ -189,7 +191,13 @@ def reroute(s: State) -> bool:
         if car.reroutes or car.is_lost or is_cut_off:
             is_near = car.is_lost or room < 2.0 * reach(s, v, car.desired) + 2.0 * s.model.longest
             leg = better_route(s, car.trip, here.leg, here.segment if is_near else -1, car.is_lost)
-            if leg == here.leg and is_cut_off and is_near and has_time(s, here) and not s.model.roads[segment.road].is_short:
+            if (
+                leg == here.leg
+                and is_cut_off
+                and is_near
+                and has_time(s, here)
+                and not s.model.roads[segment.road].is_short
+            ):
                 leg = better_route(s, car.trip, here.leg, -1, False)
             if leg == SPARE:
                 return False

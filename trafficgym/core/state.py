@@ -8,11 +8,26 @@ junction, and the gap to it is the difference of two odometers plus a constant.
 Slot 0 and place 0 stand for nobody.
 """
 
-from trafficgym.core.jit import Bytes, Double, Floats, Ints, Long, Longs, Row, Struct, Table, Unsigned
+from trafficgym.core.jit import (
+    Bytes,
+    Double,
+    Floats,
+    Ints,
+    Long,
+    Longs,
+    Row,
+    Struct,
+    Table,
+    Unsigned,
+)
 from trafficgym.core.model import Model
 from trafficgym.core.panel import Panel
 
-NO_EXIT, ARRIVE, SHADOW = -1, -2, -3  # instead of a connector: change lane; route ends; lane being left
+NO_EXIT, ARRIVE, SHADOW = (
+    -1,
+    -2,
+    -3,
+)  # instead of a connector: change lane; route ends; lane being left
 GRANTED, LIGHT, GAP, ROOM, BLOCKED = range(5)  # answers to a request for a junction
 BEST_LANE, RANDOM_LANE, FIRST_LANE = -1, -2, -3
 AT_BASE, AT_RANDOM = -1e6, -2e6  # positions of departure

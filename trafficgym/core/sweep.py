@@ -103,7 +103,9 @@ def _compare(sweep: Sweep, mine: int, theirs: int) -> None:
     for i in range(sweep.first_body[mine + 1] - first):
         j = 0
         while j < sweep.first_body[theirs + 1] - their_first:
-            gap = _separation(sweep, mine, sweep.bodies[first + i], theirs, sweep.bodies[their_first + j])
+            gap = _separation(
+                sweep, mine, sweep.bodies[first + i], theirs, sweep.bodies[their_first + j]
+            )
             is_upstream = _front_at(i) <= 0.0 and _front_at(j) <= 0.0
             if gap < -BRUSH and not (is_upstream and is_guess):
                 _widen(forth, _front_at(i), _front_at(j) - sweep.lengths[theirs])
@@ -116,7 +118,10 @@ def _compare(sweep: Sweep, mine: int, theirs: int) -> None:
 
 @kernel
 def _classify(sweep: Sweep, conflict: Conflict, mine: int, theirs: int) -> None:
-    a, b = sweep.model.segments[sweep.connectors[mine]], sweep.model.segments[sweep.connectors[theirs]]
+    a, b = (
+        sweep.model.segments[sweep.connectors[mine]],
+        sweep.model.segments[sweep.connectors[theirs]],
+    )
     if a.source == b.source:
         conflict.kind, conflict.enter = DIVERGE, 0.0
         conflict.lag, conflict.leave = max(conflict.lag - STRIDE, 0.0), max(conflict.leave, 0.0)

@@ -1,9 +1,9 @@
 """Samples of the running vehicles, cheap to take. Positions in the plane are worked out later."""
 
+from trafficgym.core.idm import real
 from trafficgym.core.jit import Bytes, Longs, Row, Struct, Table, entry, kernel
 from trafficgym.core.places import front, rear
 from trafficgym.core.state import State
-from trafficgym.core.idm import real
 
 
 class Sample(Row):

@@ -34,13 +34,22 @@ UNVARIED = Variation()
 class Setup:
     """All that the episodes of one scenario, under one set of rules, have in common."""
 
-    def __init__(self, scenario: Scenario, protocol: Protocol, dt: float, variation: Variation = UNVARIED) -> None:
+    def __init__(
+        self, scenario: Scenario, protocol: Protocol, dt: float, variation: Variation = UNVARIED
+    ) -> None:
         if not isinstance(dt, numbers.Real) or not SHORTEST_STEP <= dt <= LONGEST_STEP:
             raise ValueError(f"dt is {dt!r}, expected {SHORTEST_STEP} to {LONGEST_STEP} s")
         scenario.scale_demand(variation.demand[1])  # raises if that is past the limit
-        self.scenario, self.protocol, self.dt, self.variation = scenario, protocol, float(dt), variation
+        self.scenario, self.protocol, self.dt, self.variation = (
+            scenario,
+            protocol,
+            float(dt),
+            variation,
+        )
         self.map = Map.of(scenario)
-        built = scenario.derived((protocol, self.dt), lambda: WiringBuilder(self.map, scenario.begin, protocol, self.dt))
+        built = scenario.derived(
+            (protocol, self.dt), lambda: WiringBuilder(self.map, scenario.begin, protocol, self.dt)
+        )
         self.wiring, self.signals = built.wiring, built.views
         self.blank = blank.blank_state(scenario, blank.blank_panel(self.map, self.wiring))
         self.end_tick = max(1, round(scenario.duration / self.dt))
@@ -51,9 +60,23 @@ class Setup:
     @cached_property
     def _fingerprint(self) -> bytes:
         scenario, model = self.scenario, self.map.model
-        settings = (scenario.begin, scenario.duration, scenario.scale, scenario.demand.flows, self.protocol, self.dt)
-        tables = [model.segments["length"], self.blank.legs["road"], self.wiring.patterns, self.map.segment_ids]
-        return hashlib.sha256(b"".join([repr(settings).encode(), *(t.tobytes() for t in tables)])).digest()
+        settings = (
+            scenario.begin,
+            scenario.duration,
+            scenario.scale,
+            scenario.demand.flows,
+            self.protocol,
+            self.dt,
+        )
+        tables = [
+            model.segments["length"],
+            self.blank.legs["road"],
+            self.wiring.patterns,
+            self.map.segment_ids,
+        ]
+        return hashlib.sha256(
+            b"".join([repr(settings).encode(), *(t.tobytes() for t in tables)])
+        ).digest()
 
     def matches(self, other: "Setup") -> bool:
         return other is self or other._fingerprint == self._fingerprint
@@ -96,7 +119,9 @@ class World:
         self.incidents: tuple[Incident, ...] = self.setup.scenario.incidents
         self._active: tuple[Incident, ...] = ()
         self._watchers = ()
-        state.pause = self._next_event = 0 if self.incidents or self.setup.is_large else ticks(self.schedule.end, self.setup.dt)
+        state.pause = self._next_event = (
+            0 if self.incidents or self.setup.is_large else ticks(self.schedule.end, self.setup.dt)
+        )
 
     def assign(self, other: Self) -> None:
         """Become a copy of another world of the same setup."""
@@ -161,7 +186,11 @@ class World:
         """Plan a route of joined roads, and return its first leg."""
         state, first = self.state, self.state.legs_used
         steps = state.steps_used + state.model.roads["lanes"][list(roads)].sum()
-        if not state.owns_routes or first + len(roads) > len(state.legs) or steps > len(state.steps):
+        if (
+            not state.owns_routes
+            or first + len(roads) > len(state.legs)
+            or steps > len(state.steps)
+        ):
             blank.own_routes(state, extra=len(roads))
         state.legs["road"][first : first + len(roads)] = roads
         state.legs["remaining"][first], state.legs["first_step"][first] = len(roads), class_bits
@@ -221,12 +250,20 @@ class World:
             elif incident.kind == "close":
                 loads["is_closed"][network.road_index[target]] = True
             elif incident.kind == "block":
-                at = network.lanes[target].length / 2 if incident.position is None else incident.position
+                at = (
+                    network.lanes[target].length / 2
+                    if incident.position is None
+                    else incident.position
+                )
                 lane = map.lane_index[target]
                 live["blocked_at"][lane] = min(live["blocked_at"][lane], at)
             else:
                 is_road = target in network.road_index
-                lanes = network.roads[network.road_index[target]].lanes if is_road else [network.lanes[target]]
+                lanes = (
+                    network.roads[network.road_index[target]].lanes
+                    if is_road
+                    else [network.lanes[target]]
+                )
                 live["limit"][[map.lane_index[lane.id] for lane in lanes]] = incident.speed
         loads["free_time"] = blank.free_times(map, live)
         loads["cost"] = np.maximum(loads["cost"], loads["free_time"])

@@ -47,7 +47,12 @@ class Batch:
     """
 
     def __init__(
-        self, scenario: Source | Sequence[Source], num_envs: int, options: Options, shared: bool = False, threads: int = 1
+        self,
+        scenario: Source | Sequence[Source],
+        num_envs: int,
+        options: Options,
+        shared: bool = False,
+        threads: int = 1,
     ) -> None:
         for name, count in (("num_envs", num_envs), ("threads", threads)):
             if not isinstance(count, numbers.Integral) or count < 1:
@@ -104,7 +109,9 @@ class Batch:
             masks=np.zeros(self.slots * width),
             observations=np.zeros(observed[-1]),
             readings=np.concatenate([task.readings.template for task in tasks]),
-            **{name: np.zeros(self.slots) for name in ("actions", "rewards", "terms", "starvation")},
+            **{
+                name: np.zeros(self.slots) for name in ("actions", "rewards", "terms", "starvation")
+            },
         )
 
     @property
@@ -117,17 +124,25 @@ class Batch:
         environment's observations."""
         layout = self.problems[e].layout
         if not self._observe:
-            return [(Box(layout.low[at], layout.high[at]), layout.labels[at], at) for at in layout.slices]
+            return [
+                (Box(layout.low[at], layout.high[at]), layout.labels[at], at)
+                for at in layout.slices
+            ]
         size, largest = len(self.observations) // self.slots, np.finfo(np.float32).max
         space = self.options.observation_space or Box(-largest, largest, (size,))
         if space.shape != (size,):
-            raise ValueError(f"observation_space has the shape {space.shape}; the function gives ({size},)")
+            raise ValueError(
+                f"observation_space has the shape {space.shape}; the function gives ({size},)"
+            )
         labels = [f"{getattr(self._observe, '__name__', 'function')}[{i}]" for i in range(size)]
         return [(space, labels, slice(i * size, (i + 1) * size)) for i in range(len(layout.slices))]
 
     def reset(self, envs: Iterable[int], seeds: Iterable[int | None]) -> None:
         """A seed starts the episode that `Simulation` has for it; None draws a new one."""
-        chosen = [(e, None if seed is None else checked_seed(seed)) for e, seed in zip(envs, seeds, strict=True)]
+        chosen = [
+            (e, None if seed is None else checked_seed(seed))
+            for e, seed in zip(envs, seeds, strict=True)
+        ]
         for e, seed in chosen:
             if seed is not None:
                 self.rngs[e] = np.random.default_rng(seed)
@@ -163,7 +178,9 @@ class Batch:
         given = np.asarray(actions).ravel()
         if len(given) != self.slots:
             raise ValueError(f"expected {self.slots} actions, not {len(given)}")
-        is_whole = given.dtype.kind == "f" and bool(((given == given.round()) & (abs(given) < 1e9)).all())
+        is_whole = given.dtype.kind == "f" and bool(
+            ((given == given.round()) & (abs(given) < 1e9)).all()
+        )
         if given.dtype.kind not in "iub" and not is_whole:
             raise ValueError(f"expected actions that are whole numbers, not {actions!r}")
         return given
@@ -173,7 +190,9 @@ class Batch:
         actions, choices = self.arrays.actions, self.arrays.choices
         for slot in np.flatnonzero((actions < 0) | (actions >= choices)):
             id = [view.id for problem in self.problems for view in problem.views][slot]
-            raise ValueError(f"signal {id!r}: the action is {actions[slot]}, expected 0 to {choices[slot] - 1}")
+            raise ValueError(
+                f"signal {id!r}: the action is {actions[slot]}, expected 0 to {choices[slot] - 1}"
+            )
 
     def _run(self, begins: bool) -> int:
         if self.threads == 1:
@@ -190,7 +209,9 @@ class Batch:
                 outcome |= step_envs(self.arrays, False, start, stop)
             return outcome
 
-        helpers = [_pool(self.threads - 1, os.getpid()).submit(drain) for _ in range(self.threads - 1)]
+        helpers = [
+            _pool(self.threads - 1, os.getpid()).submit(drain) for _ in range(self.threads - 1)
+        ]
         try:
             outcome = drain()
         finally:
@@ -218,12 +239,16 @@ class Batch:
         if self._observe:
             result = np.array(self._observe(self.readings), np.float32)
             if result.shape[:1] != (self.slots,):
-                raise ValueError(f"the observation function gave the shape {result.shape}, expected ({self.slots}, ...)")
+                raise ValueError(
+                    f"the observation function gave the shape {result.shape}, expected ({self.slots}, ...)"
+                )
             self.observations = result.ravel()
         if self._reward:
             result = np.asarray(self._reward(self.readings), float)
             if result.shape != (self.slots,):
-                raise ValueError(f"the reward function gave the shape {result.shape}, expected ({self.slots},)")
+                raise ValueError(
+                    f"the reward function gave the shape {result.shape}, expected ({self.slots},)"
+                )
             self.arrays.terms[:] = np.where(is_new, 0, self._with_neighbours(result))
             self.arrays.rewards[:] = self.arrays.terms + self.arrays.starvation
 
@@ -240,7 +265,9 @@ class Batch:
         rows = []
         for problem, first in zip(self.problems, self.first_slot, strict=False):
             slot_of = {signal: first + i for i, signal in enumerate(problem.agents)}
-            rows += [[slot_of[n] for n in view.neighbours if n in slot_of] for view in problem.views]
+            rows += [
+                [slot_of[n] for n in view.neighbours if n in slot_of] for view in problem.views
+            ]
         width = max(1, *map(len, rows))
         return np.array([row + [-1] * (width - len(row)) for row in rows], np.int64)
 
@@ -255,7 +282,11 @@ class Batch:
 
 
 def make_batch(
-    scenario: Source | Sequence[Source], num_envs: int, options: dict[str, Any], shared: bool = False, threads: int = 1
+    scenario: Source | Sequence[Source],
+    num_envs: int,
+    options: dict[str, Any],
+    shared: bool = False,
+    threads: int = 1,
 ) -> Batch:
     parsed = Options(**options)
     if parsed.backend == "trafficgym":

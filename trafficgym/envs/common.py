@@ -64,16 +64,30 @@ class Adapter:
     def snapshot(self) -> EnvSnapshot:
         self._own_engine("snapshot()")
         batch = self.batch
-        arrays = {name: value.copy() for name, value in batch.arrays.parts().items() if name != "envs"}
+        arrays = {
+            name: value.copy() for name, value in batch.arrays.parts().items() if name != "envs"
+        }
         envs = [(env.earned[:].copy(), env.end) for env in batch.arrays.envs]
-        rest = {name: vars(batch)[name] for name in ("readings", "_values", "is_ready") if name in vars(batch)}
+        rest = {
+            name: vars(batch)[name]
+            for name in ("readings", "_values", "is_ready")
+            if name in vars(batch)
+        }
         return EnvSnapshot([world.copy() for world in batch.worlds], arrays, envs, rest)
 
     def restore(self, snapshot: EnvSnapshot) -> None:
         batch = self.batch
-        if len(snapshot.worlds) != batch.num_envs or not all(
-            mine.setup.matches(theirs.setup) for mine, theirs in zip(batch.worlds, snapshot.worlds, strict=True)
-        ) or any(getattr(batch.arrays, name).shape != value.shape for name, value in snapshot.arrays.items()):
+        if (
+            len(snapshot.worlds) != batch.num_envs
+            or not all(
+                mine.setup.matches(theirs.setup)
+                for mine, theirs in zip(batch.worlds, snapshot.worlds, strict=True)
+            )
+            or any(
+                getattr(batch.arrays, name).shape != value.shape
+                for name, value in snapshot.arrays.items()
+            )
+        ):
             raise ValueError("expected a snapshot of an environment made with the same arguments")
         for e, (earned, end) in enumerate(snapshot.envs):
             batch.worlds[e].assign(snapshot.worlds[e])

@@ -71,7 +71,9 @@ def _raw(scope: Scope, **named: int) -> list[Feature]:
 
 READINGS = (
     *_raw("lane", queue=kinds.HALTED, moving=kinds.CLOSE, longest_wait=kinds.LONGEST, **_BANDS),
-    *_raw("lane", vehicles=kinds.COUNT, lane_queue=kinds.QUEUE, longest_wait_anywhere=kinds.STARVED),
+    *_raw(
+        "lane", vehicles=kinds.COUNT, lane_queue=kinds.QUEUE, longest_wait_anywhere=kinds.STARVED
+    ),
     *_raw("lane", exit_vehicles=kinds.EXIT_COUNT, exit_queue=kinds.EXIT_QUEUE),
     *_raw("lane", total_waiting=kinds.WAITED, total_delay=kinds.DELAY, total_passed=kinds.PASSED),
     *_raw("phase", pressure=kinds.PRESSURE, queue_pressure=kinds.QUEUE_PRESSURE),

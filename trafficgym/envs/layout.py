@@ -34,9 +34,14 @@ class Shape(NamedTuple):
     @classmethod
     def of(cls, features: Sequence[Feature], views: Sequence[SignalView]) -> "Shape":
         def named(scope: str) -> tuple[str, ...]:
-            return tuple(feature.name for feature in (*features, *ALIGNMENT) if feature.scope == scope)
+            return tuple(
+                feature.name for feature in (*features, *ALIGNMENT) if feature.scope == scope
+            )
 
-        lanes, phases = max(len(view.lanes) for view in views), max(len(view.greens) for view in views)
+        lanes, phases = (
+            max(len(view.lanes) for view in views),
+            max(len(view.greens) for view in views),
+        )
         own = len(named("signal")) + NEIGHBOURS * len(named("neighbour"))
         return cls(lanes, phases, named("lane"), named("phase"), own)
 
@@ -50,7 +55,9 @@ class Shape(NamedTuple):
             observations[..., :a].reshape(*batch, self.lanes, len(self.lane_features)),
             observations[..., a:b].reshape(*batch, self.phases, len(self.phase_features)),
             observations[..., b:c],
-            observations[..., c : c + self.phases * self.lanes].reshape(*batch, self.phases, self.lanes),
+            observations[..., c : c + self.phases * self.lanes].reshape(
+                *batch, self.phases, self.lanes
+            ),
         )
 
 
@@ -78,7 +85,15 @@ class Layout:
         self.low: NDArray[np.float32] = np.array([cell.feature.low for cell in cells], np.float32)
         self.high: NDArray[np.float32] = np.array([cell.feature.high for cell in cells], np.float32)
         entries = [
-            (cell.feature.kind, cell.signal, cell.subject, at, cell.value, cell.feature.low, cell.feature.high)
+            (
+                cell.feature.kind,
+                cell.signal,
+                cell.subject,
+                at,
+                cell.value,
+                cell.feature.low,
+                cell.feature.high,
+            )
             for at, cell in enumerate(cells)
             if cell.signal >= 0
         ]
@@ -91,7 +106,12 @@ class Layout:
         view, shape = self._setup.signals[signal], self._shape
         lanes = range(shape.lanes if shape else len(view.lanes))
         phases = range(shape.phases if shape else len(view.greens))
-        ranges = {"lane": lanes, "phase": phases, "signal": range(1), "neighbour": range(NEIGHBOURS)}
+        ranges = {
+            "lane": lanes,
+            "phase": phases,
+            "signal": range(1),
+            "neighbour": range(NEIGHBOURS),
+        }
         if self._features == OBSERVATIONS["sumo-rl"]:
             order = [(feature, i) for feature in self._features for i in ranges[feature.scope]]
         else:

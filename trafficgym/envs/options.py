@@ -87,4 +87,6 @@ class Options:
 
 
 def _function(choice: Any, registered: dict[str, Function]) -> Function | None:
-    return choice if callable(choice) else registered.get(choice) if isinstance(choice, str) else None
+    return (
+        choice if callable(choice) else registered.get(choice) if isinstance(choice, str) else None
+    )

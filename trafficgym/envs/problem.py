@@ -27,9 +27,14 @@ class Problem:
         self.setup = setup = Setup(scenario, options.rules, dt, options.variation)
         self.agents = self._choose_agents(options.signals)
         self.views = [setup.signals[signal] for signal in self.agents]
-        self.end = setup.end_tick if options.duration is None else max(1, round(options.duration / dt))
+        self.end = (
+            setup.end_tick if options.duration is None else max(1, round(options.duration / dt))
+        )
         per_green = len(options.durations) if options.action == "duration" else 1
-        self.choices = [2 if options.action == "advance" else per_green * len(view.greens) for view in self.views]
+        self.choices = [
+            2 if options.action == "advance" else per_green * len(view.greens)
+            for view in self.views
+        ]
         install(setup, options.background, self.agents)
 
     def _choose_agents(self, ids: Sequence[str] | None) -> list[int]:
@@ -41,12 +46,16 @@ class Problem:
             return list(known.values())
         if BUSIEST in ids:
             flows = lane_flows(setup)
-            loads = [flows[v.first_sensor : v.first_sensor + len(v.lanes)].sum() for v in setup.signals]
+            loads = [
+                flows[v.first_sensor : v.first_sensor + len(v.lanes)].sum() for v in setup.signals
+            ]
             return [max(known.values(), key=lambda i: (len(setup.signals[i].greens) > 1, loads[i]))]
         for id in ids:
             if id not in known:
                 listed = ", ".join(list(known)[:30])
-                raise ScenarioError(f"{setup.scenario.name}: unknown signal {id!r}, expected one of {listed}")
+                raise ScenarioError(
+                    f"{setup.scenario.name}: unknown signal {id!r}, expected one of {listed}"
+                )
         return [known[id] for id in dict.fromkeys(ids)]
 
     @property
@@ -55,7 +64,9 @@ class Problem:
         views = self.setup.signals
         return {view.id: tuple(views[i].id for i in view.neighbours) for view in views}
 
-    def lay_out(self, features: Sequence[Feature], shape: Shape | None, readings: Shape | None) -> None:
+    def lay_out(
+        self, features: Sequence[Feature], shape: Shape | None, readings: Shape | None
+    ) -> None:
         options = self.options
         self.layout = Layout(self.setup, self.agents, features, shape)
         nothing = Sheet(template=[], entries=np.zeros(0, Entry.dtype))
@@ -64,7 +75,9 @@ class Problem:
         self.task = Task(
             agents=self.agents,
             observation=self.layout.sheet,
-            readings=Layout(self.setup, self.agents, READINGS, readings).sheet if readings else nothing,
+            readings=Layout(self.setup, self.agents, READINGS, readings).sheet
+            if readings
+            else nothing,
             action=ACTIONS[options.action],
             holds=[ticks(seconds, self.setup.dt) for seconds in options.durations],
             reward=reward,

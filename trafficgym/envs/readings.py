@@ -18,7 +18,9 @@ class Readings:
     (slots, phases, lanes). docs/environments.md lists them all.
     """
 
-    def __init__(self, values: NDArray[np.float32], shape: Shape, previous: "Readings | None" = None) -> None:
+    def __init__(
+        self, values: NDArray[np.float32], shape: Shape, previous: "Readings | None" = None
+    ) -> None:
         self._lanes, self._phases, self._signal, self.serves = shape.split(values)
         self._shape, self.previous = shape, previous
 

@@ -44,7 +44,9 @@ class SharedVecEnv(Adapter, VecEnv):
         self._restarts, self._is_staggered = restarts, staggered
         self._is_padded = bool((batch.own_choices < batch.arrays.width).any())
         self._actions: Any = None
-        self.observation_labels = [labels for e in range(num_envs) for _, labels, _ in self._spaces(e)]
+        self.observation_labels = [
+            labels for e in range(num_envs) for _, labels, _ in self._spaces(e)
+        ]
         VecEnv.__init__(self, batch.slots, self._spaces(0)[0][0], Discrete(batch.arrays.width))
 
     def _spaces(self, e: int) -> list[Any]:
@@ -86,7 +88,9 @@ class SharedVecEnv(Adapter, VecEnv):
         observations, rewards = self._observations(), arrays.rewards.astype(np.float32)
         infos: list[dict[str, Any]]
         if self._has_infos:
-            parts = zip(batch.masks.copy(), arrays.terms.tolist(), arrays.starvation.tolist(), strict=True)
+            parts = zip(
+                batch.masks.copy(), arrays.terms.tolist(), arrays.starvation.tolist(), strict=True
+            )
             infos = [{"action_mask": m, "waiting": w, "starvation": s} for m, w, s in parts]
         else:
             infos = [{} for _ in range(self.num_envs)]
@@ -99,7 +103,10 @@ class SharedVecEnv(Adapter, VecEnv):
                 metrics = batch.metrics(e).as_dict()
                 for slot in range(batch.first_slot[e], batch.first_slot[e + 1]):
                     dones[slot] = infos[slot]["TimeLimit.truncated"] = True
-                    infos[slot] |= {"metrics": dict(metrics), "terminal_observation": observations[slot]}
+                    infos[slot] |= {
+                        "metrics": dict(metrics),
+                        "terminal_observation": observations[slot],
+                    }
         if has_ended and self._restarts:
             batch.reset(ended, [None] * len(ended))
             observations, masks = self._observations(), batch.masks.copy()
@@ -131,7 +138,9 @@ class SharedVecEnv(Adapter, VecEnv):
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         setattr(self, attr_name, value)
 
-    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
         result = getattr(self, method_name)(*args, **kwargs)
         is_by_slot = method_name == "action_masks"
         return [result[slot] if is_by_slot else result for slot in self._get_indices(indices)]

@@ -26,11 +26,17 @@ def joint_spaces(batch: Batch, is_single: bool) -> tuple[Box, Discrete | MultiDi
     spaces, choices, views = batch.spaces(), batch.problems[0].choices, batch.problems[0].views
     if not spaces:
         raise ValueError("signals is empty, expected at least one id")
-    low, high = (np.concatenate([getattr(space, end) for space, _, _ in spaces]) for end in ("low", "high"))
+    low, high = (
+        np.concatenate([getattr(space, end) for space, _, _ in spaces]) for end in ("low", "high")
+    )
     box = Box(low.astype(np.float32), high.astype(np.float32))
     if is_single:
         return box, Discrete(choices[0]), spaces[0][1]
-    labels = [f"{view.id}/{label}" for view, (_, own, _) in zip(views, spaces, strict=True) for label in own]
+    labels = [
+        f"{view.id}/{label}"
+        for view, (_, own, _) in zip(views, spaces, strict=True)
+        for label in own
+    ]
     return box, MultiDiscrete(choices), labels
 
 
@@ -46,10 +52,14 @@ class NetworkEnv(Adapter, gymnasium.Env[Observation, Any]):
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
     _is_single = False
 
-    def __init__(self, scenario: Source = "intersection", render_mode: str | None = None, **options: Any) -> None:
+    def __init__(
+        self, scenario: Source = "intersection", render_mode: str | None = None, **options: Any
+    ) -> None:
         self.batch = make_batch(scenario, 1, options)
         self._set_render_mode(render_mode)
-        self.observation_space, self.action_space, self.observation_labels = joint_spaces(self.batch, self._is_single)
+        self.observation_space, self.action_space, self.observation_labels = joint_spaces(
+            self.batch, self._is_single
+        )
         self._real = np.arange(self.batch.arrays.width) < self.batch.own_choices[:, None]
 
     def reset(
@@ -73,14 +83,19 @@ class NetworkEnv(Adapter, gymnasium.Env[Observation, Any]):
 
     def _outcome(self) -> tuple[float, dict[str, Any]]:
         arrays, count = self.batch.arrays, self.batch.slots
-        term, starvation = sum(arrays.terms.tolist()) / count, sum(arrays.starvation.tolist()) / count
+        term, starvation = (
+            sum(arrays.terms.tolist()) / count,
+            sum(arrays.starvation.tolist()) / count,
+        )
         info = {"action_mask": self._mask(), "waiting": term, "starvation": starvation}
         return term + starvation, info | {"signal_rewards": arrays.rewards.copy()}
 
     def _mask(self) -> Any:
         """As `MultiDiscrete.sample` takes it: a mask for each signal."""
         rows = self.batch.masks.copy()
-        return tuple([row[:size] for row, size in zip(rows, self.batch.problems[0].choices, strict=True)])
+        return tuple(
+            [row[:size] for row, size in zip(rows, self.batch.problems[0].choices, strict=True)]
+        )
 
     def action_masks(self) -> NDArray[np.bool_]:
         return self.batch.masks[self._real].astype(bool)
@@ -103,13 +118,19 @@ class SignalEnv(NetworkEnv):
 
     _is_single = True
 
-    def __init__(self, scenario: Source = "intersection", signal: str | None = None, **options: Any) -> None:
+    def __init__(
+        self, scenario: Source = "intersection", signal: str | None = None, **options: Any
+    ) -> None:
         super().__init__(scenario, **one_signal(signal, options))
 
     def _outcome(self) -> tuple[float, dict[str, Any]]:
         arrays = self.batch.arrays
         term, starvation = arrays.terms.item(), arrays.starvation.item()
-        return term + starvation, {"action_mask": self._mask(), "waiting": term, "starvation": starvation}
+        return term + starvation, {
+            "action_mask": self._mask(),
+            "waiting": term,
+            "starvation": starvation,
+        }
 
     def _mask(self) -> Any:
         return self.batch.arrays.masks.astype(np.int8)

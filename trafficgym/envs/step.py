@@ -2,14 +2,15 @@
 
 from trafficgym.control.loop import advance
 from trafficgym.control.rules import overdue_lane
-from trafficgym.core.jit import entry, kernel
+from trafficgym.core.jit import entry, kernel, prefetch
 from trafficgym.core.measure import measure
-from trafficgym.core.state import READY
+from trafficgym.core.state import READY, State
 from trafficgym.envs.act import act, may_act
 from trafficgym.envs.observe import observed
 from trafficgym.envs.reward import earn, shared_terms
 from trafficgym.envs.tables import IDLE, RESET, RUNNING, STARTING, Arrays, Env
 
+FITS_IN_CACHE = 4  # environments
 BAD_ACTION, HAS_NEEDS, HAS_ENDED = 1, 2, 4  # bits of what a step returns
 
 
@@ -23,6 +24,15 @@ def _begin(batch: Arrays) -> int:
         if batch.status[e] == IDLE:
             batch.status[e] = STARTING
     return 0
+
+
+@kernel
+def _warm(s: State) -> None:
+    """A batch does not fit in the cache, and events read their rows at random: it is faster to
+    stream them in first."""
+    prefetch(s.vehicles, s.count + 1)
+    prefetch(s.places, s.places_used)
+    prefetch(s.live, min(len(s.live), 4 * s.count))
 
 
 @kernel
@@ -65,6 +75,8 @@ def step_envs(batch: Arrays, begins: bool, start: int, stop: int) -> int:
             continue
         state = env.state
         if status == STARTING:
+            if len(batch.envs) > FITS_IN_CACHE:
+                _warm(state)
             _act(batch, env)
             state.until = min(state.tick + env.panel.wiring.decision, env.end)
         if status != RESET:

@@ -1,6 +1,17 @@
 """What the environment's kernels read and write."""
 
-from trafficgym.core.jit import Bytes, Double, Doubles, Floats, Ints, Longs, Row, Struct, Structs, Table
+from trafficgym.core.jit import (
+    Bytes,
+    Double,
+    Doubles,
+    Floats,
+    Ints,
+    Longs,
+    Row,
+    Struct,
+    Structs,
+    Table,
+)
 from trafficgym.core.panel import Panel
 from trafficgym.core.state import State
 

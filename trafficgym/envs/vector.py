@@ -18,7 +18,11 @@ Array = NDArray[Any]
 class NetworkVectorEnv(Adapter, VectorEnv[Array, Array, Array]):
     """Copies of `Network-v0`. Its `action_mask` has the signals' masks end to end."""
 
-    metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
+    metadata = {
+        "render_modes": RENDER_MODES,
+        "render_fps": RENDER_FPS,
+        "autoreset_mode": AutoresetMode.NEXT_STEP,
+    }
     _is_single = False
 
     def __init__(
@@ -30,7 +34,10 @@ class NetworkVectorEnv(Adapter, VectorEnv[Array, Array, Array]):
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
-        self.batch, self.num_envs = make_batch(scenario, num_envs, options, threads=threads), num_envs
+        self.batch, self.num_envs = (
+            make_batch(scenario, num_envs, options, threads=threads),
+            num_envs,
+        )
         self._set_render_mode(render_mode)
         self._mode = AutoresetMode(autoreset_mode)
         self.metadata = self.metadata | {"autoreset_mode": self._mode}
@@ -58,7 +65,9 @@ class NetworkVectorEnv(Adapter, VectorEnv[Array, Array, Array]):
             seed = [None if seed is None else int(seed) + e for e in range(self.num_envs)]
         chosen = np.asarray((options or {}).get("reset_mask", np.ones(self.num_envs, bool)), bool)
         if len(seed) != self.num_envs or chosen.shape != (self.num_envs,):
-            raise ValueError(f"expected a seed and a reset_mask entry for each of {self.num_envs} environments")
+            raise ValueError(
+                f"expected a seed and a reset_mask entry for each of {self.num_envs} environments"
+            )
         envs = np.flatnonzero(chosen).tolist()
         self.batch.reset(envs, [seed[e] for e in envs])
         return self._observations(), {"action_mask": self._masks(), "_action_mask": chosen.copy()}
@@ -70,7 +79,11 @@ class NetworkVectorEnv(Adapter, VectorEnv[Array, Array, Array]):
             values.copy() if self._is_single else values.reshape(count, -1).mean(1)
             for values in (batch.arrays.terms, batch.arrays.starvation)
         )
-        info: dict[str, Any] = {"action_mask": self._masks(), "waiting": terms, "starvation": starvation}
+        info: dict[str, Any] = {
+            "action_mask": self._masks(),
+            "waiting": terms,
+            "starvation": starvation,
+        }
         info |= {f"_{key}": np.ones(count, bool) for key in info}
         observations, truncated = self._observations(), batch.arrays.is_over.astype(bool)
         if has_ended:

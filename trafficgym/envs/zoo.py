@@ -47,7 +47,9 @@ class SignalsEnv(Adapter, ParallelEnv):
         self.action_spaces = {id: Discrete(size) for id, size in choices.items()}
         self._slices = {id: at for id, (_, _, at) in spaces.items()}
         width = self.batch.arrays.width
-        self._masks = {id: slice(i * width, i * width + size) for i, (id, size) in enumerate(choices.items())}
+        self._masks = {
+            id: slice(i * width, i * width + size) for i, (id, size) in enumerate(choices.items())
+        }
 
     def observation_space(self, agent: str) -> Any:
         return self.observation_spaces[agent]
@@ -59,14 +61,18 @@ class SignalsEnv(Adapter, ParallelEnv):
         values = self.batch.observations
         return {id: values[at].copy() for id, at in self._slices.items()}
 
-    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Observations, Infos]:
+    def reset(
+        self, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observations, Infos]:
         self.batch.reset([0], [seed])
         if self.max_cycles is not None:
             env = self.batch.arrays.envs[0]
             env.end = min(env.end, self.max_cycles * env.panel.wiring.decision)
         self.agents = list(self.possible_agents)
         masks = self.batch.arrays.masks
-        return self._observations(), {id: {"action_mask": masks[at].astype(np.int8)} for id, at in self._masks.items()}
+        return self._observations(), {
+            id: {"action_mask": masks[at].astype(np.int8)} for id, at in self._masks.items()
+        }
 
     def step(
         self, actions: dict[str, Any]
@@ -90,14 +96,24 @@ class SignalsEnv(Adapter, ParallelEnv):
         if self.render_mode == "human":
             self.render()
         rewards = dict(zip(ids, arrays.rewards.tolist(), strict=True))
-        return self._observations(), rewards, dict.fromkeys(ids, False), dict.fromkeys(ids, is_over), infos
+        return (
+            self._observations(),
+            rewards,
+            dict.fromkeys(ids, False),
+            dict.fromkeys(ids, is_over),
+            infos,
+        )
 
     def _refuse(self, actions: dict[str, Any]) -> None:
         if not self.agents:
             raise RuntimeError("no episode is running: call reset()")
         if unknown := [id for id in actions if id not in self._slices]:
-            raise ValueError(f"unknown agent {unknown[0]!r}, expected one of {', '.join(self.agents[:30])}")
-        raise ValueError(f"no action for {', '.join(id for id in self.agents if id not in actions)}")
+            raise ValueError(
+                f"unknown agent {unknown[0]!r}, expected one of {', '.join(self.agents[:30])}"
+            )
+        raise ValueError(
+            f"no action for {', '.join(id for id in self.agents if id not in actions)}"
+        )
 
     def action_masks(self) -> dict[str, NDArray[np.bool_]]:
         return {id: self.batch.arrays.masks[at].astype(bool) for id, at in self._masks.items()}

@@ -19,7 +19,9 @@ class Contender:
     is_baseline = False
     rules: dict[str, Any] | None = None  # those that it was trained under
 
-    def play(self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]) -> Iterator[Batch]:
+    def play(
+        self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
+    ) -> Iterator[Batch]:
         """Yields its batch, an environment for each seed, at the start and after each decision."""
         raise NotImplementedError
 
@@ -44,7 +46,9 @@ class Baseline(Contender):
         self.controller, self.name = controller, str(controller)
         self.is_baseline = controller.name != "random"
 
-    def play(self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]) -> Iterator[Batch]:
+    def play(
+        self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
+    ) -> Iterator[Batch]:
         batch = make_batch(scenario, len(seeds), options | {"signals": (), "background": self.name})
         return _play(batch, seeds, lambda _: ())
 
@@ -59,9 +63,13 @@ class Own(Contender):
     def __init__(self, controller: Any, name: str) -> None:
         self.controller, self.name = controller, name
 
-    def play(self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]) -> Iterator[Batch]:
+    def play(
+        self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
+    ) -> Iterator[Batch]:
         choose = self.controller() if isinstance(self.controller, type) else self.controller
-        return _play(make_batch(scenario, len(seeds), options | {"observation": _nothing}), seeds, choose)
+        return _play(
+            make_batch(scenario, len(seeds), options | {"observation": _nothing}), seeds, choose
+        )
 
 
 class Trained(Contender):
@@ -72,7 +80,9 @@ class Trained(Contender):
         options = self.run.config.options(training=False)
         self.rules = {name: options[name] for name in RULES if name in options} if folder else None
 
-    def play(self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]) -> Iterator[Batch]:
+    def play(
+        self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
+    ) -> Iterator[Batch]:
         from trafficgym.learn.acting import Actor, torch_threads
 
         same_rules = dict.fromkeys(RULES) | {"dt": 0.5} | options
@@ -116,5 +126,7 @@ def common_rules(contenders: Sequence[Contender], protocol: Any) -> dict[str, An
     trained = [each for each in contenders if each.rules is not None]
     for other in trained[1:]:
         if other.rules != trained[0].rules:
-            raise ValueError(f"{trained[0].name} and {other.name} were trained under different rules; choose one --protocol for all")
+            raise ValueError(
+                f"{trained[0].name} and {other.name} were trained under different rules; choose one --protocol for all"
+            )
     return dict(trained[0].rules or {}) if trained else {}

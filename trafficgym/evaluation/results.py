@@ -43,7 +43,11 @@ class Interval(NamedTuple):
         from scipy.special import stdtrit
 
         count = len(values)
-        spread = stdtrit(count - 1, 0.975) * np.std(values, ddof=1) / math.sqrt(count) if count > 1 else math.nan
+        spread = (
+            stdtrit(count - 1, 0.975) * np.std(values, ddof=1) / math.sqrt(count)
+            if count > 1
+            else math.nan
+        )
         return cls(float(np.mean(values)), float(spread))
 
     def __format__(self, spec: str) -> str:
@@ -80,26 +84,37 @@ class Evaluation:
 
     def values(self, controller: str, metric: str, condition: str = NORMAL) -> Any:
         """One metric, by seed."""
-        return np.array([getattr(result.metrics, metric) for result in self.of(controller, condition)])
+        return np.array(
+            [getattr(result.metrics, metric) for result in self.of(controller, condition)]
+        )
 
     def longest_waits(self, controller: str, condition: str = NORMAL) -> dict[str, float]:
         """By signalled lane, over all seeds."""
         results = self.of(controller, condition)
-        return {lane: max(r.longest_waits[lane] for r in results) for lane in results[0].longest_waits}
+        return {
+            lane: max(r.longest_waits[lane] for r in results) for lane in results[0].longest_waits
+        }
 
     def summary(self) -> list[Summary]:
         """For each condition, the controllers from the least delay to the most."""
         rows = []
         for condition in dict.fromkeys(result.condition for result in self.results):
-            delays = {each.name: self.values(each.name, "mean_delay", condition) for each in self.contenders}
+            delays = {
+                each.name: self.values(each.name, "mean_delay", condition)
+                for each in self.contenders
+            }
             baselines = [each.name for each in self.contenders if each.is_baseline]
             best = min(baselines, key=lambda name: delays[name].mean(), default=None)
             for name in sorted(delays, key=lambda name: delays[name].mean()):
-                versus = None if best in (None, name) else Interval.of(delays[name] - delays[str(best)])
+                versus = (
+                    None if best in (None, name) else Interval.of(delays[name] - delays[str(best)])
+                )
                 rows.append(self._summarise(name, condition, versus, best))
         return rows
 
-    def _summarise(self, name: str, condition: str, versus: Interval | None, best: str | None) -> Summary:
+    def _summarise(
+        self, name: str, condition: str, versus: Interval | None, best: str | None
+    ) -> Summary:
         def values(metric: str) -> Any:
             return self.values(name, metric, condition)
 
@@ -132,7 +147,10 @@ class Evaluation:
         ]
 
     def to_json(self) -> str:
-        rows = [row | {"longest_wait_by_lane": r.longest_waits} for row, r in zip(self.rows(), self.results, strict=True)]
+        rows = [
+            row | {"longest_wait_by_lane": r.longest_waits}
+            for row, r in zip(self.rows(), self.results, strict=True)
+        ]
         return json.dumps(rows, indent=1)
 
     def to_csv(self) -> str:
@@ -142,7 +160,11 @@ class Evaluation:
     @property
     def caption(self) -> str:
         options, seeds = Options(**self.options), len(self.of(self.contenders[0].name))
-        rules = f"the {options.protocol} protocol" if isinstance(options.protocol, str) else f"decisions every {options.rules.decision:g} s"
+        rules = (
+            f"the {options.protocol} protocol"
+            if isinstance(options.protocol, str)
+            else f"decisions every {options.rules.decision:g} s"
+        )
         text = f"{self.scenario.name} in {options.backend}, {rules}, {seeds} seeds. Seconds; ± is a 95% interval."
         has_plan = any(each.name == "plan" for each in self.contenders)
         return text + (" Only plan keeps its own timing." if has_plan else "")
@@ -150,7 +172,14 @@ class Evaluation:
     def cells(self) -> tuple[list[str], list[list[str]]]:
         """The summary as a header and rows of text."""
         summary = self.summary()
-        header = ["condition", "controller", "travel time", "delay", "vs best baseline", "worst delay (seed)"]
+        header = [
+            "condition",
+            "controller",
+            "travel time",
+            "delay",
+            "vs best baseline",
+            "worst delay (seed)",
+        ]
         header += ["approach time", "finished", "longest wait", "gridlocks"]
         rows = [
             [
@@ -175,14 +204,25 @@ class Evaluation:
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
         for index, name in enumerate(header):
             width = max(*(len(row[index]) for row in rows), *map(len, name.split()))
-            table.add_column(name, justify="left" if name in ("condition", "controller") else "right", width=width)
+            table.add_column(
+                name,
+                justify="left" if name in ("condition", "controller") else "right",
+                width=width,
+            )
         for row in rows:
             table.add_row(*map(Text, row))
         console = Console(width=1000, color_system=None)
         with console.capture() as captured:
             console.print(table)
         worst = max(self.summary(), key=lambda row: row.longest_wait)
-        where = f"\nThe longest wait, under {worst.controller}, was for lane {worst.longest_wait_lane}." if worst.longest_wait_lane else ""
+        where = (
+            f"\nThe longest wait, under {worst.controller}, was for lane {worst.longest_wait_lane}."
+            if worst.longest_wait_lane
+            else ""
+        )
         for result in [result for result in self.results if result.gridlock][:1]:
             where += f"\nUnder {result.controller}, seed {result.seed}: {result.gridlock}"
-        return "\n".join(line.rstrip() for line in captured.get().splitlines()) + f"\n{self.caption}{where}"
+        return (
+            "\n".join(line.rstrip() for line in captured.get().splitlines())
+            + f"\n{self.caption}{where}"
+        )

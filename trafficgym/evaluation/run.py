@@ -42,7 +42,11 @@ def evaluate(
     scenario = load(scenario)
     listed = controllers if isinstance(controllers, list | tuple) else [controllers]
     contenders = [contender(controller) for controller in listed]
-    chosen = list(range(seeds)) if isinstance(seeds, numbers.Integral) else [checked_seed(s) for s in seeds]  # type: ignore[union-attr]
+    chosen = (
+        list(range(seeds))
+        if isinstance(seeds, numbers.Integral)
+        else [checked_seed(s) for s in seeds]
+    )  # type: ignore[union-attr]
     if not chosen or not contenders:
         raise ValueError("expected at least one seed and one controller")
     options = common_rules(contenders, protocol) | options
@@ -61,7 +65,11 @@ def evaluate(
 
 
 def play(
-    each: Contender, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any], condition: str = NORMAL
+    each: Contender,
+    scenario: Scenario,
+    seeds: Sequence[int],
+    options: dict[str, Any],
+    condition: str = NORMAL,
 ) -> Iterator[Result]:
     is_own = options.get("backend", "trafficgym") == "trafficgym"
     size = AT_ONCE if is_own and scenario.expected_vehicles < 100_000 else 1
@@ -69,7 +77,14 @@ def play(
         group = seeds[start : start + size]
         (batch,) = deque(each.play(scenario, group, options), maxlen=1)
         for e, seed in enumerate(group):
-            yield Result(each.name, seed, condition, batch.metrics(e), batch.longest_waits(e), Traffic(batch.worlds[e]).gridlock())
+            yield Result(
+                each.name,
+                seed,
+                condition,
+                batch.metrics(e),
+                batch.longest_waits(e),
+                Traffic(batch.worlds[e]).gridlock(),
+            )
 
 
 def tuned(each: Contender, scenario: Scenario, options: dict[str, Any]) -> Contender:
@@ -96,9 +111,14 @@ def _named_apart(contenders: list[Contender]) -> list[Contender]:
     return list(seen.values())
 
 
-def _conditions(scenario: Scenario, options: dict[str, Any]) -> list[tuple[str, Scenario, dict[str, Any]]]:
+def _conditions(
+    scenario: Scenario, options: dict[str, Any]
+) -> list[tuple[str, Scenario, dict[str, Any]]]:
     found: list[tuple[str, Scenario, dict[str, Any]]] = [(NORMAL, scenario, {})]
-    found += [(f"demand {factor:g}x", scenario.scale_demand(factor), {}) for factor in (0.5, 0.75, 1.25, 1.5)]
+    found += [
+        (f"demand {factor:g}x", scenario.scale_demand(factor), {})
+        for factor in (0.5, 0.75, 1.25, 1.5)
+    ]
     found += [("aggressive drivers", scenario, {"drivers": (0.3, 0.7, 0.0)})]
     found += [("cautious drivers", scenario, {"drivers": (0.3, 0.0, 0.7)})]
     setup = Setup(scenario, Protocol(), 0.5)

@@ -88,8 +88,15 @@ def read_flows(path: Path) -> Demand:
             route = routes.setdefault(Route(entry.route, "waypoints"), len(routes))
             flows.append(
                 Flow(
-                    name, (route,), (vehicles[entry.vehicle],), start,
-                    period=period, count=count, lane="random", speed=0.0, separator="_",
+                    name,
+                    (route,),
+                    (vehicles[entry.vehicle],),
+                    start,
+                    period=period,
+                    count=count,
+                    lane="random",
+                    speed=0.0,
+                    separator="_",
                 )
             )
     return Demand(tuple(flows), tuple(routes), tuple(drivers) or (Vehicle().driver("default"),))
@@ -110,11 +117,15 @@ def locate(config: Path, folder: str, name: str) -> Path:
 
 def read_files(roadnet: Path, flows: Path | None) -> Loaded:
     network, demand = read_roadnet(roadnet), read_flows(flows) if flows else Demand()
-    return Loaded("cityflow", roadnet, [flows] if flows else [], network, demand, discretionary_changes=False)
+    return Loaded(
+        "cityflow", roadnet, [flows] if flows else [], network, demand, discretionary_changes=False
+    )
 
 
 def read_config(path: Path) -> Loaded:
     config = read_json(path, Config)
-    loaded = read_files(*(locate(path, config.dir, f) for f in (config.roadnet_file, config.flow_file)))
+    loaded = read_files(
+        *(locate(path, config.dir, f) for f in (config.roadnet_file, config.flow_file))
+    )
     loaded.discretionary_changes = config.lane_change
     return loaded

@@ -99,7 +99,10 @@ def _road(road: _Road, widths: dict[str, float]) -> Road:
     if len(road.points) < 2:
         raise ScenarioError(f"road {road.id!r}: expected at least 2 points")
     edge = geometry.polyline(_line(road.points))
-    for end, next_to, junction in ((0, 1, road.start_intersection), (-1, -2, road.end_intersection)):
+    for end, next_to, junction in (
+        (0, 1, road.start_intersection),
+        (-1, -2, road.end_intersection),
+    ):
         edge[end] += geometry.direction(edge[end], edge[next_to]) * widths.get(junction, 0.0)
     normals, offset, lanes = geometry.right_normals(edge), 0.0, []
     for index, lane in enumerate(road.lanes):
@@ -115,7 +118,9 @@ def _lane(roads: dict[str, Road], road: str, index: int) -> Lane:
         raise ScenarioError(f"a roadLink names the unknown road {road!r}")
     lanes = roads[road].lanes
     if not 0 <= index < len(lanes):
-        raise ScenarioError(f"a laneLink names lane {index} of road {road!r}, which has {len(lanes)}")
+        raise ScenarioError(
+            f"a laneLink names lane {index} of road {road!r}, which has {len(lanes)}"
+        )
     return lanes[-1 - index]  # CityFlow counts from the centre
 
 
@@ -139,13 +144,17 @@ def _junction(source: _Intersection, roads: dict[str, Road], signal: Signal | No
             if id in connectors:
                 continue
             shape = _shape(path.points, start, end)
-            speed = min(start.speed, end.speed, math.inf if movement.type == "go_straight" else TURN_SPEED)
+            speed = min(
+                start.speed, end.speed, math.inf if movement.type == "go_straight" else TURN_SPEED
+            )
             length = max(geometry.length(shape), 0.05)
             light = signal.id if signal else None
             connectors[id] = Connector(id, start.id, end.id, shape, length, speed, "g", light, link)
             ranks.append(RANK[movement.type])
     if len(ranks) > limits.CONNECTORS_PER_JUNCTION:
-        raise ScenarioError(f"{len(ranks)} laneLinks, the limit is {limits.CONNECTORS_PER_JUNCTION}")
+        raise ScenarioError(
+            f"{len(ranks)} laneLinks, the limit is {limits.CONNECTORS_PER_JUNCTION}"
+        )
     yields = np.less.outer(ranks, ranks)
     return Junction(source.id, source.point.x, source.point.y, tuple(connectors.values()), yields)
 
@@ -166,7 +175,10 @@ def _signal(source: _Intersection) -> Signal | None:
     )
     always = set.intersection(*opened)
     is_green = [movements > always or len(steps) == 1 for movements in opened]
-    if any(green and step.time > LONGEST_TRANSITION for green, step in zip(is_green, steps, strict=True)):
+    if any(
+        green and step.time > LONGEST_TRANSITION
+        for green, step in zip(is_green, steps, strict=True)
+    ):
         # In files made from SUMO nets, short phases that open nothing new are the yellows.
         for index, step in enumerate(steps):
             is_repeat = len(steps) > 1 and opened[index] <= opened[index - 1]

@@ -46,10 +46,14 @@ def fetch(name: str, may_download: bool = True) -> Path:
             return folder
     import pooch
 
-    folder = Path(os.environ.get("TRAFFICGYM_CACHE") or pooch.os_cache("trafficgym"), dataset.folder)
+    folder = Path(
+        os.environ.get("TRAFFICGYM_CACHE") or pooch.os_cache("trafficgym"), dataset.folder
+    )
     if not all((folder / file.name).is_file() for file in dataset.files):
         if not may_download:
-            raise ScenarioError(f"{name} is not downloaded yet; `trafficgym check {name}` fetches it")
+            raise ScenarioError(
+                f"{name} is not downloaded yet; `trafficgym check {name}` fetches it"
+            )
         print(f"Downloading {name} into {folder}, {dataset.credit}", file=sys.stderr)
     for file in dataset.files if may_download else ():
         url = f"{HOST}/{dataset.source}/{file.remote}"

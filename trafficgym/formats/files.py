@@ -21,7 +21,16 @@ from trafficgym.scenario.errors import ScenarioError, located
 T = TypeVar("T")
 _CHUNK = 1 << 22
 _YAML_NODES = 2_000_000  # after aliases are expanded
-_UNREADABLE = (OSError, EOFError, zlib.error, ValueError, LookupError, csv.Error, expat.ExpatError, yaml.YAMLError)
+_UNREADABLE = (
+    OSError,
+    EOFError,
+    zlib.error,
+    ValueError,
+    LookupError,
+    csv.Error,
+    expat.ExpatError,
+    yaml.YAMLError,
+)
 
 
 @contextmanager
@@ -56,7 +65,9 @@ def read_bytes(path: Path, limit: int = limits.FILE_BYTES) -> bytes:
 def read_json(path: Path, shape: type[T]) -> T:
     with reading(path):
         data = read_bytes(path)
-        return msgspec.json.decode(data.decode(json.detect_encoding(data)), type=shape, strict=False)
+        return msgspec.json.decode(
+            data.decode(json.detect_encoding(data)), type=shape, strict=False
+        )
 
 
 def read_xml(path: Path, *roots: str) -> Element:
@@ -95,13 +106,17 @@ class _YamlLoader(yaml.SafeLoader):
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
-                    raise ScenarioError(f"line {key.start_mark.line + 1}: {key.value!r} is repeated")
+                    raise ScenarioError(
+                        f"line {key.start_mark.line + 1}: {key.value!r} is repeated"
+                    )
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
 
 _YamlLoader.yaml_implicit_resolvers = {}
-_YamlLoader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile("^(~|null|)$"), ["~", "n", ""])
+_YamlLoader.add_implicit_resolver(
+    "tag:yaml.org,2002:null", re.compile("^(~|null|)$"), ["~", "n", ""]
+)
 _YamlLoader.add_implicit_resolver("tag:yaml.org,2002:merge", re.compile("^<<$"), ["<"])
 
 

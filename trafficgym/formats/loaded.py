@@ -54,7 +54,11 @@ class Loaded:
                 notes=tuple(self.notes),
                 files={key: tuple(str(p.resolve()) for p in paths) for key, paths in files.items()},
             )
-            if self.demand.flows and self.scale and not (scenario.expected_vehicles or self.allows_empty):
+            if (
+                self.demand.flows
+                and self.scale
+                and not (scenario.expected_vehicles or self.allows_empty)
+            ):
                 first = min(flow.begin for flow in self.demand.flows)
                 raise ScenarioError(
                     f"no vehicle departs in the window from {begin:g} to {begin + duration:g} s; "
@@ -64,7 +68,9 @@ class Loaded:
 
     def _first_hour(self) -> float:
         """Zero, unless the demand only begins after the first hour."""
-        first = min((max(flow.begin, 0) for flow in self.demand.flows if flow.count != 0), default=0)
+        first = min(
+            (max(flow.begin, 0) for flow in self.demand.flows if flow.count != 0), default=0
+        )
         return 0.0 if first < HOUR else 60.0 * math.floor(first / 60)
 
     def _skip_bad_trips(self) -> None:

@@ -53,7 +53,9 @@ def keeps_left(root: Element) -> bool:
     lat, lon = (finite(node.get(name, "")) or 0.0 for name in ("lat", "lon"))
 
     def is_within(*areas: tuple[float, float, float, float]) -> bool:
-        return any(south <= lat <= north and west <= lon <= east for south, west, north, east in areas)
+        return any(
+            south <= lat <= north and west <= lon <= east for south, west, north, east in areas
+        )
 
     return is_within(*_KEEPS_LEFT) and not is_within(_NORMANDY, _KOREA)
 
@@ -61,10 +63,19 @@ def keeps_left(root: Element) -> bool:
 def _convert(folder: Path, arguments: list[str]) -> Network:
     home = require("sumo", "sumo").SUMO_HOME
     command = [str(Path(home, "bin", "netconvert")), *arguments, *_ALWAYS.split(), "-o", NETWORK]
-    done = subprocess.run(command, cwd=folder, env=os.environ | {"SUMO_HOME": home}, capture_output=True, text=True, errors="replace")
+    done = subprocess.run(
+        command,
+        cwd=folder,
+        env=os.environ | {"SUMO_HOME": home},
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
     if done.returncode:
         errors = [line for line in done.stderr.splitlines() if line.startswith("Error")]
-        raise ScenarioError(f"netconvert could not convert it: {' '.join(errors[:3]) or done.returncode}")
+        raise ScenarioError(
+            f"netconvert could not convert it: {' '.join(errors[:3]) or done.returncode}"
+        )
     return load(folder / NETWORK, demand=[]).network
 
 
@@ -76,12 +87,23 @@ def _crossings(network: Network) -> list[str]:
         for junction in network.junctions
         if all(c.keep_clear and c.signal is None for c in junction.connectors)
         and len({road_of[c.source] for c in junction.connectors}) > 1
-        and len({end for c in junction.connectors for end in (roads[road_of[c.source]].start, roads[road_of[c.target]].end)}) > 2
+        and len(
+            {
+                end
+                for c in junction.connectors
+                for end in (roads[road_of[c.source]].start, roads[road_of[c.target]].end)
+            }
+        )
+        > 2
     ]
 
 
 def import_map(
-    map: str | Path, out: str | Path, left_hand: bool | None = None, signalise: bool = False, rate: float | None = None
+    map: str | Path,
+    out: str | Path,
+    left_hand: bool | None = None,
+    signalise: bool = False,
+    rate: float | None = None,
 ) -> Path:
     """Write a network and a scenario with random trips into a new or empty folder.
 
@@ -93,7 +115,11 @@ def import_map(
     root = read_xml(map, "osm", "OpenDRIVE")
     if any(element.tag == "include" for element in root.iter()):
         raise ScenarioError(f"{map}: it includes other files, which are not read")
-    arguments = ["--osm-files", "map.xml", *_OSM.split()] if root.tag == "osm" else ["--opendrive-files", "map.xml"]
+    arguments = (
+        ["--osm-files", "map.xml", *_OSM.split()]
+        if root.tag == "osm"
+        else ["--opendrive-files", "map.xml"]
+    )
     arguments += ["--lefthand"] * (keeps_left(root) if left_hand is None else left_hand)
     with tempfile.TemporaryDirectory() as scratch, located(map):
         folder = Path(scratch)
@@ -103,10 +129,21 @@ def import_map(
             (folder / NETWORK).rename(folder / "plain.net.xml")
             network = _convert(folder, ["-s", "plain.net.xml", f"--tls.set={','.join(crossings)}"])
         kilometres = sum(lane.length for lane in network.lanes.values()) / 1000
-        rate = round(min(max(RATE_PER_KM * kilometres, RATES[0]), RATES[1])) if rate is None else rate
-        scenario = {"version": VERSION, "name": map.name.partition(".")[0], "base": NETWORK, "demand": [{"random_trips": rate}]}
-        credit = "# Map data (c) OpenStreetMap contributors, ODbL 1.0\n" if root.tag == "osm" else ""
-        (folder / SCENARIO).write_text(credit + yaml.safe_dump(scenario, sort_keys=False), encoding="utf-8")
+        rate = (
+            round(min(max(RATE_PER_KM * kilometres, RATES[0]), RATES[1])) if rate is None else rate
+        )
+        scenario = {
+            "version": VERSION,
+            "name": map.name.partition(".")[0],
+            "base": NETWORK,
+            "demand": [{"random_trips": rate}],
+        }
+        credit = (
+            "# Map data (c) OpenStreetMap contributors, ODbL 1.0\n" if root.tag == "osm" else ""
+        )
+        (folder / SCENARIO).write_text(
+            credit + yaml.safe_dump(scenario, sort_keys=False), encoding="utf-8"
+        )
         load(folder / SCENARIO)
         out.mkdir(parents=True, exist_ok=True)
         for name in (NETWORK, SCENARIO):

@@ -23,7 +23,12 @@ Mix = str | dict[str, float]
 _PERIOD = {"begin": Column(("start",), SECONDS, False), "end": Column((), SECONDS, False)}
 _RATE = Column(("count", "flow", "vehicles", "volume", "trips"), PER_HOUR)
 OD_COLUMNS = {"origin": Column(("from",)), "destination": Column(("to",)), "rate": _RATE, **_PERIOD}
-COUNT_COLUMNS = {"from": Column(("from_road",)), "to": Column(("to_road",)), "rate": _RATE, **_PERIOD}
+COUNT_COLUMNS = {
+    "from": Column(("from_road",)),
+    "to": Column(("to_road",)),
+    "rate": _RATE,
+    **_PERIOD,
+}
 
 
 class _Source(Struct, forbid_unknown_fields=True):
@@ -77,7 +82,9 @@ def _beside(path: Path, name: str) -> Path:
 def _driver_classes(path: Path, entries: list[str | dict[str, Any]]) -> dict[str, Driver]:
     classes = dict(CLASSES)
     for entry in entries:
-        for values in read_yaml(_beside(path, entry), _File).drivers if isinstance(entry, str) else [entry]:
+        for values in (
+            read_yaml(_beside(path, entry), _File).drivers if isinstance(entry, str) else [entry]
+        ):
             if not isinstance(values, dict) or "name" not in values:
                 raise ScenarioError(f"drivers: expected a class with a name, not {values!r}")
             like = _class_named(str(values.get("like", "normal")), classes)
@@ -101,31 +108,47 @@ def _mix(mix: Mix, classes: dict[str, Driver]) -> dict[Driver, float]:
     return {_class_named(name, classes): share for name, share in shares.items()}
 
 
-def _rows(path: Path, columns: dict[str, Column], source: _Source) -> dict[tuple[float, float | None], dict[Any, float]]:
+def _rows(
+    path: Path, columns: dict[str, Column], source: _Source
+) -> dict[tuple[float, float | None], dict[Any, float]]:
     """Rates by period, and by the pair of ids in the first two columns."""
     sheet, periods = read_sheet(path, columns), defaultdict[Any, Any](lambda: defaultdict(float))
     first, second = list(columns)[:2]
     for i, rate in enumerate(sheet["rate"].tolist()):
         if rate < 0:
-            raise ScenarioError(f"{path}: the rate from {sheet[first][i]!r} to {sheet[second][i]!r} is negative")
-        period = tuple(float(sheet[name][i]) if name in sheet else getattr(source, name) for name in _PERIOD)
+            raise ScenarioError(
+                f"{path}: the rate from {sheet[first][i]!r} to {sheet[second][i]!r} is negative"
+            )
+        period = tuple(
+            float(sheet[name][i]) if name in sheet else getattr(source, name) for name in _PERIOD
+        )
         periods[period][sheet[first][i], sheet[second][i]] += rate
     return periods
 
 
 def _add(builder: Builder, source: _Source, path: Path, drivers: dict[Driver, float]) -> None:
-    if sum(kind is not None for kind in (source.route, source.random_trips, source.od, source.turning_counts)) != 1:
+    if (
+        sum(
+            kind is not None
+            for kind in (source.route, source.random_trips, source.od, source.turning_counts)
+        )
+        != 1
+    ):
         raise ScenarioError("expected exactly one of route, random_trips, od and turning_counts")
     if (source.rate is not None) + (source.depart is not None) != (source.route is not None):
         raise ScenarioError("expected either rate or depart with a route, and neither without one")
     given = {name: getattr(source, name) for name in ("id", "lane", "speed", "position")}
-    options = {name: value for name, value in given.items() if value is not None} | {"fixed": source.fixed}
+    options = {name: value for name, value in given.items() if value is not None} | {
+        "fixed": source.fixed
+    }
     if source.route is not None and source.depart is not None:
         builder.vehicle(source.route, source.depart, driver=drivers, **options)
         return
     options |= {"arrivals": source.arrivals, "profile": source.profile, "drivers": drivers}
     if source.route is not None:
-        builder.flow(source.route, source.rate or 0.0, begin=source.begin, end=source.end, **options)
+        builder.flow(
+            source.route, source.rate or 0.0, begin=source.begin, end=source.end, **options
+        )
     elif source.random_trips is not None:
         builder.random_trips(source.random_trips, begin=source.begin, end=source.end, **options)
     else:
@@ -152,18 +175,27 @@ def _joined(first: Demand, second: Demand, shift: float) -> Demand:
     return Demand(first.flows + moved, first.routes + second.routes, first.drivers + second.drivers)
 
 
-def read_scenario(path: Path, name: str, load_base: Callable[[str | Path, list[Path]], Scenario]) -> Scenario:
+def read_scenario(
+    path: Path, name: str, load_base: Callable[[str | Path, list[Path]], Scenario]
+) -> Scenario:
     file = read_yaml(path, _File)
     with located(path):
         if (file.base is None) == (not file.roads):
             raise ScenarioError("expected either junctions and roads, or a base to take them from")
         classes, base = _driver_classes(path, file.drivers), None
         if file.base is not None:
-            is_name = is_built_in(file.base) or (file.base in datasets() and not _beside(path, file.base).exists())
+            is_name = is_built_in(file.base) or (
+                file.base in datasets() and not _beside(path, file.base).exists()
+            )
             source = file.base if is_name else _beside(path, file.base)
             base = load_base(source, [_beside(path, each) for each in file.base_demand])
         duration = (base.duration if base else 3600.0) if file.duration is None else file.duration
-        builder = Builder(file.name or name, duration=duration, left_hand=file.traffic == "left", network=base and base.network)
+        builder = Builder(
+            file.name or name,
+            duration=duration,
+            left_hand=file.traffic == "left",
+            network=base and base.network,
+        )
         builder.junctions, builder.roads = file.junctions, file.roads
         for index, entry in enumerate(file.demand):
             with located(f"demand[{index}]"):
@@ -179,4 +211,6 @@ def read_scenario(path: Path, name: str, load_base: Callable[[str | Path, list[P
             changes["demand"] = _joined(kept, builder.demand, base.begin)
         if file.incidents:
             changes["incidents"] = (*base.incidents, *file.incidents)
-        return base.replace(name=builder.name, duration=duration, scale=base.scale * file.scale, **changes)
+        return base.replace(
+            name=builder.name, duration=duration, scale=base.scale * file.scale, **changes
+        )

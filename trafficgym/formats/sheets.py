@@ -36,11 +36,15 @@ class Column(NamedTuple):
 
 def _heading(cell: str) -> tuple[str, str]:
     """A header's name, without case or punctuation, and its unit."""
-    name, unit = re.fullmatch(r"(.*?)\s*(?:[(\[]([^()\[\]]*)[)\]])?", cell.strip().lower()[:200], re.DOTALL).groups("")  # type: ignore[union-attr]
+    name, unit = re.fullmatch(
+        r"(.*?)\s*(?:[(\[]([^()\[\]]*)[)\]])?", cell.strip().lower()[:200], re.DOTALL
+    ).groups("")  # type: ignore[union-attr]
     return re.sub(r"[\W_]+", "", name), unit.strip()
 
 
-def _match(header: list[str], columns: Mapping[str, Column], mapping: Mapping[str, str]) -> dict[str, int]:
+def _match(
+    header: list[str], columns: Mapping[str, Column], mapping: Mapping[str, str]
+) -> dict[str, int]:
     headings, found = [_heading(cell)[0] for cell in header], {}
     for name, column in columns.items():
         for wanted in [mapping[name]] if name in mapping else [name, *column.aliases]:
@@ -52,38 +56,58 @@ def _match(header: list[str], columns: Mapping[str, Column], mapping: Mapping[st
     return found
 
 
-def read_sheet(path: Path, columns: Mapping[str, Column], mapping: Mapping[str, str] | None = None) -> dict[str, NDArray[Any]]:
+def read_sheet(
+    path: Path, columns: Mapping[str, Column], mapping: Mapping[str, str] | None = None
+) -> dict[str, NDArray[Any]]:
     """The columns that were found, in SI units. `mapping` gives the file's own header for a name."""
     mapping = mapping or {}
     with reading(path):
         if unknown := mapping.keys() - columns.keys():
-            raise ScenarioError(f"cannot map {min(unknown)!r}; the columns are {', '.join(columns)}")
+            raise ScenarioError(
+                f"cannot map {min(unknown)!r}; the columns are {', '.join(columns)}"
+            )
         data = read_bytes(path)
         text = data.decode(json.detect_encoding(data), "replace")
 
         def rows(separator: str) -> Any:
-            return csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+            return csv.reader(
+                io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True
+            )
 
         tries = [
             (_match(row, columns, mapping), separator, index, row)
             for separator in SEPARATORS
             for index, row in enumerate(islice(rows(separator), HEADER_WITHIN))
         ]
-        found, separator, index, header = max(tries, key=lambda each: len(each[0]), default=({}, ",", 0, []))
+        found, separator, index, header = max(
+            tries, key=lambda each: len(each[0]), default=({}, ",", 0, [])
+        )
         needed = [name for name, column in columns.items() if column.is_required or name in mapping]
         if missing := [mapping.get(name, name) for name in needed if name not in found]:
-            raise ScenarioError(f"no column {missing[0]!r} in the header {[cell[:40] for cell in header[:20]]}")
+            raise ScenarioError(
+                f"no column {missing[0]!r} in the header {[cell[:40] for cell in header[:20]]}"
+            )
         reader = rows(separator)
-        body = [(reader.line_num, row) for row in islice(reader, index + 1, None) if "".join(row).strip() and row != header]
+        body = [
+            (reader.line_num, row)
+            for row in islice(reader, index + 1, None)
+            if "".join(row).strip() and row != header
+        ]
         if not body:
             raise ScenarioError("there are no rows below the header")
         for line, row in body:
             if "".join(row[len(header) :]).strip():
                 raise ScenarioError(f"line {line}: {len(row)} cells under {len(header)} headers")
-        cells = {name: [(line, row[at].strip() if at < len(row) else "") for line, row in body] for name, at in found.items()}
+        cells = {
+            name: [(line, row[at].strip() if at < len(row) else "") for line, row in body]
+            for name, at in found.items()
+        }
         numeric = [cell for name in found if columns[name].units for _, cell in cells[name]]
         mark = _decimal_mark(numeric, separator)
-        return {name: _values(cells[name], header[at].strip(), columns[name].units, mark) for name, at in found.items()}
+        return {
+            name: _values(cells[name], header[at].strip(), columns[name].units, mark)
+            for name, at in found.items()
+        }
 
 
 def _decimal_mark(cells: list[str], separator: str) -> str | None:
@@ -95,23 +119,39 @@ def _decimal_mark(cells: list[str], separator: str) -> str | None:
     return "." if separator == "," and not any("," in cell for cell in cells) else None
 
 
-def _values(cells: list[tuple[int, str]], title: str, units: Units | None, mark: str | None) -> NDArray[Any]:
+def _values(
+    cells: list[tuple[int, str]], title: str, units: Units | None, mark: str | None
+) -> NDArray[Any]:
     if units is None:
         for line in (line for line, cell in cells if not cell):
             raise ScenarioError(f"line {line}: {title} is empty")
         return np.array([cell for _, cell in cells], object)
     if (unit := _heading(title)[1]) not in units:
-        raise ScenarioError(f"the unit of {title!r} is unknown, expected one of {', '.join(filter(None, units))}")
-    return np.array([_number(cell, line, title, mark, units is SECONDS and not unit) for line, cell in cells]) * units[unit]
+        raise ScenarioError(
+            f"the unit of {title!r} is unknown, expected one of {', '.join(filter(None, units))}"
+        )
+    return (
+        np.array(
+            [
+                _number(cell, line, title, mark, units is SECONDS and not unit)
+                for line, cell in cells
+            ]
+        )
+        * units[unit]
+    )
 
 
 def _number(cell: str, line: int, title: str, mark: str | None, may_be_clock: bool) -> float:
     if may_be_clock and (clock := re.fullmatch(r"(\d{1,3}):(\d\d)(?::(\d\d(?:\.\d+)?))?", cell)):
         return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3] or 0)
     if mark is None and _GROUPED.fullmatch(cell):
-        raise ScenarioError(f"line {line}: {title} is {cell!r}, which may or may not be in thousands; write it without a separator")
+        raise ScenarioError(
+            f"line {line}: {title} is {cell!r}, which may or may not be in thousands; write it without a separator"
+        )
     grouping = "." if mark == "," else ","
-    plain = re.sub(rf"(?<=\d)[{grouping} '\u00a0\u202f](?=\d{{3}}(?!\d))", "", cell).replace("\u2212", "-")
+    plain = re.sub(rf"(?<=\d)[{grouping} '\u00a0\u202f](?=\d{{3}}(?!\d))", "", cell).replace(
+        "\u2212", "-"
+    )
     try:
         value = math.nan if grouping in plain else float(plain.replace(",", "."))
     except ValueError:

@@ -47,7 +47,9 @@ def load(
     return scenario
 
 
-def _load(source: File, demand: list[Path] | None, skip: bool, within: tuple[Path, ...]) -> Scenario:
+def _load(
+    source: File, demand: list[Path] | None, skip: bool, within: tuple[Path, ...]
+) -> Scenario:
     """`within` holds the YAML files whose `base` led here."""
     if isinstance(source, str) and (known := _builtin(source)):
         return load(known, demand or None)
@@ -82,7 +84,9 @@ def _only(folder: Path, pattern: str) -> Path | None:
     found = sorted(p for p in folder.iterdir() if Path(p.name.lower()).match(pattern))
     found = [path for path in found if not path.name.startswith(".")]
     if len(found) > 1:
-        raise ScenarioError(f"{folder}: holds {', '.join(p.name for p in found)}; name the one to load")
+        raise ScenarioError(
+            f"{folder}: holds {', '.join(p.name for p in found)}; name the one to load"
+        )
     return found[0] if found else None
 
 

@@ -29,7 +29,11 @@ def read_config(path: Path) -> Loaded:
     def files(*names: str) -> list[Path]:
         found = option(*names)
         listed = [] if found is None else found.attrib["value"].split(",")
-        return [path.parent / PureWindowsPath(name.strip()).as_posix() for name in listed if name.strip()]
+        return [
+            path.parent / PureWindowsPath(name.strip()).as_posix()
+            for name in listed
+            if name.strip()
+        ]
 
     with located(path):
         nets = files("net-file", "net", "n")
@@ -45,14 +49,20 @@ def read_config(path: Path) -> Loaded:
             if end <= begin:
                 raise ScenarioError(f"end is {end:g}, expected a time after begin ({begin:g})")
         scale = number(options["scale"], "value") if "scale" in options else 1.0
-    routes, additional = files("route-files", "routes", "r"), files("additional-files", "additional", "a")
+    routes, additional = (
+        files("route-files", "routes", "r"),
+        files("additional-files", "additional", "a"),
+    )
     loaded = read_files(nets[0], routes, additional, begin)
     loaded.end, loaded.scale = end, scale
     return loaded
 
 
 def read_files(
-    net_file: Path, routes: Sequence[Path], additional: Sequence[Path] = (), begin: float | None = None
+    net_file: Path,
+    routes: Sequence[Path],
+    additional: Sequence[Path] = (),
+    begin: float | None = None,
 ) -> Loaded:
     net = read_xml(net_file, "net")
     trips, programmes = DemandReader(begin or 0.0), net.findall("tlLogic")
@@ -91,5 +101,7 @@ def _renumber_lane(flow: Flow, demand: Demand, reader: NetReader, network: Netwo
     lanes = network.roads[network.road_index[road]].lanes
     lane = reader.lanes.get((road, flow.lane))
     if lane is None or lane not in lanes:
-        raise ScenarioError(f"flow {flow.id!r}: departLane {flow.lane} is not a lane for vehicles on {road!r}")
+        raise ScenarioError(
+            f"flow {flow.id!r}: departLane {flow.lane} is not a lane for vehicles on {road!r}"
+        )
     return msgspec.structs.replace(flow, lane=lanes.index(lane))

@@ -157,14 +157,22 @@ class DemandReader:
         count = index(element, "number") if "number" in element.attrib else None
         rates = [name for name in RATES if name in element.attrib]
         if len(rates) > 1 or (count is None and not rates):
-            raise ScenarioError(f"{describe(element)}: expected number, or one of {', '.join(RATES)}")
+            raise ScenarioError(
+                f"{describe(element)}: expected number, or one of {', '.join(RATES)}"
+            )
         if rates and count is not None and "end" in element.attrib:
-            raise ScenarioError(f"{describe(element)}: expected at most two of end, number and {rates[0]}")
+            raise ScenarioError(
+                f"{describe(element)}: expected at most two of end, number and {rates[0]}"
+            )
         end = seconds(element, "end", math.inf if rates and count is not None else begin + DAY)
         if end < begin:
             raise invalid(element, "end", f"{begin:g} or later")
         if not rates:
-            return {"begin": begin, "count": count, "period": max((end - begin) / (count or 1), 1e-4)}
+            return {
+                "begin": begin,
+                "count": count,
+                "period": max((end - begin) / (count or 1), 1e-4),
+            }
         arrivals, rate = _rate(element, rates[0])
         timing = {"begin": begin, "end": end, "arrivals": arrivals}
         return timing | ({"count": count, "period": 1 / rate} if rate else {"count": 0})

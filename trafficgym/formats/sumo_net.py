@@ -32,7 +32,9 @@ def read_programmes(elements: Iterable[Element], notes: list[str]) -> dict[str, 
             phases = list(signals[id].phases)
         signals[id] = programme(id, phases, seconds(logic, "offset", 0.0))
         if logic.get("type", "static") != "static" or any("next" in p.attrib for p in logic):
-            notes.append("adaptive programmes: `plan` runs their phases in order, at fixed durations")
+            notes.append(
+                "adaptive programmes: `plan` runs their phases in order, at fixed durations"
+            )
     return signals
 
 
@@ -64,7 +66,9 @@ class NetReader:
         self.net = net
         self.lanes: dict[tuple[str, int], Lane] = {}  # by edge and index, internal ones too
         self.roads: list[Road] = []
-        self.functions = {text(edge, "id"): edge.get("function", "normal") for edge in net.findall("edge")}
+        self.functions = {
+            text(edge, "id"): edge.get("function", "normal") for edge in net.findall("edge")
+        }
         wanted = {*ROAD_CLASSES, *classes}
         for edge in net.findall("edge"):
             id = text(edge, "id")
@@ -76,7 +80,9 @@ class NetReader:
             usable = tuple(lane for _, lane in lanes if any(map(lane.permits, wanted)))
             if self.functions[id] in ("normal", "connector") and usable:
                 self.roads.append(Road(id, text(edge, "from"), text(edge, "to"), usable))
-        self.circles = {id for ring in net.findall("roundabout") for id in ring.get("edges", "").split()}
+        self.circles = {
+            id for ring in net.findall("roundabout") for id in ring.get("edges", "").split()
+        }
         self.by_id = {lane.id: lane for lane in self.lanes.values()}
         self.end_of = {lane.id: road.end for road in self.roads for lane in road.lanes}
         self.leaving: dict[str, list[Element]] = defaultdict(list)
@@ -86,7 +92,9 @@ class NetReader:
     def _end(self, connection: Element, side: str) -> Lane:
         key = text(connection, side), index(connection, f"{side}Lane")
         if key not in self.lanes:
-            raise ScenarioError(f"{describe(connection)}: there is no lane {key[1]} on edge {key[0]!r}")
+            raise ScenarioError(
+                f"{describe(connection)}: there is no lane {key[1]} on edge {key[0]!r}"
+            )
         return self.lanes[key]
 
     def network(self, signals: dict[str, Signal]) -> Network:
@@ -117,17 +125,23 @@ class NetReader:
             if all(self._end(link, side).id in self.end_of for side in ("from", "to"))
         ]
         if len(kept) > limits.CONNECTORS_PER_JUNCTION:
-            raise ScenarioError(f"{describe(element)}: more than {limits.CONNECTORS_PER_JUNCTION} links")
+            raise ScenarioError(
+                f"{describe(element)}: more than {limits.CONNECTORS_PER_JUNCTION} links"
+            )
         requests = {index(request, "index"): request for request in element.findall("request")}
         yields = np.zeros((len(kept), len(kept)), bool)
         if requests and element.get("type") not in ("allway_stop", "zipper"):  # first come, there
             for row, i in enumerate(kept):
                 response = text(requests[i], "response")[::-1] if i in requests else ""
                 if len(response) < len(links):
-                    raise ScenarioError(f"{describe(element)}: request {i} does not cover {len(links)} links")
+                    raise ScenarioError(
+                        f"{describe(element)}: request {i} does not cover {len(links)} links"
+                    )
                 yields[row] = [response[j] == "1" for j in kept]
         connectors = tuple(self._connector(links[i], element, signals) for i in kept)
-        return Junction(text(element, "id"), number(element, "x"), number(element, "y"), connectors, yields)
+        return Junction(
+            text(element, "id"), number(element, "x"), number(element, "y"), connectors, yields
+        )
 
     def _internal_lanes(self, connection: Element) -> list[Lane]:
         chain: list[Lane] = []
@@ -140,7 +154,9 @@ class NetReader:
             connection = self.leaving[via][0]
         return chain
 
-    def _connector(self, connection: Element, junction: Element, signals: dict[str, Signal]) -> Connector:
+    def _connector(
+        self, connection: Element, junction: Element, signals: dict[str, Signal]
+    ) -> Connector:
         source, target = self._end(connection, "from"), self._end(connection, "to")
         chain = self._internal_lanes(connection)
         if chain:

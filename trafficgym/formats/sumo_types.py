@@ -32,7 +32,11 @@ _BY_CLASS = {
     "moped": _Defaults(2.1, 0.78, 2.5, 1.1, 7.0, 16.67, 0.1),
     "bicycle": _Defaults(1.6, 0.65, 0.5, 1.2, 3.0, 5.56, 0.1),
 }
-BUILT_IN = {"DEFAULT_VEHTYPE": "passenger", "DEFAULT_BIKETYPE": "bicycle", "DEFAULT_TAXITYPE": "taxi"}
+BUILT_IN = {
+    "DEFAULT_VEHTYPE": "passenger",
+    "DEFAULT_BIKETYPE": "bicycle",
+    "DEFAULT_TAXITYPE": "taxi",
+}
 ACCEL_PIVOT, HEADWAY_GAIN, CRITICAL_GAP = 3.0, 0.95, 4.0  # m/s2, 1, s
 
 

@@ -7,7 +7,9 @@ from trafficgym.scenario.errors import ScenarioError
 
 
 def describe(element: Element) -> str:
-    known = [f' {key}="{element.get(key)}"' for key in ("id", "from", "to") if key in element.attrib]
+    known = [
+        f' {key}="{element.get(key)}"' for key in ("id", "from", "to") if key in element.attrib
+    ]
     return f"<{element.tag}{known[0] if 'id' in element.attrib else ''.join(known)}>"
 
 

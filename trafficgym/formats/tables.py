@@ -23,7 +23,9 @@ def csv_text(columns: Mapping[str, Any]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(columns)
-    lists = (column.tolist() if hasattr(column, "tolist") else column for column in columns.values())
+    lists = (
+        column.tolist() if hasattr(column, "tolist") else column for column in columns.values()
+    )
     writer.writerows(zip(*(map(_cell, values) for values in lists), strict=True))
     return text.getvalue()
 

@@ -27,7 +27,9 @@ class Actor:
 
     def __init__(self, config: Config, scenario: Scenario, episodes: int, **options: Any) -> None:
         agent = config.make_agent()
-        self.env = SharedVecEnv(scenario, episodes, infos=False, restarts=False, **config.options(False) | options)
+        self.env = SharedVecEnv(
+            scenario, episodes, infos=False, restarts=False, **config.options(False) | options
+        )
         self.batch = self.env.batch
         self._wrapped = agent.wrap(self.env)
         with torch.random.fork_rng(devices=[]):  # building a model must not disturb a training run
@@ -41,7 +43,9 @@ class Actor:
         self.model.policy.set_training_mode(False)
         while not is_over:
             with torch.no_grad():
-                actions = self.model.policy._predict(torch.from_numpy(np.asarray(observations)), True)
+                actions = self.model.policy._predict(
+                    torch.from_numpy(np.asarray(observations)), True
+                )
             observations, _, dones, _ = self._wrapped.step(actions.numpy())
             is_over = dones[0]
             yield

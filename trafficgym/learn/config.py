@@ -48,7 +48,9 @@ class Config(Struct, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         if self.version > VERSION:
-            raise ValueError(f"version {self.version} is newer than this trafficgym, which reads up to {VERSION}")
+            raise ValueError(
+                f"version {self.version} is newer than this trafficgym, which reads up to {VERSION}"
+            )
         if self.minutes is not None and self.steps is not None:
             raise ValueError("give minutes or steps, not both")
 
@@ -64,7 +66,9 @@ class Config(Struct, forbid_unknown_fields=True):
             raise ValueError(f"the settings of agent {self.agent!r}: {error}") from None
 
     def options(self, training: bool) -> dict[str, Any]:
-        given = {k: v for k, v in msgspec.structs.asdict(self.env).items() if v is not msgspec.UNSET}
+        given = {
+            k: v for k, v in msgspec.structs.asdict(self.env).items() if v is not msgspec.UNSET
+        }
         options = agent_class(self.agent).env | given
         return {k: v for k, v in options.items() if training or k not in TRAINING_ONLY}
 
@@ -79,16 +83,25 @@ class Config(Struct, forbid_unknown_fields=True):
         for key in ("env", "settings"):
             values[key] |= changes.pop(key, {})
         try:
-            return msgspec.convert(msgspec.to_builtins(values | changes, enc_hook=str), Config, strict=False)
+            return msgspec.convert(
+                msgspec.to_builtins(values | changes, enc_hook=str), Config, strict=False
+            )
         except msgspec.ValidationError as error:
             raise ValueError(str(error)) from None
 
     def resolved(self) -> "Config":
         """With every default written out, so that a later release reads the same experiment."""
         options = Options(**self.options(training=True))
-        env = {f.name: getattr(options, f.name) for f in dataclasses.fields(options) if f.name in EnvConfig.__struct_fields__}
+        env = {
+            f.name: getattr(options, f.name)
+            for f in dataclasses.fields(options)
+            if f.name in EnvConfig.__struct_fields__
+        }
         minutes = 1.0 if self.minutes is None and self.steps is None else self.minutes
-        paths = [str(Path(s).resolve()) if Path(s).exists() and not is_built_in(s) else s for s in self.scenarios]
+        paths = [
+            str(Path(s).resolve()) if Path(s).exists() and not is_built_in(s) else s
+            for s in self.scenarios
+        ]
         settings = msgspec.to_builtins(self.make_agent().settings)
         return self.changed(env=env, settings=settings, minutes=minutes, scenario=paths)
 
@@ -96,5 +109,8 @@ class Config(Struct, forbid_unknown_fields=True):
 def read_config(path: Path) -> Config:
     """A scenario's path may be relative to the config."""
     config = read_yaml(path, Config)
-    beside = [s if is_built_in(s) or not (path.parent / s).exists() else str(path.parent / s) for s in config.scenarios]
+    beside = [
+        s if is_built_in(s) or not (path.parent / s).exists() else str(path.parent / s)
+        for s in config.scenarios
+    ]
     return config.changed(scenario=beside)

@@ -39,7 +39,13 @@ class _Policy(DQNPolicy):
 class _MaskedDQN(DQN):
     """Each slot explores on its own, among the allowed phases. SB3 would toss one coin for all."""
 
-    def predict(self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = False) -> Any:
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = False,
+    ) -> Any:
         actions, state = self.policy.predict(observation, state, episode_start, True)
         if not deterministic:
             masks = self.get_env().unwrapped.action_masks()  # type: ignore[union-attr]

@@ -39,11 +39,15 @@ class PhaseScorer(nn.Module):
         super().__init__()
         self.layout = layout
         self.lane = nn.Linear(len(layout.lane_features), width, bias=False)  # `exists` is the bias
-        self.context = nn.Sequential(nn.Linear(2 * width + layout.signal_features, 2 * width), nn.ReLU())
+        self.context = nn.Sequential(
+            nn.Linear(2 * width + layout.signal_features, 2 * width), nn.ReLU()
+        )
         self.phase = nn.Linear(width + len(layout.phase_features), width, bias=False)
         self.shift = nn.Linear(2 * width, width)
         self.score = nn.Parameter(0.01 * torch.randn(width))
-        self.value = nn.Sequential(nn.Linear(2 * width, 2 * width), nn.ReLU(), nn.Linear(2 * width, 1))
+        self.value = nn.Sequential(
+            nn.Linear(2 * width, 2 * width), nn.ReLU(), nn.Linear(2 * width, 1)
+        )
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         """Masked scores (batch, phases) and values (batch, 1)."""
@@ -54,5 +58,7 @@ class PhaseScorer(nn.Module):
         pools = torch.cat([seen.serves, current, 0.5 * seen.exists.unsqueeze(1)], 1)
         by_phase, overall = (pools @ lanes).split([self.layout.phases, 2], 1)
         context = self.context(torch.cat([overall.flatten(1), seen.signal], 1))
-        phases = self.phase(torch.cat([by_phase, seen.phases], 2)) + self.shift(context).unsqueeze(1)
+        phases = self.phase(torch.cat([by_phase, seen.phases], 2)) + self.shift(context).unsqueeze(
+            1
+        )
         return seen.masked(phases.relu_() @ self.score), self.value(context)

@@ -40,7 +40,9 @@ class PhasePolicy(ActorCriticPolicy):
 
     def forward(self, obs: Tensor, deterministic: bool = False) -> tuple[Tensor, Tensor, Tensor]:
         scores, values = self.scorer(obs)
-        noise = 0 if deterministic else torch.rand_like(scores).clamp_(min=1e-20).log_().neg_().log_()
+        noise = (
+            0 if deterministic else torch.rand_like(scores).clamp_(min=1e-20).log_().neg_().log_()
+        )
         actions = (scores - noise).argmax(1)  # with Gumbel noise, a sample of the softmax
         return actions, values, scores.log_softmax(1).gather(1, actions[:, None])[:, 0]
 

@@ -33,7 +33,9 @@ def write_whole(path: Path, content: bytes) -> None:
 
 def _as_yaml(config: Config) -> bytes:
     text = json.dumps(msgspec.to_builtins(config))
-    return yaml.safe_dump(json.loads(text, parse_constant=lambda _: "inf"), sort_keys=False).encode()
+    return yaml.safe_dump(
+        json.loads(text, parse_constant=lambda _: "inf"), sort_keys=False
+    ).encode()
 
 
 def _write_arrays(path: Path, arrays: dict[str, Any]) -> None:
@@ -52,9 +54,13 @@ def _read_arrays(path: Path) -> dict[str, Any]:
 
 def _load_weights(model: BaseAlgorithm, arrays: dict[str, Any], source: Path) -> None:
     try:
-        model.policy.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
+        model.policy.load_state_dict(
+            {name: torch.from_numpy(array) for name, array in arrays.items()}
+        )
     except (RuntimeError, TypeError):
-        raise ValueError(f"{source}: these weights were trained for other junctions, and do not fit") from None
+        raise ValueError(
+            f"{source}: these weights were trained for other junctions, and do not fit"
+        ) from None
 
 
 class Run:
@@ -66,7 +72,11 @@ class Run:
     @classmethod
     def create(cls, config: Config, folder: Path | None, name: str) -> "Run":
         """In a folder that is new or empty; by default the first free `runs/NAME-N`."""
-        names = (Path("runs", f"{name}-{n}") for n in itertools.count(1)) if folder is None else [folder]
+        names = (
+            (Path("runs", f"{name}-{n}") for n in itertools.count(1))
+            if folder is None
+            else [folder]
+        )
         for candidate in names:
             if candidate.exists() and (candidate.is_file() or any(candidate.iterdir())):
                 continue
@@ -77,29 +87,41 @@ class Run:
             except FileExistsError:
                 continue
             return cls(candidate)
-        raise ValueError(f"{folder}: is not empty; choose another --out, or continue it with --resume")
+        raise ValueError(
+            f"{folder}: is not empty; choose another --out, or continue it with --resume"
+        )
 
     def extend(self, config: Config) -> None:
         """Take a new budget. Nothing else may change within a run."""
         mine, theirs = (msgspec.structs.asdict(each) for each in (self.config.resolved(), config))
-        if changed := [key for key in mine if mine[key] != theirs[key] and key not in ("minutes", "steps")]:
+        if changed := [
+            key for key in mine if mine[key] != theirs[key] and key not in ("minutes", "steps")
+        ]:
             raise ValueError(f"{self.folder}: a resumed run cannot change its {', '.join(changed)}")
         write_whole(self.folder / CONFIG, _as_yaml(config))
         self.config = config
 
     def save_weights(self, model: BaseAlgorithm) -> None:
-        _write_arrays(self.folder / WEIGHTS, {k: v.numpy() for k, v in model.policy.state_dict().items()})
+        _write_arrays(
+            self.folder / WEIGHTS, {k: v.numpy() for k, v in model.policy.state_dict().items()}
+        )
 
     def load_weights(self, model: BaseAlgorithm) -> None:
         if not (self.folder / WEIGHTS).is_file():
-            raise ValueError(f"{self.folder}: has no {WEIGHTS} yet; continue it with train --resume")
+            raise ValueError(
+                f"{self.folder}: has no {WEIGHTS} yet; continue it with train --resume"
+            )
         _load_weights(model, _read_arrays(self.folder / WEIGHTS), self.folder)
 
     def save_checkpoint(self, model: BaseAlgorithm, progress: dict[str, Any]) -> None:
         arrays: dict[str, Any] = {"progress": json.dumps(progress)}
-        arrays |= {f"policy/{name}": value.numpy() for name, value in model.policy.state_dict().items()}
+        arrays |= {
+            f"policy/{name}": value.numpy() for name, value in model.policy.state_dict().items()
+        }
         for index, state in model.policy.optimizer.state_dict()["state"].items():
-            arrays |= {f"optimizer/{index}/{name}": np.asarray(value) for name, value in state.items()}
+            arrays |= {
+                f"optimizer/{index}/{name}": np.asarray(value) for name, value in state.items()
+            }
         _write_arrays(self.folder / CHECKPOINT, arrays)
         if progress["curve"]:
             text = io.StringIO()
@@ -129,4 +151,6 @@ class Run:
         if not (self.folder / CURVE).is_file():
             return []
         with (self.folder / CURVE).open(newline="", encoding="utf-8") as file:
-            return [{key: float(value) for key, value in row.items()} for row in csv.DictReader(file)]
+            return [
+                {key: float(value) for key, value in row.items()} for row in csv.DictReader(file)
+            ]

@@ -39,7 +39,9 @@ class RewardScaler(VecEnvWrapper):
             rewards = np.sign(rewards) * np.log1p(np.abs(rewards))
         if self._scales:
             sizes = np.array(self.sizes)
-            sizes += max(self.MEMORY, 1 / self.steps) * (np.bincount(self._groups, rewards**2) / self._counts - sizes)
+            sizes += max(self.MEMORY, 1 / self.steps) * (
+                np.bincount(self._groups, rewards**2) / self._counts - sizes
+            )
             self.sizes = sizes.tolist()
             rewards = (0.1 * rewards / np.sqrt(sizes + 1e-3)[self._groups]).astype(np.float32)
         return observations, rewards, dones, infos
@@ -47,7 +49,11 @@ class RewardScaler(VecEnvWrapper):
 
 class Session(BaseCallback):
     def __init__(
-        self, run: Run, validators: list[Actor], scaler: RewardScaler, report: Callable[[float, str], None]
+        self,
+        run: Run,
+        validators: list[Actor],
+        scaler: RewardScaler,
+        report: Callable[[float, str], None],
     ) -> None:
         super().__init__()
         self.run, self.validators, self.scaler, self.report = run, validators, scaler, report
@@ -69,7 +75,11 @@ class Session(BaseCallback):
 
     def progress(self, model: Any) -> float:
         config = self.run.config
-        done = model.num_timesteps / config.steps if config.steps else self.seconds / (60 * (config.minutes or 1))
+        done = (
+            model.num_timesteps / config.steps
+            if config.steps
+            else self.seconds / (60 * (config.minutes or 1))
+        )
         return min(done, 1.0)
 
     def _on_training_start(self) -> None:
@@ -111,7 +121,9 @@ class Session(BaseCallback):
             "seconds": round(self.seconds, 1),
             "training_reward": (self.scaler.total - total) / max(self.scaler.steps - steps, 1),
             "score": float(np.expm1(np.mean(np.log1p(np.maximum(delays, 0))))),
-            "mean_travel_time": float(np.mean([metrics.mean_travel_time for metrics in everything])),
+            "mean_travel_time": float(
+                np.mean([metrics.mean_travel_time for metrics in everything])
+            ),
             "longest_wait": max(metrics.longest_wait for metrics in everything),
         }
         if all(row["score"] < earlier["score"] for earlier in self.curve):

@@ -39,7 +39,13 @@ def train(
         run = Run(Path(out))
         chosen = run.config
     else:
-        chosen = config if isinstance(config, Config) else read_config(Path(config)) if config else Config()
+        chosen = (
+            config
+            if isinstance(config, Config)
+            else read_config(Path(config))
+            if config
+            else Config()
+        )
     names = [s.name if isinstance(s, Scenario) else os.fspath(s) for s in sources]
     chosen = chosen.changed(scenario=names or None, **changes).resolved()
     if resume:
@@ -48,7 +54,9 @@ def train(
     with torch_threads(1):  # the networks are small: more threads only get in the simulator's way
         env, validators = _environments(chosen, scenarios)
         agent = chosen.make_agent()
-        kinds = np.repeat(np.arange(env.batch.num_envs) % len(scenarios), np.diff(env.batch.first_slot))
+        kinds = np.repeat(
+            np.arange(env.batch.num_envs) % len(scenarios), np.diff(env.batch.first_slot)
+        )
         scaler = RewardScaler(agent.wrap(env), kinds, agent.scales_rewards, chosen.compress_rewards)
         model = agent.build(scaler, chosen.seed)
         if not resume:
@@ -67,13 +75,34 @@ def _environments(config: Config, scenarios: list[Scenario]) -> tuple[SharedVecE
     return env, [Actor(config, scenario, config.validation_seeds) for scenario in scenarios]
 
 
-def _learn(run: Run, model: Any, env: SharedVecEnv, scaler: RewardScaler, validators: list[Actor], quiet: bool) -> None:
-    columns = BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("{task.description}")
+def _learn(
+    run: Run,
+    model: Any,
+    env: SharedVecEnv,
+    scaler: RewardScaler,
+    validators: list[Actor],
+    quiet: bool,
+) -> None:
+    columns = (
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+        TextColumn("{task.description}"),
+    )
     with Progress(*columns, console=Console(stderr=True), disable=quiet) as bar:
         task = bar.add_task("", total=1)
-        session = Session(run, validators, scaler, lambda done, text: bar.update(task, completed=done, description=text))
+        session = Session(
+            run,
+            validators,
+            scaler,
+            lambda done, text: bar.update(task, completed=done, description=text),
+        )
         session.resume(model)
-        if session.curve and session.progress(model) >= 1 and session.curve[-1]["steps"] == model.num_timesteps:
+        if (
+            session.curve
+            and session.progress(model) >= 1
+            and session.curve[-1]["steps"] == model.num_timesteps
+        ):
             return
         env.seed(TRAINING_SEEDS + (run.config.seed << 30) + model.num_timesteps)
         model.set_logger(configure(str(run.folder / "tensorboard"), ["tensorboard"]))
@@ -84,7 +113,10 @@ def _learn(run: Run, model: Any, env: SharedVecEnv, scaler: RewardScaler, valida
         except KeyboardInterrupt:
             session.model = model
             session.save()
-            bar.console.print(f"Stopped. Continue with: trafficgym train --resume --out {run.folder}", markup=False)
+            bar.console.print(
+                f"Stopped. Continue with: trafficgym train --resume --out {run.folder}",
+                markup=False,
+            )
             raise
         finally:
             model.logger.close()

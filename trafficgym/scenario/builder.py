@@ -102,21 +102,33 @@ class Builder:
             arrivals=arrivals,
             **departure,
         )
-        if profile is not None and not (len(profile) and all(0 <= factor < math.inf for factor in profile)):
+        if profile is not None and not (
+            len(profile) and all(0 <= factor < math.inf for factor in profile)
+        ):
             raise ScenarioError(f"flow {id!r}: expected a profile of factors, 0 or more")
         for index, factor in enumerate([1.0] if profile is None else profile):
-            part: dict[str, Any] = {"period": flow.period / factor} if rate * factor else {"count": 0}
+            part: dict[str, Any] = (
+                {"period": flow.period / factor} if rate * factor else {"count": 0}
+            )
             if profile is not None:
                 span = (flow.end - begin) / len(profile)
-                part |= {"id": f"{id}_{index}", "begin": begin + index * span, "end": begin + (index + 1) * span}
+                part |= {
+                    "id": f"{id}_{index}",
+                    "begin": begin + index * span,
+                    "end": begin + (index + 1) * span,
+                }
             self._flows.append(msgspec.structs.replace(flow, **part))
         return self
 
     def random_trips(self, rate: float, **options: Any) -> Self:
         """Vehicles an hour between random places. Options are those of `flow`, as for the next two."""
-        return self.flow(generators.random_trips(self.network), rate, **self._for_all_roads(options))
+        return self.flow(
+            generators.random_trips(self.network), rate, **self._for_all_roads(options)
+        )
 
-    def origins_and_destinations(self, rates: Mapping[tuple[str, str], float], **options: Any) -> Self:
+    def origins_and_destinations(
+        self, rates: Mapping[tuple[str, str], float], **options: Any
+    ) -> Self:
         """Vehicles an hour for pairs of ids, each a road or a junction."""
         ends, options = generators.between(self.network, rates), self._for_all_roads(options)
         name = options.pop("id", "od")
@@ -142,7 +154,11 @@ class Builder:
         if options.get("drivers", TOWN_MIX) not in (TOWN_MIX, usual):
             return dict(options)
         lanes = [lane for lane in self.network.lanes.values() if lane.permits("passenger")]
-        allowed = {d: share for d, share in usual.items() if all(lane.permits(d.vehicle_class) for lane in lanes)}
+        allowed = {
+            d: share
+            for d, share in usual.items()
+            if all(lane.permits(d.vehicle_class) for lane in lanes)
+        }
         return options | {"drivers": allowed}
 
     def vehicle(

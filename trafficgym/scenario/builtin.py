@@ -20,7 +20,9 @@ TURN_SHARES = (0.15, 0.7, 0.15)  # right, straight, left
 MOTORWAY = 30.0  # m/s
 
 
-def _four_arms(name: str, control: Control, lanes: dict[str, int], rates: dict[str, float]) -> Scenario:
+def _four_arms(
+    name: str, control: Control, lanes: dict[str, int], rates: dict[str, float]
+) -> Scenario:
     builder = Builder(name).junction("C", 0, 0, control=control)
     arms = list(COMPASS)
     for index, (arm, (x, y)) in enumerate(COMPASS.items()):
@@ -51,7 +53,9 @@ def major_minor() -> Scenario:
 
 def crossroads(control: Control = "right-before-left") -> Scenario:
     """Four equal streets and no signal."""
-    return _four_arms("crossroads", control, dict.fromkeys(COMPASS, 1), dict.fromkeys(COMPASS, 150.0))
+    return _four_arms(
+        "crossroads", control, dict.fromkeys(COMPASS, 1), dict.fromkeys(COMPASS, 150.0)
+    )
 
 
 def arterial(signals: int = 5, spacing: float = 300.0) -> Scenario:
@@ -64,7 +68,14 @@ def arterial(signals: int = 5, spacing: float = 300.0) -> Scenario:
     builder.flow([west[0], east[1]], 650, id="eastbound", fixed=True)
     builder.flow([east[0], west[1]], 450, id="westbound", fixed=True)
     for index, name in enumerate(names):
-        builder.junction(name, index * spacing, 0, control="signal", offset=index * spacing / 12.5, turns_across="permissive")
+        builder.junction(
+            name,
+            index * spacing,
+            0,
+            control="signal",
+            offset=index * spacing / 12.5,
+            turns_across="permissive",
+        )
         for arm, opposite in ("NS", "SN"):
             side = f"{arm}{index}"
             builder.junction(side, index * spacing, 200 * COMPASS[arm][1])
@@ -126,7 +137,9 @@ def roundabout(radius: float = 22.0, rate: float = 300.0) -> Scenario:
     builder = Builder("roundabout")
     arms = list(COMPASS)
     for index, (arm, (x, y)) in enumerate(COMPASS.items()):
-        builder.junction(arm, 250 * x, 250 * y).junction(f"R{arm}", radius * x, radius * y, control="roundabout")
+        builder.junction(arm, 250 * x, 250 * y).junction(
+            f"R{arm}", radius * x, radius * y, control="roundabout"
+        )
         builder.road(arm, f"R{arm}", two_way=True)
         arc = _arc(radius, index * math.pi / 2, (index + 1) * math.pi / 2, 12)
         builder.road(f"R{arm}", f"R{arms[(index + 1) % 4]}", via=arc, speed=8.5, priority=1)

@@ -110,7 +110,9 @@ class Timetable:
         copies = np.ones_like(flow)
         if scale != 1:
             # Counting through one route after another keeps each route's share.
-            order = np.lexsort((time, self.routes.values[np.searchsorted(self.routes.bounds, flow, "right")]))
+            order = np.lexsort(
+                (time, self.routes.values[np.searchsorted(self.routes.bounds, flow, "right")])
+            )
             copies[order] = np.diff(np.floor(np.arange(len(flow) + 1) * scale + 0.5))
         return *(np.repeat(column, copies) for column in (time, flow, number)), counting(copies)
 

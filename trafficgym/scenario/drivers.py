@@ -17,9 +17,9 @@ class Driver(Struct, frozen=True, forbid_unknown_fields=True):
     speed_factor: float = 1.0  # desired speed over the limit
     speed_spread: float = 0.05  # standard deviation of that factor
     dawdle: float = 0.0  # m/s below its desired speed that it cruises; this counts as delay
-    accel: float = 2.0  # m/s2, IDM's a
+    accel: float = 2.3  # m/s2, IDM's a
     decel: float = 2.5  # m/s2, IDM's b
-    headway: float = 1.0  # s, IDM's T
+    headway: float = 0.95  # s, IDM's T
     min_gap: float = 2.0  # m, IDM's s0
     politeness: float = 0.3  # MOBIL's p
     threshold: float = 0.1  # m/s2, the gain that makes a lane change worth it
@@ -67,9 +67,9 @@ CLASSES = {
         Driver(
             "cautious",
             speed_factor=0.92,
-            accel=1.4,
+            accel=1.6,
             decel=1.8,
-            headway=1.6,
+            headway=1.4,
             min_gap=2.5,
             politeness=0.6,
             threshold=0.15,

@@ -49,7 +49,10 @@ def random_trips(network: Network) -> Rates:
             shares = rng.multinomial(most, shares / shares.sum()) * shares.sum() / most
         return {int(usable[i]): float(shares[i]) for i in np.flatnonzero(shares)}
 
-    origins = sample(weights(np.isin(usable, [goal for goals in onward.values() for goal in goals])), MOST_ORIGINS)
+    origins = sample(
+        weights(np.isin(usable, [goal for goals in onward.values() for goal in goals])),
+        MOST_ORIGINS,
+    )
     ends = weights(np.isin(usable, list(onward)))
     pairs = {(o, g): a * b for o, a in origins.items() for g, b in sample(ends, GOALS_EACH).items()}
     graph.search(pairs)
@@ -64,7 +67,9 @@ def random_trips(network: Network) -> Rates:
     return found
 
 
-def between(network: Network, pairs: Iterable[tuple[str, str]]) -> dict[tuple[str, str], tuple[str, str]]:
+def between(
+    network: Network, pairs: Iterable[tuple[str, str]]
+) -> dict[tuple[str, str], tuple[str, str]]:
     """The first and last road for each origin and destination, which are roads or junctions."""
     graph = RoadGraph(network, "passenger")
     leaving, entering = defaultdict(list), defaultdict(list)
@@ -77,7 +82,10 @@ def between(network: Network, pairs: Iterable[tuple[str, str]]) -> dict[tuple[st
             raise ScenarioError(f"{id!r} is neither a road nor a junction")
         return [network.road_index[id]] if id in network.road_index else by_junction.get(id, [])
 
-    options = {(o, d): [(a, b) for a in roads_at(o, leaving) for b in roads_at(d, entering)] for o, d in pairs}
+    options = {
+        (o, d): [(a, b) for a in roads_at(o, leaving) for b in roads_at(d, entering)]
+        for o, d in pairs
+    }
     graph.search(gap for gaps in options.values() for gap in gaps)
     chosen = {}
     for (origin, destination), gaps in options.items():
@@ -103,7 +111,11 @@ def from_turning_counts(network: Network, counts: Mapping[tuple[str, str], float
     def run_on(road: int) -> tuple[int, ...]:
         """A road and, while there is no choice and no count, those after it."""
         roads = [road]
-        while roads[-1] not in turns and len(onward[roads[-1]]) == 1 and onward[roads[-1]][0] not in roads:
+        while (
+            roads[-1] not in turns
+            and len(onward[roads[-1]]) == 1
+            and onward[roads[-1]][0] not in roads
+        ):
             roads += onward[roads[-1]]
         return tuple(roads)
 

@@ -28,7 +28,9 @@ class JunctionSketch(Struct, frozen=True, forbid_unknown_fields=True):
     turns_across: Literal["protected", "permissive"] = "protected"  # where they have their own lane
 
 
-class RoadSketch(Struct, frozen=True, forbid_unknown_fields=True, rename={"start": "from", "end": "to"}):
+class RoadSketch(
+    Struct, frozen=True, forbid_unknown_fields=True, rename={"start": "from", "end": "to"}
+):
     start: str
     end: str
     id: str | None = None  # by default "<from>-<to>"
@@ -77,9 +79,17 @@ def lay_out(
         arms: tuple[list[Arm], list[Arm]] = ([], [])
         for end in ends[j.id]:
             sketch = sketches[end.road]
-            arms[end.is_end].append(Arm(roads[end.road], end.heading, sketch.priority, sketch.turns))
+            arms[end.is_end].append(
+                Arm(roads[end.road], end.heading, sketch.priority, sketch.turns)
+            )
         junction, signal = build_junction(
-            Junction(j.id, j.x, j.y), arms[1], arms[0], side, j.control, j.green, j.offset,
+            Junction(j.id, j.x, j.y),
+            arms[1],
+            arms[0],
+            side,
+            j.control,
+            j.green,
+            j.offset,
             protect=j.turns_across == "protected",
         )
         built.append(junction)
@@ -97,13 +107,17 @@ class _End(Struct):
 def _problems(sketch: RoadSketch, places: dict[str, tuple[float, float]]) -> list[str]:
     name = f"road {sketch.name!r}"
     found = out_of_range(name, sketch, {"lanes": (1, limits.LANES_PER_ROAD), "width": (0.1, 50)})
-    found += [f"{name}: unknown junction {id!r}" for id in (sketch.start, sketch.end) if id not in places]
+    found += [
+        f"{name}: unknown junction {id!r}" for id in (sketch.start, sketch.end) if id not in places
+    ]
     points = [places.get(sketch.start, (0, 0)), *sketch.via, places.get(sketch.end, (0, 0))]
     if not all(abs(value) <= limits.COORDINATE for point in points for value in point):
         found.append(f"{name}: expected finite coordinates within {limits.COORDINATE:g} m")
     if sketch.turns is not None and len(sketch.turns) != sketch.lanes:
         found.append(f"{name}: expected turns for each of its {sketch.lanes} lanes")
-    found += [f"{name}: has no lane {i} to reserve" for i in sketch.reserved if not 0 <= i < sketch.lanes]
+    found += [
+        f"{name}: has no lane {i} to reserve" for i in sketch.reserved if not 0 <= i < sketch.lanes
+    ]
     return found
 
 

@@ -12,11 +12,14 @@ from trafficgym.scenario.errors import ScenarioError
 from trafficgym.scenario.network import Connector, Junction, Lane, Road
 from trafficgym.scenario.signals import DEFAULT_ALL_RED, DEFAULT_YELLOW, Phase, Signal, programme
 
-Control = Literal["priority", "signal", "right-before-left", "stop", "all-way-stop", "zipper", "roundabout"]
+Control = Literal[
+    "priority", "signal", "right-before-left", "stop", "all-way-stop", "zipper", "roundabout"
+]
 KERB, STRAIGHT, ACROSS = "kerb", "straight", "across"  # turns, named for either side of the road
 STRAIGHT_WITHIN = math.radians(40)
 SIDEWAYS = 4.0  # m/s2 that drivers accept in a curve
-SIGHT = 15.0  # m before the line, from where a minor road sees the major one
+KINK = math.radians(15)  # nobody slows for less
+SIGHT = 4.0  # m before the line, from where a minor road sees the major one
 
 
 class Arm(NamedTuple):
@@ -52,7 +55,9 @@ def build_junction(
         return junction, None
     kinds = {(move.arm.road.id, move.turn): move for move in moves}
     kind_of = [list(kinds).index((move.arm.road.id, move.turn)) for move in moves]
-    table = np.array([[_gives_way(a, b, side, control) for b in kinds.values()] for a in kinds.values()])
+    table = np.array(
+        [[_gives_way(a, b, side, control) for b in kinds.values()] for a in kinds.values()]
+    )
     yields = table[np.ix_(kind_of, kind_of)]
     must_yield = yields.any(axis=1).tolist()
     major = max(move.arm.priority for move in moves)
@@ -62,7 +67,7 @@ def build_junction(
         must_stop = control == "all-way-stop" or (control == "stop" and is_minor)
         shape = geometry.join(move.source.shape, move.target.shape)
         length = max(geometry.length(shape), 0.1)
-        curve_speed = math.sqrt(SIDEWAYS * length / max(abs(move.angle), 1e-3))
+        curve_speed = math.sqrt(SIDEWAYS * length / abs(move.angle)) if abs(move.angle) > KINK else math.inf
         has_view = control == "signal" or (control == "priority" and not is_minor)
         connector = Connector(
             id=f"{move.source.id}>{move.target.id}",
@@ -143,7 +148,9 @@ def _pair_lanes(
     order = 1 if turn == KERB else -1
     sources, targets = sources[::order], targets[::order]
     count = max(len(sources), len(targets)) if merges else len(targets)
-    return [(sources[min(i, len(sources) - 1)], targets[min(i, len(targets) - 1)]) for i in range(count)]
+    return [
+        (sources[min(i, len(sources) - 1)], targets[min(i, len(targets) - 1)]) for i in range(count)
+    ]
 
 
 def _is_opposite(a: Arm, b: Arm) -> bool:

@@ -55,7 +55,9 @@ class Connector(Struct, frozen=True, eq=False):
     link: int = 0  # its position in the signal's state strings
     wait_inside: float = 0.0  # how far in a yielding driver may go to wait for a gap
     keep_clear: bool = True  # a driver enters only with room to get out again
-    visibility: float = 1e4  # a yielding driver sees the other streams from this far before the line
+    visibility: float = (
+        1e4  # a yielding driver sees the other streams from this far before the line
+    )
 
 
 class Junction(Struct, frozen=True, eq=False):

@@ -61,7 +61,9 @@ class Scenario:
     def expected_vehicles(self) -> float:
         end = self.begin + self.duration
         flows = self.demand.flows
-        return self.scale * self.derived("vehicles", lambda: sum(f.expected(self.begin, end) for f in flows))
+        return self.scale * self.derived(
+            "vehicles", lambda: sum(f.expected(self.begin, end) for f in flows)
+        )
 
     def derived(self, key: Hashable, make: Callable[[], T]) -> T:
         """Work something out once for this scenario and its scaled copies."""
@@ -87,7 +89,11 @@ class Scenario:
     def until(self, seconds: float) -> "Scenario":
         """A shorter or longer window, after which no vehicle departs."""
         end = self.begin + seconds
-        flows = tuple(msgspec.structs.replace(f, end=min(f.end, end)) for f in self.demand.flows if f.begin < end)
+        flows = tuple(
+            msgspec.structs.replace(f, end=min(f.end, end))
+            for f in self.demand.flows
+            if f.begin < end
+        )
         return self.replace(demand=dataclasses.replace(self.demand, flows=flows), duration=seconds)
 
     def with_drivers(self, mix: Mapping[Any, float]) -> "Scenario":

@@ -25,10 +25,14 @@ class _Plan:
         rows, columns = rng.integers(1, 4, 2)
         spacing = rng.uniform(150, 380)
         cells = [(x, y) for x in range(columns) for y in range(rows)]
-        self.points: list[Point] = [tuple(spacing * (cell + rng.uniform(-0.15, 0.15, 2))) for cell in cells]
+        self.points: list[Point] = [
+            tuple(spacing * (cell + rng.uniform(-0.15, 0.15, 2))) for cell in cells
+        ]
         self.inner = len(cells)
         self.streets: list[tuple[int, int]] = []
-        pairs = [(math.dist(cells[a], cells[b]), a, b) for a, b in combinations(range(len(cells)), 2)]
+        pairs = [
+            (math.dist(cells[a], cells[b]), a, b) for a, b in combinations(range(len(cells)), 2)
+        ]
         for apart, a, b in sorted(pairs):
             is_rising = cells[b][1] > cells[a][1]  # one diagonal only, so that none cross
             if apart == 1 or (apart < 1.5 and is_rising and rng.random() < 0.3):
@@ -39,7 +43,9 @@ class _Plan:
             start = rng.uniform(0, math.tau)
             for step in rng.permutation(24) if self.inner > 1 else range(wanted):
                 angle = start + step * math.tau / (24 if self.inner > 1 else wanted)
-                end = np.add(self.points[a], 0.45 * spacing * np.array([math.cos(angle), math.sin(angle)]))
+                end = np.add(
+                    self.points[a], 0.45 * spacing * np.array([math.cos(angle), math.sin(angle)])
+                )
                 is_outward = math.dist(end, centre) > math.dist(self.points[a], centre)
                 if len(self.headings(a)) < wanted and is_outward:
                     self._join(a, tuple(end), None)
@@ -50,7 +56,9 @@ class _Plan:
 
     def _fits(self, a: int, point: Point) -> bool:
         heading = geometry.heading(self.points[a], point)
-        return all(abs(geometry.turn_angle(heading, other)) > NARROWEST for other in self.headings(a))
+        return all(
+            abs(geometry.turn_angle(heading, other)) > NARROWEST for other in self.headings(a)
+        )
 
     def _join(self, a: int, point: Point, b: int | None) -> None:
         if self._fits(a, point) and (b is None or self._fits(b, self.points[a])):
@@ -67,18 +75,25 @@ def town(seed: int, signalled: float = 0.8) -> Scenario:
         builder.junction(
             f"J{index}",
             *point,
-            control="signal" if index == 0 or rng.random() < signalled else str(rng.choice(UNSIGNALLED)),
+            control="signal"
+            if index == 0 or rng.random() < signalled
+            else str(rng.choice(UNSIGNALLED)),
             turns_across=str(rng.choice(["protected", "permissive"])),
             offset=rng.uniform(0, 60),
         )
     entries, exits = {}, []
     for a, b in plan.streets:
         lanes = int(rng.choice([1, 2, 2, 3]))
-        style: dict[str, Any] = {"speed": rng.choice([8.33, 11.11, 13.89, 13.89, 16.67]), "priority": lanes}
+        style: dict[str, Any] = {
+            "speed": rng.choice([8.33, 11.11, 13.89, 13.89, 16.67]),
+            "priority": lanes,
+        }
         if b < plan.inner:
             _street(builder, rng, f"J{a}", f"J{b}", plan.points[a], plan.points[b], lanes, style)
             continue
-        far = np.add(plan.points[b], np.subtract(plan.points[b], plan.points[a]) * (plan.inner == 1))
+        far = np.add(
+            plan.points[b], np.subtract(plan.points[b], plan.points[a]) * (plan.inner == 1)
+        )
         builder.junction(f"E{b}", *far)
         outer = _street(builder, rng, f"J{a}", f"E{b}", plan.points[a], tuple(far), lanes, style)
         entries[f"E{b}-{outer}"] = lanes
@@ -88,7 +103,14 @@ def town(seed: int, signalled: float = 0.8) -> Scenario:
 
 
 def _street(
-    builder: Builder, rng: np.random.Generator, a: str, b: str, start: Point, end: Point, lanes: int, style: dict[str, Any]
+    builder: Builder,
+    rng: np.random.Generator,
+    a: str,
+    b: str,
+    start: Point,
+    end: Point,
+    lanes: int,
+    style: dict[str, Any],
 ) -> str:
     """Some streets change their number of lanes half way, around a tiny road. Returns the
     junction next to `b`."""
@@ -100,19 +122,27 @@ def _street(
     for name, distance in ((near, length / 2), (far, length / 2 + 4.3 + rng.choice([0, 2, 6]))):
         point = np.add(start, np.subtract(end, start) * distance / length)
         builder.junction(name, *point, control=str(rng.choice(["priority", "zipper"])))
-    builder.road(a, near, lanes=lanes, two_way=True, **style).road(near, far, lanes=lanes, two_way=True, **style)
+    builder.road(a, near, lanes=lanes, two_way=True, **style).road(
+        near, far, lanes=lanes, two_way=True, **style
+    )
     builder.road(far, b, lanes=max(1, lanes + int(rng.choice([-1, 1]))), two_way=True, **style)
     return far
 
 
-def _add_demand(builder: Builder, rng: np.random.Generator, entries: dict[str, int], exits: list[str]) -> None:
+def _add_demand(
+    builder: Builder, rng: np.random.Generator, entries: dict[str, int], exits: list[str]
+) -> None:
     network = builder.network
     graph, number = RoadGraph(network, "passenger"), network.road_index
     graph.search((number[entry], number[exit]) for entry in entries for exit in exits)
     level = LANE_RATE * rng.uniform(0.5, 1.2) * min(1, (4 / len(entries)) ** 0.5)
     for (entry, lanes), own_exit in zip(entries.items(), exits, strict=True):
         reachable = [e for e in exits if e != own_exit and graph.connects(number[entry], number[e])]
-        weights = rng.dirichlet(np.ones(len(reachable))) * [len(network.roads[number[e]].lanes) for e in reachable]
+        weights = rng.dirichlet(np.ones(len(reachable))) * [
+            len(network.roads[number[e]].lanes) for e in reachable
+        ]
         if reachable:
-            routes = {(entry, exit): weight for exit, weight in zip(reachable, weights, strict=True)}
+            routes = {
+                (entry, exit): weight for exit, weight in zip(reachable, weights, strict=True)
+            }
             builder.flow(routes, level * lanes * rng.uniform(0.3, 1.6), id=entry)

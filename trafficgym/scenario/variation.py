@@ -10,7 +10,10 @@ TEMPERS = ("normal", "aggressive", "cautious")
 
 
 class Variation(Struct, frozen=True, forbid_unknown_fields=True):
-    demand: tuple[float, float] = (1.0, 1.0)  # each episode scales the demand by a factor in this range
+    demand: tuple[float, float] = (
+        1.0,
+        1.0,
+    )  # each episode scales the demand by a factor in this range
     jitter: float = 0.0  # s by which a departure may come early or late
     drivers: bool | tuple[float, float, float] = False  # shares of TEMPERS; True draws them
 
@@ -36,6 +39,17 @@ class Variation(Struct, frozen=True, forbid_unknown_fields=True):
 
 def tempered(driver: Driver, temper: str) -> dict[str, float]:
     """The values of a driver who differs from this one as that class does from `normal`."""
-    scaled = ("speed_factor", "accel", "decel", "headway", "politeness", "threshold", "critical_gap")
+    scaled = (
+        "speed_factor",
+        "accel",
+        "decel",
+        "headway",
+        "politeness",
+        "threshold",
+        "critical_gap",
+    )
     usual, other = CLASSES["normal"], CLASSES[temper]
-    return {name: getattr(driver, name) * (getattr(other, name) / getattr(usual, name)) for name in scaled}
+    return {
+        name: getattr(driver, name) * (getattr(other, name) / getattr(usual, name))
+        for name in scaled
+    }

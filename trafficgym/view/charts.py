@@ -8,10 +8,22 @@ from typing import Any
 from matplotlib.figure import Figure
 from PIL import Image
 
-COLOURS = ("#1f63b4", "#d9661f", "#2a8c4a", "#8a4fb0", "#b8343c", "#7a6a4f", "#2aa1a8", "#777777", "#c9a400")
+COLOURS = (
+    "#1f63b4",
+    "#d9661f",
+    "#2a8c4a",
+    "#8a4fb0",
+    "#b8343c",
+    "#7a6a4f",
+    "#2aa1a8",
+    "#777777",
+    "#c9a400",
+)
 
 
-def new_figure(width: float = 7.0, height: float = 3.8, columns: int = 1, rows: int = 1, **shared: Any) -> tuple[Figure, Any]:
+def new_figure(
+    width: float = 7.0, height: float = 3.8, columns: int = 1, rows: int = 1, **shared: Any
+) -> tuple[Figure, Any]:
     figure = Figure((width, height), dpi=130, layout="constrained")
     axes = figure.subplots(rows, columns, squeeze=False, **shared).ravel()
     for each in axes:

@@ -34,10 +34,19 @@ class Painter:
     picture's shorter side. By default a lone junction fills the picture, and otherwise the map."""
 
     def __init__(
-        self, setup: Setup, size: tuple[int, int] = SIZE, centre: Any = None, span: float | None = None, whole: bool = False
+        self,
+        setup: Setup,
+        size: tuple[int, int] = SIZE,
+        centre: Any = None,
+        span: float | None = None,
+        whole: bool = False,
     ) -> None:
-        if not all(64 <= side <= LARGEST_SIDE for side in size) or not (span is None or 1 <= span <= 1e8):
-            raise ValueError(f"expected sides of 64 to {LARGEST_SIDE} pixels, and a span of 1 m or more")
+        if not all(64 <= side <= LARGEST_SIDE for side in size) or not (
+            span is None or 1 <= span <= 1e8
+        ):
+            raise ValueError(
+                f"expected sides of 64 to {LARGEST_SIDE} pixels, and a span of 1 m or more"
+            )
         self.scene, self.size = Scene.of(setup), size
         scene, places = self.scene, {j.id: (j.x, j.y) for j in setup.scenario.network.junctions}
         if centre is None and len(scene.signals) == 1 and not whole:
@@ -56,14 +65,18 @@ class Painter:
     def pixels(self, points: Any) -> Any:
         return (points - self.centre) * (self.scale, -self.scale) + np.divide(self.size, 2)
 
-    def _strokes(self, lines: Sequence[Line], radius: Any, piece: float = 48.0, fill: float = 1.0) -> tuple[Any, Any]:
+    def _strokes(
+        self, lines: Sequence[Line], radius: Any, piece: float = 48.0, fill: float = 1.0
+    ) -> tuple[Any, Any]:
         """Boxes at most `piece` pixels long, of which `fill` is drawn; and the line of each."""
         if not len(lines):
             return Box.zeros(0), np.zeros(0, int)
         points = self.pixels(np.concatenate(lines))
         line = np.repeat(np.arange(len(lines)), [len(each) for each in lines])
         starts, ends, margin = points[:-1], points[1:], np.max(radius) + 2
-        is_seen = (np.maximum(starts, ends) > -margin) & (np.minimum(starts, ends) < np.add(self.size, margin))
+        is_seen = (np.maximum(starts, ends) > -margin) & (
+            np.minimum(starts, ends) < np.add(self.size, margin)
+        )
         kept = np.flatnonzero((line[1:] == line[:-1]) & is_seen.all(axis=1))
         steps = ends[kept] - starts[kept]
         lengths = np.hypot(*steps.T)
@@ -71,23 +84,37 @@ class Painter:
         of = np.repeat(np.arange(len(kept)), counts)
         centres = starts[kept][of] + steps[of] * ((counting(counts) + 0.5) / counts[of])[:, None]
         cos, sin = (steps / np.maximum(lengths, 1e-9)[:, None])[of].T
-        boxes = Box.table(x=centres[:, 0], y=centres[:, 1], cos=np.where(lengths[of] > 0, cos, 1), sin=sin)
+        boxes = Box.table(
+            x=centres[:, 0], y=centres[:, 1], cos=np.where(lengths[of] > 0, cos, 1), sin=sin
+        )
         boxes["half_length"] = fill * (lengths / counts)[of] / 2
         boxes["radius"] = np.broadcast_to(radius, len(lines))[line[kept][of]]
         return boxes, line[kept][of]
 
     def _paint(self, frame: Frame, *layers: NDArray[Any]) -> None:
         for boxes in layers:
-            paint(Canvas(pixels=frame.reshape(-1), width=self.size[0], height=self.size[1], boxes=boxes))
+            paint(
+                Canvas(
+                    pixels=frame.reshape(-1), width=self.size[0], height=self.size[1], boxes=boxes
+                )
+            )
 
     def _background(self) -> Frame:
         scene, scale = self.scene, self.scale
         frame = np.full((*self.size[::-1], 3), style.GROUND, np.uint8)
         radii = np.maximum([(stroke.width / 2 + 0.2) * scale for stroke in scene.surface], SMALLEST)
-        self._paint(frame, _coloured(self._strokes([stroke.line for stroke in scene.surface], radii)[0], style.ASPHALT))
+        self._paint(
+            frame,
+            _coloured(
+                self._strokes([stroke.line for stroke in scene.surface], radii)[0], style.ASPHALT
+            ),
+        )
         if scale > 1:
             radius = max(style.MARKING * scale / 2, 0.4)
-            for boxes, _ in (self._strokes(scene.dividers, radius, 6 * scale, 0.45), self._strokes(scene.edges, radius)):
+            for boxes, _ in (
+                self._strokes(scene.dividers, radius, 6 * scale, 0.45),
+                self._strokes(scene.edges, radius),
+            ):
                 self._paint(frame, _coloured(boxes, style.PAINT, 0.9))
         image = Image.fromarray(frame)
         self._draw_key(ImageDraw.Draw(image))
@@ -97,7 +124,11 @@ class Painter:
         """A scale bar, and what the vehicles' colours mean."""
         (width, height), unit = self.size, max(11, self.size[1] // 42)
         roughly = width / 8 / self.scale
-        metres = max(step * 10 ** math.floor(math.log10(roughly)) for step in (1, 2, 5) if step * 10 ** math.floor(math.log10(roughly)) <= roughly)
+        metres = max(
+            step * 10 ** math.floor(math.log10(roughly))
+            for step in (1, 2, 5)
+            if step * 10 ** math.floor(math.log10(roughly)) <= roughly
+        )
         y = height - unit
         draw.line([(unit, y), (unit + metres * self.scale, y)], style.INK, 2)
         draw.text((unit, y - 4), f"{metres:g} m", style.INK, self._font, "ld")
@@ -105,24 +136,41 @@ class Painter:
         for x, colour in enumerate(speed_colours(np.linspace(0, 1, length)).astype(int).tolist()):
             draw.line([(left + x, y - 2), (left + x, y + 3)], tuple(colour))
         draw.text((left, y - 4), "0", style.INK, self._font, "ld")
-        draw.text((left + length, y - 4), f"{self.scene.top_speed * 3.6:.0f} km/h", style.INK, self._font, "rd")
+        draw.text(
+            (left + length, y - 4),
+            f"{self.scene.top_speed * 3.6:.0f} km/h",
+            style.INK,
+            self._font,
+            "rd",
+        )
 
-    def draw(self, cars: Vehicles, colours: NDArray[np.uint8], label: str, chain: Any = None) -> Frame:
+    def draw(
+        self, cars: Vehicles, colours: NDArray[np.uint8], label: str, chain: Any = None
+    ) -> Frame:
         """`chain` lists indices into `cars`, each of which waits for the next, round a ring."""
         frame = self.background.copy()
         cos, sin = np.cos(cars.heading), np.sin(cars.heading)
         middles = np.column_stack([cars.x - cos * cars.length / 2, cars.y - sin * cars.length / 2])
-        centres, rounding = self.pixels(middles), min(0.45, cars.width.min(initial=1) / 2) * self.scale
+        centres, rounding = (
+            self.pixels(middles),
+            min(0.45, cars.width.min(initial=1) / 2) * self.scale,
+        )
         bodies = Box.table(x=centres[:, 0], y=centres[:, 1], cos=cos, sin=-sin, radius=rounding)
         bodies["half_length"] = np.maximum(cars.length * self.scale / 2, SMALLEST) - rounding
         bodies["half_width"] = np.maximum(cars.width * self.scale / 2, SMALLEST) - rounding
         lights = np.array(style.LIGHTS)[colours[self.scene.links[self._arrow_of]]]
-        self._paint(frame, _coloured(self._arrows, lights), _coloured(bodies, speed_colours(cars.speed / self.scene.top_speed)))
+        self._paint(
+            frame,
+            _coloured(self._arrows, lights),
+            _coloured(bodies, speed_colours(cars.speed / self.scene.top_speed)),
+        )
         if chain is not None and len(chain):
             ring = self._strokes([middles[[*chain, chain[0]]]], max(0.25 * self.scale, 1.0))[0]
             self._paint(frame, _coloured(ring, (255, 225, 0)))
         strip = Image.fromarray(frame[: self.size[1] // 12])
-        ImageDraw.Draw(strip).text((10, 6), label, style.INK, self._font, stroke_width=2, stroke_fill=style.GROUND)
+        ImageDraw.Draw(strip).text(
+            (10, 6), label, style.INK, self._font, stroke_width=2, stroke_fill=style.GROUND
+        )
         frame[: self.size[1] // 12] = np.asarray(strip)
         return frame
 

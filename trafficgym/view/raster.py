@@ -43,8 +43,12 @@ def paint(canvas: Canvas) -> None:
     for i in range(len(canvas.boxes)):
         box = canvas.boxes[i]
         cos, sin, edge = abs(box.cos), abs(box.sin), box.radius + 1.0
-        left, right = _span(box.x, box.half_length * cos + box.half_width * sin + edge, canvas.width)
-        top, bottom = _span(box.y, box.half_length * sin + box.half_width * cos + edge, canvas.height)
+        left, right = _span(
+            box.x, box.half_length * cos + box.half_width * sin + edge, canvas.width
+        )
+        top, bottom = _span(
+            box.y, box.half_length * sin + box.half_width * cos + edge, canvas.height
+        )
         for y in range(top, bottom):
             for x in range(left, right):
                 dx, dy = x + 0.5 - box.x, y + 0.5 - box.y

@@ -65,7 +65,10 @@ def replay_page(recordings: Mapping[str, Recording]) -> str:
     """The recordings must be of one scenario, over the same times."""
     first = next(iter(recordings.values()))
     setup = first.world.setup
-    if any(not np.array_equal(r.times, first.times) or r.scenario.network is not first.scenario.network for r in recordings.values()):
+    if any(
+        not np.array_equal(r.times, first.times) or r.scenario.network is not first.scenario.network
+        for r in recordings.values()
+    ):
         raise ValueError("expected recordings of one network, over the same times")
     scene = Scene.of(setup)
     origin = (scene.low + scene.high) / 2
@@ -82,11 +85,17 @@ def replay_page(recordings: Mapping[str, Recording]) -> str:
         "frames": len(first),
         "extent": (scene.high - scene.low).tolist(),
         "topSpeed": scene.top_speed,
-        "style": {name: getattr(style, name.upper()) for name in ("ground", "asphalt", "ink", "lights", "speeds", "marking")},
+        "style": {
+            name: getattr(style, name.upper())
+            for name in ("ground", "asphalt", "ink", "lights", "speeds", "marking")
+        },
         "surface": [[stroke.width, *flat(stroke.line)] for stroke in scene.surface],
         "dividers": [flat(line) for line in scene.dividers],
         "edges": [flat(line) for line in scene.edges],
-        "arrows": [[link, *flat(line)] for link, line in zip(scene.links.tolist(), scene.arrows, strict=True)],
+        "arrows": [
+            [link, *flat(line)]
+            for link, line in zip(scene.links.tolist(), scene.arrows, strict=True)
+        ],
         "links": sum(links.values()),
         "signals": [
             {"id": id, "at": flat(at), "first": setup.map.first_link[id], "links": links[id]}
@@ -95,8 +104,12 @@ def replay_page(recordings: Mapping[str, Recording]) -> str:
         "segments": setup.map.segment_ids.tolist(),
         "runs": [_run(name, recording, origin) for name, recording in recordings.items()],
     }
-    text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")  # no id can end the script
+    text = json.dumps(data, separators=(",", ":")).replace(
+        "<", "\\u003c"
+    )  # no id can end the script
     parts = {"TITLE": html.escape(setup.scenario.name), "DATA": text}
-    parts["SCRIPT"] = "".join((_HERE / name).read_text(encoding="utf-8") for name in ("replay_draw.js", "replay_page.js"))
+    parts["SCRIPT"] = "".join(
+        (_HERE / name).read_text(encoding="utf-8") for name in ("replay_draw.js", "replay_page.js")
+    )
     pieces = (_HERE / "replay.html").read_text(encoding="utf-8").split("@@")
     return "".join(parts[piece] if index % 2 else piece for index, piece in enumerate(pieces))

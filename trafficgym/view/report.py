@@ -45,7 +45,14 @@ def _trace(evaluation: Evaluation, each: Contender, seed: int) -> _Trace:
         setup, panel = batch.worlds[0].setup, batch.worlds[0].state.panel
         queues = np.concatenate([[0], panel.measures["queue"].cumsum()])
         first, count = setup.wiring.heads["first_sensor"], setup.wiring.heads["sensors"]
-        rows.append((panel.tick * setup.dt, queues[first + count] - queues[first], panel.lights["green"].copy(), panel.lights["since"] * setup.dt))
+        rows.append(
+            (
+                panel.tick * setup.dt,
+                queues[first + count] - queues[first],
+                panel.lights["green"].copy(),
+                panel.lights["since"] * setup.dt,
+            )
+        )
     return _Trace(setup, *map(np.array, zip(*rows, strict=True)))
 
 
@@ -53,11 +60,22 @@ def comparison_chart(evaluation: Evaluation) -> Figure:
     rows = [row for row in evaluation.summary() if row.condition == NORMAL][::-1]
     colour = {each.name: COLOURS[i % len(COLOURS)] for i, each in enumerate(evaluation.contenders)}
     figure, (delay, wait) = new_figure(8, 1.0 + 0.36 * len(rows), columns=2, sharey=True)
-    names, colours = [plain(row.controller) for row in rows], [colour[row.controller] for row in rows]
+    names, colours = (
+        [plain(row.controller) for row in rows],
+        [colour[row.controller] for row in rows],
+    )
     margins = np.nan_to_num([row.delay.margin for row in rows])
     for axes, bars, label in (
-        (delay, delay.barh(names, [row.delay.mean for row in rows], 0.65, xerr=margins, color=colours), "Mean delay, with its 95% interval (s)"),
-        (wait, wait.barh(names, [row.longest_wait for row in rows], 0.65, color=colours), "Longest wait (s)"),
+        (
+            delay,
+            delay.barh(names, [row.delay.mean for row in rows], 0.65, xerr=margins, color=colours),
+            "Mean delay, with its 95% interval (s)",
+        ),
+        (
+            wait,
+            wait.barh(names, [row.longest_wait for row in rows], 0.65, color=colours),
+            "Longest wait (s)",
+        ),
     ):
         axes.bar_label(bars, fmt="%.1f" if axes is delay else "%.0f", padding=4, fontsize=9)
         axes.set_xlabel(label)
@@ -80,23 +98,45 @@ def _queue_chart(traces: dict[str, _Trace]) -> Figure:
 def _wait_maps(evaluation: Evaluation) -> Figure:
     network, names = evaluation.scenario.network, [each.name for each in evaluation.contenders]
     waits = {name: evaluation.longest_waits(name) for name in names}
-    scale = Normalize(0, max(1.0, float(np.percentile([w for each in waits.values() for w in each.values()], 98))))
+    scale = Normalize(
+        0, max(1.0, float(np.percentile([w for each in waits.values() for w in each.values()], 98)))
+    )
     columns = min(3, len(names))
     rows = -(-len(names) // columns)
     figure, panels = new_figure(8, 2.7 * rows + 0.2, columns, rows)
-    extent = float(np.ptp(np.concatenate([lane.shape for lane in network.lanes.values()]), axis=0).max())
+    extent = float(
+        np.ptp(np.concatenate([lane.shape for lane in network.lanes.values()]), axis=0).max()
+    )
     for axes in panels:
         axes.set_axis_off()
     for axes, name in zip(panels, names, strict=False):
         by_road: dict[int, float] = {}
         for lane, wait in waits[name].items():
-            by_road[network.road_of_lane[lane]] = max(wait, by_road.get(network.road_of_lane[lane], 0))
-        axes.add_collection(LineCollection([road.lanes[0].shape for road in network.roads], colors="#ccc", linewidths=0.6))
+            by_road[network.road_of_lane[lane]] = max(
+                wait, by_road.get(network.road_of_lane[lane], 0)
+            )
+        axes.add_collection(
+            LineCollection(
+                [road.lanes[0].shape for road in network.roads], colors="#ccc", linewidths=0.6
+            )
+        )
         stubs = []
         for road in by_road:  # the last stretch of each approach, drawn long enough to see
             before, end = network.roads[road].lanes[0].shape[-2:]
-            stubs.append([end - geometry.direction(before, end) * extent * min(0.3, 0.2 / len(network.signals) ** 0.5), end])
-        marks = axes.add_collection(LineCollection(stubs, array=list(by_road.values()), cmap="YlOrRd", norm=scale, linewidths=4))
+            stubs.append(
+                [
+                    end
+                    - geometry.direction(before, end)
+                    * extent
+                    * min(0.3, 0.2 / len(network.signals) ** 0.5),
+                    end,
+                ]
+            )
+        marks = axes.add_collection(
+            LineCollection(
+                stubs, array=list(by_road.values()), cmap="YlOrRd", norm=scale, linewidths=4
+            )
+        )
         axes.autoscale()
         axes.set_aspect("equal")
         axes.set_title(plain(name), fontsize=10)
@@ -112,11 +152,23 @@ def _timeline(traces: dict[str, _Trace], signal: int) -> Figure:
         begins = np.clip(trace.since[1:, signal], trace.times[:-1], trace.times[1:])
         shown = np.flatnonzero((trace.times[1:] > start) & (begins < start + TIMELINE))
         spans = [(begins[i] / 60, (trace.times[i + 1] - begins[i]) / 60) for i in shown]
-        axes.broken_barh(spans, (row - 0.35, 0.7), facecolors=colormaps["tab10"](greens[shown] % 10), antialiased=False)
+        axes.broken_barh(
+            spans,
+            (row - 0.35, 0.7),
+            facecolors=colormaps["tab10"](greens[shown] % 10),
+            antialiased=False,
+        )
         axes.set_xlim(start / 60, min(start + TIMELINE, trace.times[-1]) / 60)
     phases = range(min(10, len(trace.setup.signals[signal].greens)))
     keys = [axes.fill_between([], [], color=colormaps["tab10"](phase)) for phase in phases]
-    figure.legend(keys, [f"phase {phase}" for phase in phases], loc="outside upper center", ncols=8, frameon=False, fontsize=8)
+    figure.legend(
+        keys,
+        [f"phase {phase}" for phase in phases],
+        loc="outside upper center",
+        ncols=8,
+        frameon=False,
+        fontsize=8,
+    )
     axes.set_yticks(range(len(traces)), map(plain, traces))
     axes.set_xlabel("Time (min)")
     axes.invert_yaxis()
@@ -125,7 +177,10 @@ def _timeline(traces: dict[str, _Trace], signal: int) -> Figure:
 
 def _learning_chart(curves: dict[str, list[dict[str, float]]]) -> Figure:
     figure, (axes,) = new_figure(8, 3)
-    lines = [axes.plot([row["steps"] / 1e6 for row in curve], [row["score"] for row in curve], "o-")[0] for curve in curves.values()]
+    lines = [
+        axes.plot([row["steps"] / 1e6 for row in curve], [row["score"] for row in curve], "o-")[0]
+        for curve in curves.values()
+    ]
     axes.set(xlabel="Agent steps (millions)", ylabel="Delay on validation seeds (s)")
     axes.legend(lines, map(plain, curves), frameon=False)
     return figure
@@ -137,16 +192,32 @@ def _sections(evaluation: Evaluation) -> Iterator[tuple[str, str, Any]]:
     if evaluation.scenario.network.signals:
         traces = {each.name: _trace(evaluation, each, seed) for each in evaluation.contenders}
         yield "Queues", f"Seed {seed}, averaged over a minute.", _queue_chart(traces)
-        yield "Waits by approach", "The longest wait for each signalled approach, over all seeds.", _wait_maps(evaluation)
+        yield (
+            "Waits by approach",
+            "The longest wait for each signalled approach, over all seeds.",
+            _wait_maps(evaluation),
+        )
         first = next(iter(traces.values()))
         signal = int(first.queues.sum(0).argmax())
-        yield "Phases", f"Signal {first.setup.signals[signal].id}, seed {seed}. Gaps are changes.", _timeline(traces, signal)
+        yield (
+            "Phases",
+            f"Signal {first.setup.signals[signal].id}, seed {seed}. Gaps are changes.",
+            _timeline(traces, signal),
+        )
     if curves := {each.name: curve for each in evaluation.contenders if (curve := each.curve())}:
-        yield "Learning", "The run keeps the weights with the lowest point.", _learning_chart(curves)
+        yield (
+            "Learning",
+            "The run keeps the weights with the lowest point.",
+            _learning_chart(curves),
+        )
     for each in evaluation.contenders:
         for result in [result for result in evaluation.of(each.name) if result.gridlock][:1]:
             *_, batch = _episode(evaluation, each, result.seed)
-            yield f"Gridlock under {each.name}", f"Seed {result.seed}: {result.gridlock}", picture(Traffic(batch.worlds[0]))
+            yield (
+                f"Gridlock under {each.name}",
+                f"Seed {result.seed}: {result.gridlock}",
+                picture(Traffic(batch.worlds[0])),
+            )
 
 
 def report_page(evaluation: Evaluation) -> str:

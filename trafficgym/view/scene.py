@@ -10,8 +10,19 @@ from trafficgym.scenario import geometry
 from trafficgym.scenario.geometry import Line
 
 GROUND, ASPHALT, PAINT, INK = (244, 243, 238), (176, 180, 187), (255, 255, 255), (40, 44, 52)
-LIGHTS = ((222, 45, 38), (250, 190, 20), (150, 80, 170), (130, 205, 110), (10, 150, 65))  # by colour
-SPEEDS = ((120, 10, 40), (230, 110, 20), (40, 130, 200), (20, 50, 130))  # from standing to the limit
+LIGHTS = (
+    (222, 45, 38),
+    (250, 190, 20),
+    (150, 80, 170),
+    (130, 205, 110),
+    (10, 150, 65),
+)  # by colour
+SPEEDS = (
+    (120, 10, 40),
+    (230, 110, 20),
+    (40, 130, 200),
+    (20, 50, 130),
+)  # from standing to the limit
 MARKING = 0.15  # m wide
 ARROW = 4.0  # m of each signalled connector that shows its colour
 
@@ -25,7 +36,9 @@ class Scene:
     def __init__(self, map: Map) -> None:
         network = map.network
         widths = map.model.outlines["width"].tolist()
-        self.surface = [Stroke(part.shape, width) for part, width in zip(map.parts, widths, strict=True)]
+        self.surface = [
+            Stroke(part.shape, width) for part, width in zip(map.parts, widths, strict=True)
+        ]
         inward = 1 if network.left_hand else -1
         self.dividers: list[Line] = []  # dashed
         self.edges: list[Line] = []  # solid: the centre line, and stop lines
@@ -43,9 +56,13 @@ class Scene:
                 link = map.first_link[c.signal] + c.link
                 arrows[c.source, network.road_of_lane[c.target], link] = link, c.shape
         self.links: NDArray[np.int64] = np.array([link for link, _ in arrows.values()], np.int64)
-        self.arrows = [geometry.cut(line, 0, min(ARROW, geometry.length(line))) for _, line in arrows.values()]
+        self.arrows = [
+            geometry.cut(line, 0, min(ARROW, geometry.length(line))) for _, line in arrows.values()
+        ]
         points = map.model.points
-        self.low, self.high = (np.array([pick(points["x"]), pick(points["y"])]) for pick in (np.min, np.max))
+        self.low, self.high = (
+            np.array([pick(points["x"]), pick(points["y"])]) for pick in (np.min, np.max)
+        )
         self.top_speed = float(np.median([lane.speed for lane in map.lanes]))
         by_signal: dict[str, list[Any]] = {signal.id: [] for signal in network.signals}
         for c in network.connectors:

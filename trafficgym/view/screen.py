@@ -19,7 +19,9 @@ def _chain(traffic: Traffic, cars: Vehicles) -> list[int]:
     return [index[id] for id in gridlock.vehicles]
 
 
-def painter_for(traffic: Traffic, size: tuple[int, int] = SIZE, centre: Any = None, span: float | None = None) -> Painter:
+def painter_for(
+    traffic: Traffic, size: tuple[int, int] = SIZE, centre: Any = None, span: float | None = None
+) -> Painter:
     """Unless told where to look, it looks at the gridlock if there is one."""
     cars = traffic.vehicles()
     if centre is None and (chain := _chain(traffic, cars)):
@@ -35,7 +37,9 @@ def picture(traffic: Traffic, painter: Painter | None = None, label: str = "") -
     label, chain = f"{label}  {clock(traffic.time)}".strip(), _chain(traffic, cars)
     if gridlock and chain:
         label += f"  gridlocked since {clock(gridlock.since)}: along the yellow line, each waits for the next"
-    return (painter or painter_for(traffic)).draw(cars, traffic.world.state.panel.colours, label, chain)
+    return (painter or painter_for(traffic)).draw(
+        cars, traffic.world.state.panel.colours, label, chain
+    )
 
 
 class Screen:

@@ -21,11 +21,16 @@ def _frames(recordings: Mapping[str, Recording], painter: Painter) -> Iterator[F
     colours = {name: recording.colours for name, recording in recordings.items()}
     for index, time in enumerate(min((r.times for r in recordings.values()), key=len)):
         yield side_by_side(
-            [painter.draw(r.frame(index), colours[name][index], f"{name}  {clock(time)}") for name, r in recordings.items()]
+            [
+                painter.draw(r.frame(index), colours[name][index], f"{name}  {clock(time)}")
+                for name, r in recordings.items()
+            ]
         )
 
 
-def write_video(recordings: Mapping[str, Recording], painter: Painter, path: Path, fps: float = 20.0) -> None:
+def write_video(
+    recordings: Mapping[str, Recording], painter: Painter, path: Path, fps: float = 20.0
+) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     frames = _frames(recordings, painter)
     if path.suffix.lower() == ".gif":

@@ -37,7 +37,9 @@ def blank_panel(map: Map, wiring: Wiring) -> Panel:
 
 def blank_state(scenario: Scenario, panel: Panel) -> State:
     map, routes, dt = Map.of(scenario), Routes.of(scenario), panel.wiring.dt
-    colours = [GO] * len(map.lanes) + [0 if c.signal else LETTERS.index(c.rule) for c in map.connectors]
+    colours = [GO] * len(map.lanes) + [
+        0 if c.signal else LETTERS.index(c.rule) for c in map.connectors
+    ]
     live = Live.table(limit=[part.speed for part in map.parts], colour=colours, blocked_at=FAR)
     free = free_times(map, live)
     state = State(
@@ -92,7 +94,9 @@ def resize_places(state: State, places: int) -> None:
 def own_routes(state: State, extra: int) -> None:
     """Copy the routes, which other states may share, into tables with space for more."""
     legs = state.legs_used + max(state.legs_used // 2, extra)
-    steps = state.steps_used + max(state.steps_used // 2, extra * int(state.model.roads["lanes"].max()))
+    steps = state.steps_used + max(
+        state.steps_used // 2, extra * int(state.model.roads["lanes"].max())
+    )
     state.legs = enlarged(state.legs[: state.legs_used], legs)
     state.steps = enlarged(state.steps[: state.steps_used], steps)
     state.owns_routes = True

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trafficgym.core.model import APART, DIVERGE, FAR, MERGE, Conflict, Model
+from trafficgym.core.model import APART, DIVERGE, FAR, MERGE, SWING, Conflict, Model
 from trafficgym.core.sweep import APPROACH, STRIDE, Body, Sweep, compare_paths, place_bodies
 from trafficgym.scenario.network import Junction
 from trafficgym.scenario.signals import Signal
@@ -34,7 +34,9 @@ class _Layout(NamedTuple):
 class ConflictBuilder:
     """Fills in a model's conflicts, one junction at a time."""
 
-    def __init__(self, model: Model, sizes: Array, long_bits: int, signals: Sequence[Signal]) -> None:
+    def __init__(
+        self, model: Model, sizes: Array, long_bits: int, signals: Sequence[Signal]
+    ) -> None:
         self.model, self.sizes = model, sizes  # sizes: rows of length and width
         self._long_bits = long_bits  # the classes with vehicles of the second size
         self._signals = {signal.id: signal for signal in signals}
@@ -58,11 +60,15 @@ class ConflictBuilder:
         rows["is_box"] = layout.is_box & [c.keep_clear for c in junction.connectors]
         rows["rivals"] = layout.rival_counts
         rows["first_rival"] = self._rivals + layout.rival_counts.cumsum() - layout.rival_counts
+        rows["is_tight"] = layout.swing > SWING
         table[segments] = rows
+        table["is_tight"][rows["source"][rows["is_tight"]]] = True
         self._rival_lanes.append(rows["source"][layout.rivals])
         self._rivals += len(layout.rivals)
         # In a curve a body reaches back beyond the point under its rear, so it keeps its lane longer.
-        np.maximum.at(table["clear"], rows["source"], table["length"][rows["source"]] + layout.swing)
+        np.maximum.at(
+            table["clear"], rows["source"], table["length"][rows["source"]] + layout.swing
+        )
         for name, setback in (("hold", layout.setback[:, 0]), ("long_hold", layout.setback[:, -1])):
             np.minimum.at(table[name], rows["source"], table["length"][rows["source"]] + setback)
 
@@ -84,13 +90,27 @@ class ConflictBuilder:
             bodies=Body.zeros(first_body[-1]),
         )
         place_bodies(sweep)
-        lane_of, exit_of = ((rows[end] == rows[end][:, None]).argmax(1) for end in ("source", "target"))
+        lane_of, exit_of = (
+            (rows[end] == rows[end][:, None]).argmax(1) for end in ("source", "target")
+        )
         yields = self._yields(junction)
         wait = np.array([c.wait_inside for c in junction.connectors])
         shape = (sweep.bodies[:].view(np.float32) * 100 + 0.123).astype(np.int32)  # to 1 cm
         approach = self.model.segments["length"][rows["source"]].clip(max=30).round(2)
-        parts = (shape, approach, lengths, first_body, lane_of, exit_of, yields, wait.round(2), rows["is_detour"])
-        key = hashlib.sha1(b"".join(part.tobytes() for part in parts), usedforsecurity=False).digest()
+        parts = (
+            shape,
+            approach,
+            lengths,
+            first_body,
+            lane_of,
+            exit_of,
+            yields,
+            wait.round(2),
+            rows["is_detour"],
+        )
+        key = hashlib.sha1(
+            b"".join(part.tobytes() for part in parts), usedforsecurity=False
+        ).digest()
         if key not in self._layouts:
             sweep.conflicts = Conflict.zeros(len(lengths) ** 2)
             compare_paths(sweep)
@@ -103,7 +123,11 @@ class ConflictBuilder:
     def _yields(self, junction: Junction) -> Array:
         """Who gives way to whom, among connectors that can be open at the same time."""
         connectors = junction.connectors
-        yields = np.zeros((len(connectors),) * 2, bool) if junction.yields is None else junction.yields.copy()
+        yields = (
+            np.zeros((len(connectors),) * 2, bool)
+            if junction.yields is None
+            else junction.yields.copy()
+        )
         for id in {c.signal for c in connectors if c.signal is not None}:
             phases = self._signals[id].phases
             if phases not in self._together:
@@ -115,7 +139,9 @@ class ConflictBuilder:
         return yields
 
 
-def _derive(table: Array, rows: Array, lane_of: Array, yields: Array, wait: Array, first_row: int) -> _Layout:
+def _derive(
+    table: Array, rows: Array, lane_of: Array, yields: Array, wait: Array, first_row: int
+) -> _Layout:
     """`table` is indexed by my connector, my size, their connector and their size."""
     kind, enter, leave = table["kind"], table["enter"], table["leave"]
     crosses = kind >= MERGE
@@ -124,7 +150,9 @@ def _derive(table: Array, rows: Array, lane_of: Array, yields: Array, wait: Arra
     leaves = np.where((kind != APART) & (leave < FAR), leave, 0)
     watched = table["yields"].any(axis=(1, 3))
     wait = np.minimum(wait, np.where(table["yields"], enter, FAR).min(axis=(1, 2, 3)))
-    wait = np.where((wait >= SHORTEST_WAIT) & watched.any(axis=1), np.minimum(wait, rows["length"]), 0)
+    wait = np.where(
+        (wait >= SHORTEST_WAIT) & watched.any(axis=1), np.minimum(wait, rows["length"]), 0
+    )
     beyond = np.where(wait > 0, wait, FAR).astype(np.float32)[:, None, None, None]
     table["is_late"] = (kind > DIVERGE) & (enter >= beyond)
     table["their_late"] = table["is_late"].transpose(2, 3, 0, 1)
@@ -132,7 +160,9 @@ def _derive(table: Array, rows: Array, lane_of: Array, yields: Array, wait: Arra
     return _Layout(
         first_row,
         setback,
-        swing=np.where(kind == DIVERGE, table["lag"], 0).max(axis=(0, 1, 3)).clip(max=LONGEST_SWING),
+        swing=np.where(kind == DIVERGE, table["lag"], 0)
+        .max(axis=(0, 1, 3))
+        .clip(max=LONGEST_SWING),
         clear=np.maximum(rows["length"], leaves.max(axis=(0, 1, 3))),
         box_end=np.maximum(rows["length"], leaves[:, 0, :, 0].max(axis=0)),
         wait=wait,

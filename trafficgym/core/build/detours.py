@@ -66,4 +66,6 @@ def with_detours(network: Network, junction: Junction, stranding: set[tuple[int,
     if not added:
         return junction
     yields = None if junction.yields is None else junction.yields[np.ix_(like, like)]
-    return msgspec.structs.replace(junction, connectors=(*junction.connectors, *added), yields=yields)
+    return msgspec.structs.replace(
+        junction, connectors=(*junction.connectors, *added), yields=yields
+    )

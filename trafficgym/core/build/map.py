@@ -31,9 +31,15 @@ class Map:
         self.long_classes = {d.vehicle_class for d in self.drivers if d.length > LONG}
         long_bits = sum(self.class_bits[name] for name in self.long_classes)
         longest = max(driver.length for driver in self.drivers)
-        self._is_short = [min(lane.length for lane in road.lanes) < longest + SPARE for road in network.roads]
+        self._is_short = [
+            min(lane.length for lane in road.lanes) < longest + SPARE for road in network.roads
+        ]
         stranding = stranding_turns(network, scenario.paths, self._is_short)
-        junctions = [with_detours(network, j, stranding) for j in network.junctions] if stranding else network.junctions
+        junctions = (
+            [with_detours(network, j, stranding) for j in network.junctions]
+            if stranding
+            else network.junctions
+        )
 
         self.lanes = list(network.lanes.values())
         self.lane_index = {lane.id: index for index, lane in enumerate(self.lanes)}
@@ -41,7 +47,11 @@ class Map:
         order = np.argsort([self.lane_index[c.source] for c in listed], kind="stable")
         self.connectors: list[Connector] = [listed[index] for index in order]
         self.first_link = dict(
-            zip([s.id for s in network.signals], _starts([s.links for s in network.signals]).tolist(), strict=True)
+            zip(
+                [s.id for s in network.signals],
+                _starts([s.links for s in network.signals]).tolist(),
+                strict=True,
+            )
         )
 
         counts = np.array([len(junction.connectors) for junction in junctions])
@@ -104,15 +114,22 @@ class Map:
         lanes["long_hold"] = lanes["hold"]
         lanes["link"] = lanes["source"] = -1
         lanes["allowed"] = [
-            sum(bit for name, bit in self.class_bits.items() if lane.permits(name)) for lane in self.lanes
+            sum(bit for name, bit in self.class_bits.items() if lane.permits(name))
+            for lane in self.lanes
         ]
         source = np.array([self.lane_index[c.source] for c in self.connectors], int)
         target = np.array([self.lane_index[c.target] for c in self.connectors], int)
-        connectors["is_connector"], connectors["source"], connectors["target"] = True, source, target
+        connectors["is_connector"], connectors["source"], connectors["target"] = (
+            True,
+            source,
+            target,
+        )
         connectors["road"] = lanes["road"][target]
         connectors["allowed"] = lanes["allowed"][source] & lanes["allowed"][target]
         connectors["visibility"] = [c.visibility for c in self.connectors]
-        connectors["link"] = [-1 if c.signal is None else self.first_link[c.signal] + c.link for c in self.connectors]
+        connectors["link"] = [
+            -1 if c.signal is None else self.first_link[c.signal] + c.link for c in self.connectors
+        ]
         lanes["connectors"] = np.bincount(source, minlength=len(lanes))
         lanes["first_connector"] = len(lanes) + _starts(lanes["connectors"])
         straightest = np.argsort([c.speed for c in self.connectors], kind="stable")
@@ -128,7 +145,12 @@ class Map:
         connectors = segments[len(self.lanes) :]
         turning = np.cos(starts[connectors["target"]] - stops[connectors["source"]]) < U_TURN
         for name in self.long_classes:
-            needed = {turn for (_, of), path in scenario.paths.items() if of == name for turn in pairwise(path)}
+            needed = {
+                turn
+                for (_, of), path in scenario.paths.items()
+                if of == name
+                for turn in pairwise(path)
+            }
             for c in np.flatnonzero(turning):
                 if (segments["road"][connectors["source"][c]], connectors["road"][c]) not in needed:
                     connectors["allowed"][c] &= ~self.class_bits[name]
@@ -147,7 +169,10 @@ class Map:
     def _roads(self, segments: Array) -> dict[str, Array]:
         roads = self.network.roads
         connectors = segments[len(self.lanes) :]
-        pairs = segments["road"][connectors["source"]].astype(np.int64) * len(roads) + connectors["road"]
+        pairs = (
+            segments["road"][connectors["source"]].astype(np.int64) * len(roads)
+            + connectors["road"]
+        )
         keys, turn_of = np.unique(pairs, return_inverse=True)
         turns = Turn.table(road=keys % len(roads), time=np.inf)
         np.bitwise_or.at(turns["allowed"], turn_of, connectors["allowed"])
@@ -176,18 +201,25 @@ class Map:
         steps[first] = 0
         along = steps.cumsum()
         along -= np.repeat(along[first], counts)
-        stretch = np.array([part.length for part in parts]) / np.maximum(along[first + counts - 1], 1e-9)
+        stretch = np.array([part.length for part in parts]) / np.maximum(
+            along[first + counts - 1], 1e-9
+        )
         points = Point.table(x=xy[:, 0], y=xy[:, 1], along=along * np.repeat(stretch, counts))
         widths = [lane.width for lane in self.lanes]
         widths += [widths[self.lane_index[c.source]] for c in self.connectors]
-        return {"outlines": Outline.table(first_point=first, points=counts, width=widths), "points": points}
+        return {
+            "outlines": Outline.table(first_point=first, points=counts, width=widths),
+            "points": points,
+        }
 
     def _driver_classes(self) -> Array:
         """A row for each temper of each of the scenario's drivers."""
         table = DriverClass.zeros(len(self.drivers) * len(TEMPERS))
         for index, row in enumerate(table):
             driver = self.drivers[index // len(TEMPERS)]
-            values = {name: getattr(driver, name) for name in DriverClass.fields if hasattr(driver, name)}
+            values = {
+                name: getattr(driver, name) for name in DriverClass.fields if hasattr(driver, name)
+            }
             for name, value in (values | tempered(driver, TEMPERS[index % len(TEMPERS)])).items():
                 row[name] = value
             row["class_bit"] = self.class_bits[driver.vehicle_class]

@@ -49,7 +49,9 @@ class Routes:
         self.legs["remaining"][firsts] = [len(path) for path, _ in starts]
         self.legs["first_step"][firsts] = [map.class_bits[name] for _, name in starts]
         self.steps = Step.zeros(map.model.roads["lanes"][self.legs["road"]].sum())
-        plan_routes(State(model=map.model, legs=self.legs, steps=self.steps, legs_used=len(roads)), 0)
+        plan_routes(
+            State(model=map.model, legs=self.legs, steps=self.steps, legs_used=len(roads)), 0
+        )
         self._check(scenario)
         self.by_flow = Trip.table(
             lane=[_LANES.get(flow.lane, flow.lane) for flow in demand.flows],
@@ -68,7 +70,9 @@ class Routes:
         is_stuck = np.minimum.reduceat(self.steps["cost"], self.legs["first_step"]) >= FAR
         if is_stuck.any():
             road = scenario.network.roads[self.legs["road"][np.flatnonzero(is_stuck)[-1]]]
-            raise ScenarioError(f"{scenario.name}: a route cannot reach the lane that it needs after road {road.id!r}")
+            raise ScenarioError(
+                f"{scenario.name}: a route cannot reach the lane that it needs after road {road.id!r}"
+            )
 
 
 class Schedule:
@@ -88,7 +92,11 @@ class Schedule:
         self._added: tuple[str, ...] = earlier._added if earlier else ()
         factor, tempers = variation.draw(seed)
         flows = len(scenario.demand.flows)
-        sent = np.bincount(earlier.departures.flow, minlength=flows)[:flows] if earlier else np.zeros(flows, int)
+        sent = (
+            np.bincount(earlier.departures.flow, minlength=flows)[:flows]
+            if earlier
+            else np.zeros(flows, int)
+        )
         new = Timetable.of(scenario).block(self.hours - 1, seed, scenario.scale * factor, sent)
         rng = np.random.default_rng([seed, self.hours, 2]) if variation.jitter or tempers else None
         if rng and variation.jitter:
@@ -128,7 +136,9 @@ class Schedule:
         vars(changed).pop("trip_of", None)
         at = max(at, int(np.searchsorted(self.trips["tick"], tick, "right")))
         row = (tick * self._settings[1], flows, len(self._added), 0, 0, 0)
-        changed.departures = Departures(*(np.insert(old, at, new) for old, new in zip(self.departures, row, strict=True)))
+        changed.departures = Departures(
+            *(np.insert(old, at, new) for old, new in zip(self.departures, row, strict=True))
+        )
         changed.trips, changed._added = np.insert(self.trips, at, trip), (*self._added, id)
         changed.trips["tick"][at] = tick
         changed.ids = np.concatenate([self.ids[:at], [id], self.ids[at:]])
@@ -141,7 +151,13 @@ class Schedule:
     def ids(self) -> NDArray[np.str_]:
         flows, listed = self._settings[0].demand.flows, self.departures
         named = zip(listed.flow.tolist(), listed.number.tolist(), listed.copy.tolist(), strict=True)
-        return np.array([vehicle_id(flows[flow], n, repeat) if flow < len(flows) else self._added[n] for flow, n, repeat in named], str)
+        return np.array(
+            [
+                vehicle_id(flows[flow], n, repeat) if flow < len(flows) else self._added[n]
+                for flow, n, repeat in named
+            ],
+            str,
+        )
 
     @cached_property
     def trip_of(self) -> dict[str, int]:

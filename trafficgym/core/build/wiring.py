@@ -60,7 +60,9 @@ class _Tables:
         return {first: start, count: len(self.rows[name]) - start}
 
     def table(self, name: str, row: type[Row]) -> Any:
-        return np.array([tuple(values[f] for f in row.fields) for values in self.rows[name]], row.dtype)
+        return np.array(
+            [tuple(values[f] for f in row.fields) for values in self.rows[name]], row.dtype
+        )
 
 
 class WiringBuilder:
@@ -94,16 +96,22 @@ class WiringBuilder:
     def _head(self, signal: Signal, neighbours: list[int]) -> dict[str, Any]:
         tables, lanes = self._tables, len(self.map.lanes)
         pattern = len(tables.patterns)
-        tables.patterns += "".join(phase.state for phase in signal.phases).encode().translate(_COLOURS)
+        tables.patterns += (
+            "".join(phase.state for phase in signal.phases).encode().translate(_COLOURS)
+        )
         greens = greens_under(signal, self.protocol)
         states = tuple(signal.phases[green.phase].state for green in greens)
         first_sensor = self._next_sensor
-        sources = (self.map.lane_index[self.map.connectors[i].source] for i in self._owned[signal.id])
+        sources = (
+            self.map.lane_index[self.map.connectors[i].source] for i in self._owned[signal.id]
+        )
         self._next_sensor = max([first_sensor, *(self._sensor[lane] + 1 for lane in sources)])
         sensors = range(first_sensor, self._next_sensor)
         movements, served, serves = self._movements(signal, states, sensors)
         lane_ids = tuple(self.map.lanes[self.map.sensor_lanes[sensor]].id for sensor in sensors)
-        self.views.append(SignalView(signal.id, lane_ids, first_sensor, states, serves, tuple(neighbours)))
+        self.views.append(
+            SignalView(signal.id, lane_ids, first_sensor, states, serves, tuple(neighbours))
+        )
         green_rows = [
             {
                 "pattern": pattern + green.phase * signal.links,
@@ -128,12 +136,19 @@ class WiringBuilder:
             "links": signal.links,
             "first_sensor": first_sensor,
             "sensors": len(sensors),
-            "clearance": -1 if signal.clearance is None else pattern + signal.clearance * signal.links,
+            "clearance": -1
+            if signal.clearance is None
+            else pattern + signal.clearance * signal.links,
             "start": (self.begin - signal.offset) % sum(phase.duration for phase in signal.phases),
             **tables.add("greens", green_rows, "first_green", "greens"),
             **tables.add("intervals", intervals, "first_interval", "intervals"),
             **tables.add("movements", movements, "first_movement", "movements"),
-            **tables.add("connectors", [lanes + i for i in self._owned[signal.id]], "first_connector", "connectors"),
+            **tables.add(
+                "connectors",
+                [lanes + i for i in self._owned[signal.id]],
+                "first_connector",
+                "connectors",
+            ),
             **tables.add("neighbours", neighbours, "first_neighbour", "neighbours"),
         }
 
@@ -142,18 +157,28 @@ class WiringBuilder:
     ) -> tuple[list[dict[str, int]], list[list[int]], NDArray[np.float32]]:
         """The signal's movements, those that each green serves, and the share of each lane served."""
         map, tables = self.map, self._tables
-        found: dict[tuple[int, int], tuple[set[int], set[int]]] = defaultdict(lambda: (set(), set()))
+        found: dict[tuple[int, int], tuple[set[int], set[int]]] = defaultdict(
+            lambda: (set(), set())
+        )
         for index in self._owned[signal.id]:
             c = map.connectors[index]
             if not self._is_detour[len(map.lanes) + index]:
-                links, exits = found[self._sensor[map.lane_index[c.source]], map.network.road_of_lane[c.target]]
+                links, exits = found[
+                    self._sensor[map.lane_index[c.source]], map.network.road_of_lane[c.target]
+                ]
                 links.add(c.link)
                 exits.add(self._sensor[map.lane_index[c.target]])
         # Where some greens are protected, a green that must yield counts for half.
-        worth = dict.fromkeys(LETTERS, 0.0) | {"G": 1.0, "g": 0.5 if "G" in "".join(states) else 1.0}
+        worth = dict.fromkeys(LETTERS, 0.0) | {
+            "G": 1.0,
+            "g": 0.5 if "G" in "".join(states) else 1.0,
+        }
         rows: list[dict[str, int]] = []
         served: list[list[int]] = [[] for _ in states]
-        totals, counts = np.zeros((len(sensors), len(states)), np.float32), np.zeros(len(sensors), np.float32)
+        totals, counts = (
+            np.zeros((len(sensors), len(states)), np.float32),
+            np.zeros(len(sensors), np.float32),
+        )
         for (sensor, _), (links, exits) in found.items():
             shares = [max(worth[state[link]] for link in links) for state in states]
             if sensor in sensors:
@@ -162,7 +187,9 @@ class WiringBuilder:
             if min(shares) == 0:
                 for green in (green for green, share in enumerate(shares) if share):
                     served[green].append(len(tables.rows["movements"]) + len(rows))
-                rows.append({"sensor": sensor, **tables.add("exits", sorted(exits), "first_exit", "exits")})
+                rows.append(
+                    {"sensor": sensor, **tables.add("exits", sorted(exits), "first_exit", "exits")}
+                )
         return rows, served, totals.T / np.maximum(counts, 1)
 
     def _neighbours(self) -> list[list[int]]:

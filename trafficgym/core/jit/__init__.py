@@ -1,7 +1,7 @@
 """The thin layer over Numba that every kernel is written on: records, columns, decorators."""
 
 from trafficgym.core.jit.compile import entry, kernel
-from trafficgym.core.jit.intrinsics import lowest_bit, set_flags
+from trafficgym.core.jit.intrinsics import lowest_bit, prefetch, set_flags
 from trafficgym.core.jit.records import (
     Bytes,
     Double,
@@ -35,5 +35,6 @@ __all__ = [
     "entry",
     "kernel",
     "lowest_bit",
+    "prefetch",
     "set_flags",
 ]

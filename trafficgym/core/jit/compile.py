@@ -110,7 +110,7 @@ def kernel(function: F) -> F:
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
         flags.nrt = False
         flags.error_model = "numpy"
-        flags.forceinline = len(function.__code__.co_code) < 700  # LLVM decides for longer ones
+        flags.forceinline = True
         return compiler.compile_extra(
             cpu_target.typing_context,
             cpu_target.target_context,

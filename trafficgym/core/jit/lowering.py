@@ -88,15 +88,18 @@ def _field(builder: Any, owner: RecordType, pointer: Any, name: str) -> tuple[Fi
     return record.fields[name], builder.gep(pointer, [WORD(offset)], inbounds=True)
 
 
+def item_size(column: ColumnType) -> int:
+    item = column.item
+    return (item.dtype if issubclass(item, Row) else np.dtype(Field(item, False).storage)).itemsize
+
+
 def element(context: Any, builder: Any, column: ColumnType, value: Any, index: Any) -> Any:
     """The address of one element of a column."""
     if config.BOUNDSCHECK:
         outside = builder.icmp_unsigned(">=", index, builder.extract_value(value, 1))
         with cgutils.if_unlikely(builder, outside):
             context.call_conv.return_user_exc(builder, IndexError, (column.name,))
-    item = column.item
-    stored = item.dtype if issubclass(item, Row) else np.dtype(Field(item, False).storage)
-    offset = builder.mul(index, WORD(stored.itemsize), flags=["nsw"])
+    offset = builder.mul(index, WORD(item_size(column)), flags=["nsw"])
     return builder.gep(builder.extract_value(value, 0), [offset], inbounds=True)
 
 

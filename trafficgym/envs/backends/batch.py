@@ -24,11 +24,17 @@ class PeerBatch(Batch):
     census: Census
     _is_open = False
 
-    def __init__(self, scenario: Source | Sequence[Source], num_envs: int, options: Options, shared: bool) -> None:
+    def __init__(
+        self, scenario: Source | Sequence[Source], num_envs: int, options: Options, shared: bool
+    ) -> None:
         if options.backend not in PEERS:
-            raise ValueError(f"unknown backend {options.backend!r}, expected trafficgym, sumo or cityflow")
+            raise ValueError(
+                f"unknown backend {options.backend!r}, expected trafficgym, sumo or cityflow"
+            )
         if num_envs != 1 or options.variation != UNVARIED:
-            raise ValueError(f"the {options.backend} backend runs one environment, on the files as they are")
+            raise ValueError(
+                f"the {options.backend} backend runs one environment, on the files as they are"
+            )
         super().__init__(scenario, 1, options, shared)
 
     def _restart(self, e: int, seed: int) -> None:
@@ -36,7 +42,9 @@ class PeerBatch(Batch):
         self.close()
         setup, backend = self.worlds[0].setup, self.options.backend
         if backend not in setup.scenario.files:
-            raise ValueError(f"the {backend} backend needs a scenario loaded from {backend} files, unchanged")
+            raise ValueError(
+                f"the {backend} backend needs a scenario loaded from {backend} files, unchanged"
+            )
         self.census, self._is_open = Census(self.worlds[0], PEERS[backend](setup, seed)), True
 
     def _run(self, begins: bool) -> int:

@@ -49,7 +49,9 @@ class Census:
         self._open: dict[str, _Account] = {}
         self._plans: dict[tuple[str, ...], list[_Leg]] = {}
         self._seen: list[tuple[Any, ...]] = []
-        self._segments = self.map.model.segments[: len(self.map.lanes)][["index", "sensor", "is_gate"]].tolist()
+        self._segments = self.map.model.segments[: len(self.map.lanes)][
+            ["index", "sensor", "is_gate"]
+        ].tolist()
         self._longest = np.zeros(len(self.map.sensor_lanes))
 
     def _plan(self, roads: tuple[str, ...]) -> list[_Leg]:
@@ -62,8 +64,12 @@ class Census:
                 steps = state.steps[leg["first_step"] :][: state.model.roads["lanes"][leg["road"]]]
                 lanes = [_Lane(*row) for row in steps[list(_Lane._fields)].tolist()]
                 best = int(steps["cost"].argmin())
-                is_signalled = steps["exit"][best] >= 0 and segments["link"][steps["exit"][best]] >= 0
-                self._plans[roads].append(_Leg(lanes, lanes[best], lanes[best].charged_to * is_signalled))
+                is_signalled = (
+                    steps["exit"][best] >= 0 and segments["link"][steps["exit"][best]] >= 0
+                )
+                self._plans[roads].append(
+                    _Leg(lanes, lanes[best], lanes[best].charged_to * is_signalled)
+                )
         return self._plans[roads]
 
     def step(self) -> None:
@@ -78,7 +84,9 @@ class Census:
             if math.isnan(account.entered):
                 roads = account.roads if len(account.roads) > 2 else self.peer.route(id)
                 self._wait(account, self._plan(roads)[0].usual.charged_to, 1.0, True)
-                self._seen.append((0, 0, self._plan(roads)[0].usual.charged_to, False, 0, 0, account.waited))
+                self._seen.append(
+                    (0, 0, self._plan(roads)[0].usual.charged_to, False, 0, 0, account.waited)
+                )
             else:
                 account.arrived = panel.tick - 1.0  # as both peers count it
                 del self._open[id]
@@ -105,7 +113,17 @@ class Census:
             account.approach = 1.0 if math.isnan(account.approach) else account.approach + 1
         seen_by = 0 if car.lane is None and plan[leg - 1].signal else lane.seen_by
         distance = lane.to_line - car.position
-        self._seen.append((seen_by, 0 if is_gate else sensor, lane.charged_to, is_gate, distance, car.speed, account.waited))
+        self._seen.append(
+            (
+                seen_by,
+                0 if is_gate else sensor,
+                lane.charged_to,
+                is_gate,
+                distance,
+                car.speed,
+                account.waited,
+            )
+        )
 
     def _wait(self, account: _Account, sensor: int, delay: float, is_waiting: bool) -> None:
         measures = self.world.state.panel.measures

@@ -18,18 +18,30 @@ from trafficgym.envs.backends.peer import Peer, Sighting
 from trafficgym.plugins import MissingExtra
 
 
-def new_engine(roadnet: Path | str, flow: Path | str, is_controlled: bool, changes_lanes: bool = False) -> Any:
+def new_engine(
+    roadnet: Path | str, flow: Path | str, is_controlled: bool, changes_lanes: bool = False
+) -> Any:
     try:
         cityflow = importlib.import_module("cityflow")
     except ImportError:
-        raise MissingExtra("this needs CityFlow, which cannot be imported; it has to be built from its source") from None
-    config = {"interval": 1.0, "seed": 0, "dir": "", "roadnetFile": str(roadnet), "flowFile": str(flow)}
+        raise MissingExtra(
+            "this needs CityFlow, which cannot be imported; it has to be built from its source"
+        ) from None
+    config = {
+        "interval": 1.0,
+        "seed": 0,
+        "dir": "",
+        "roadnetFile": str(roadnet),
+        "flowFile": str(flow),
+    }
     config |= {"rlTrafficLight": is_controlled, "laneChange": changes_lanes, "saveReplay": False}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "config.json"
         path.write_text(json.dumps(config))
         engine = cityflow.Engine(str(path), thread_num=1)
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(engine))  # its destructor can hang, so it never runs
+    ctypes.pythonapi.Py_IncRef(
+        ctypes.py_object(engine)
+    )  # its destructor can hang, so it never runs
     return engine
 
 
@@ -43,8 +55,15 @@ class CityFlow(Peer):
         self.setup, scenario = setup, setup.scenario
         if scenario.scale != 1:
             raise ValueError("CityFlow cannot scale its demand")
-        arguments = scenario.files["cityflow"][0], scenario.files["demand"][0], True, scenario.discretionary_changes
-        self._idle = _idle_engines(*arguments, *(Path(file).stat().st_mtime_ns for file in arguments[:2]))
+        arguments = (
+            scenario.files["cityflow"][0],
+            scenario.files["demand"][0],
+            True,
+            scenario.discretionary_changes,
+        )
+        self._idle = _idle_engines(
+            *arguments, *(Path(file).stat().st_mtime_ns for file in arguments[:2])
+        )
         self.engine = self._idle.pop() if self._idle else new_engine(*arguments)
         self.engine.reset(False)
         self.engine.set_random_seed(seed % 2**31)

@@ -32,9 +32,13 @@ class Sumo(Peer):
         if setup.protocol.enter_from_rest:
             options |= {"default.departlane": "first", "default.departspeed": 0}
         if Sumo.running is not None:
-            raise RuntimeError("libsumo runs one simulation at a time: close the other environment first")
+            raise RuntimeError(
+                "libsumo runs one simulation at a time: close the other environment first"
+            )
         try:
-            self.sumo.start(["sumo", *(f"--{name}={value}" for name, value in options.items() if value != "")])
+            self.sumo.start(
+                ["sumo", *(f"--{name}={value}" for name, value in options.items() if value != "")]
+            )
         except self.sumo.TraCIException as error:
             raise ValueError(f"SUMO cannot load {scenario.name}: {error}") from None
         Sumo.running = self
@@ -44,28 +48,47 @@ class Sumo(Peer):
     def show(self, panel: Panel, signal: int) -> None:
         head = panel.wiring.heads[:][signal]
         colours = panel.colours[head["first_link"] : head["first_link"] + head["links"]]
-        self.sumo.trafficlight.setRedYellowGreenState(self.setup.signals[signal].id, "".join(LETTERS[c] for c in colours))
+        self.sumo.trafficlight.setRedYellowGreenState(
+            self.setup.signals[signal].id, "".join(LETTERS[c] for c in colours)
+        )
 
     def step(self) -> dict[str, float]:
         simulation, vehicle = self.sumo.simulation, self.sumo.vehicle
         self.sumo.simulationStep()
         self.collisions += simulation.getCollidingVehiclesNumber() // 2
-        due = {id: vehicle.getDeparture(id) for id in simulation.getDepartedIDList() if id not in self._due}
-        due |= {id: simulation.getTime() for id in simulation.getPendingVehicles() if id not in self._due}
+        due = {
+            id: vehicle.getDeparture(id)
+            for id in simulation.getDepartedIDList()
+            if id not in self._due
+        }
+        due |= {
+            id: simulation.getTime()
+            for id in simulation.getPendingVehicles()
+            if id not in self._due
+        }
         self._due.update(due)
-        return {id: time - vehicle.getDepartDelay(id) - self.setup.scenario.begin for id, time in due.items()}
+        return {
+            id: time - vehicle.getDepartDelay(id) - self.setup.scenario.begin
+            for id, time in due.items()
+        }
 
     def sightings(self) -> Iterator[Sighting]:
         vehicle, before, self._lanes = self.sumo.vehicle, self._lanes, {}
         for id in vehicle.getIDList():
-            lane, leg, position = vehicle.getLaneID(id), vehicle.getRouteIndex(id), vehicle.getLanePosition(id)
+            lane, leg, position = (
+                vehicle.getLaneID(id),
+                vehicle.getRouteIndex(id),
+                vehicle.getLanePosition(id),
+            )
             if lane.startswith(":"):
                 lane, position = None, position - self.sumo.lane.getLength(lane)
             else:
                 self._lanes[id] = leg, lane
                 old_leg, old_lane = before.get(id, (-1, ""))
                 self.lane_changes += old_leg == leg and old_lane != lane
-            yield Sighting(id, lane, leg, position, vehicle.getSpeed(id), vehicle.getAllowedSpeed(id))
+            yield Sighting(
+                id, lane, leg, position, vehicle.getSpeed(id), vehicle.getAllowedSpeed(id)
+            )
 
     def route(self, vehicle: str) -> tuple[str, ...]:
         return tuple(self.sumo.vehicle.getRoute(vehicle))

@@ -28,7 +28,7 @@ def look_around(s: State) -> None:
 @kernel
 def _look(s: State, v: int) -> None:
     car, x = s.vehicles[v], s.x[v]
-    s.leader[v], s.offset[v], s.wake_tick[v] = 0, FAR, NEVER, SWING
+    s.leader[v], s.offset[v], s.wake_tick[v] = 0, FAR, NEVER
     s.stop_at[v] = s.wall[v] = s.cap[v] = FAR
     s.firm[v] = min(1.25 * car.decel, EMERGENCY)
     here = s.places[car.here]

@@ -82,7 +82,7 @@ def sumo_case(
     for name, text in parts.items():
         path[name].write_text(text)
     netconvert = Path(optional("sumo").SUMO_HOME) / "bin" / "netconvert"
-    inputs = ["-n", path["nod"], "-e", path["edg"], "-i", path["tll"], "-o", path["net"]]
+    inputs: list[Any] = ["-n", path["nod"], "-e", path["edg"], "-i", path["tll"], "-o", path["net"]]
     subprocess.run([netconvert, *inputs], check=True, capture_output=True)
     seconds, arrived = CYCLES * sum(time for time, _ in steps) + RED // 2, 0
     libsumo.start(

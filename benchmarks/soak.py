@@ -49,7 +49,7 @@ def scenario_of(episode: int, duration: float) -> Scenario:
             "grid-3x3",
         ]
         sources.remove("ring")  # its vehicles never leave
-        scenario = _named(sources[episode // DATA_EVERY % len(sources)])  # type: ignore[arg-type]
+        scenario = _named(sources[episode // DATA_EVERY % len(sources)])
     return scenario.until(duration)
 
 
@@ -147,7 +147,7 @@ def main() -> None:
                 faults = [*faults, "process: another process gave another result"]
             updates, gridlocks, failed = (
                 updates + count,
-                gridlocks + metrics.gridlocked,
+                gridlocks + bool(metrics.gridlocked),
                 failed + bool(faults),
             )
             kinds.update({fault.split()[0] for fault in faults})

@@ -139,7 +139,7 @@ def _batch_episode(scenario: Any, kind: str, threads: int = 1, count: int = BATC
             [row.ravel() for row in actions],
         )
     else:
-        env = gymnasium.make_vec("trafficgym/Network-v0", count, scenario=scenario, threads=threads)  # type: ignore[assignment]
+        env = gymnasium.make_vec("trafficgym/Network-v0", count, scenario=scenario, threads=threads)
     took = timed(partial(_episode, env, actions), 5, 1)
     return took._replace(seconds=took.seconds / count)
 

@@ -91,10 +91,11 @@ def minor_capacity(major_flow: float) -> float:
     return float(loop_detector(_recorded(sim, 300, 6900), "C-N", 50, 6900)["flow"][0])
 
 
-def theoretical_capacity(major_flow: float, follow_up: float = 2.8) -> float:
-    """Harders' formula, for random arrivals on the major road."""
-    rate = max(major_flow, 1e-6) / 3600
-    return 3600 * rate * math.exp(-rate * CRITICAL_GAP) / (1 - math.exp(-rate * follow_up))
+def theoretical_capacity(major_flow: float, follow_up: float) -> float:
+    """Tanner's formula: random arrivals on the major road, which bunch at its least headway."""
+    rate, least = max(major_flow, 1e-6) / 3600, 3600 / equilibrium(ALIKE, 13.89)[1].max()
+    gaps = rate * (1 - rate * least) * math.exp(-rate * (CRITICAL_GAP - least))
+    return 3600 * gaps / (1 - math.exp(-rate * follow_up))
 
 
 def main() -> None:
@@ -138,7 +139,7 @@ def main() -> None:
     )
     print(f"Saturation flow: {saturation_flow():.0f} vehicles/h")
 
-    majors = np.arange(0, 1401, 200)
+    majors = range(0, 1401, 200)
     capacities, follow_up = [minor_capacity(flow) for flow in majors], 3600 / minor_capacity(0)
     minor.plot(majors, capacities, "o", label="simulated")
     minor.plot(
@@ -146,7 +147,7 @@ def main() -> None:
         [theoretical_capacity(flow, follow_up) for flow in majors],
         "k",
         linewidth=1,
-        label="Harders' formula",
+        label="Tanner's formula",
     )
     minor.set(
         title="Minor-road capacity",

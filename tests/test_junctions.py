@@ -33,9 +33,11 @@ def test_the_car_from_the_kerb_side_goes_first(left_hand, first):
 def test_minor_road_capacity_falls_with_major_flow_as_theory_has_it():
     flows = (200, 600, 1000)
     measured = [validation.minor_capacity(flow) for flow in flows]
+    follow_up = 3600 / validation.minor_capacity(0)
+    assert 2 < follow_up < 3
     assert measured == sorted(measured, reverse=True)
     assert measured == pytest.approx(
-        [validation.theoretical_capacity(flow) for flow in flows], rel=0.2
+        [validation.theoretical_capacity(flow, follow_up) for flow in flows], rel=0.2
     )
 
 
@@ -45,7 +47,7 @@ def test_a_critical_gap_shrinks_with_waiting():
     )
     me = track(
         Simulation(
-            builder.vehicle(THROUGH["S"], 20, driver=driver(critical_gap=8), id="me").build()
+            builder.vehicle(THROUGH["S"], 20, driver=driver(critical_gap=12), id="me").build()
         ),
         200,
     )["me"]

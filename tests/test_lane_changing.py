@@ -59,7 +59,14 @@ def test_a_higher_threshold_means_fewer_changes():
 def test_a_polite_driver_lets_a_fast_car_by_before_pulling_out(politeness, waits):
     builder = road(3000, lanes=2, speed=25)
     builder.vehicle(["A-B"], driver=TRUCK, lane=0, position=400)
-    builder.vehicle(["A-B"], driver=driver(name="me", politeness=politeness), lane=0, position=372, speed=15, id="me")
+    builder.vehicle(
+        ["A-B"],
+        driver=driver(name="me", politeness=politeness),
+        lane=0,
+        position=372,
+        speed=15,
+        id="me",
+    )
     builder.vehicle(["A-B"], driver=driver(bias=0), lane=1, position=272, speed=25, id="fast")
     cars = track(Simulation(builder.build()), 30)
     assert (cars["me"]["s"][-1] < cars["fast"]["s"][-1]) == waits

@@ -1,7 +1,6 @@
 """Vehicles as arrays: at one moment, or recorded through a run."""
 
 import copy
-import numbers
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from trafficgym.core.poses import poses_of
 from trafficgym.core.tape import Sample, Tape, add_frame
 from trafficgym.core.world import World
 from trafficgym.formats.tables import write_table
+from trafficgym.scenario.errors import is_real
 from trafficgym.scenario.variation import TEMPERS
 
 Floats = NDArray[np.float64]
@@ -75,7 +75,7 @@ class Recording:
     or restore, or `stop`."""
 
     def __init__(self, world: World, period: float, start: float) -> None:
-        if not isinstance(period, numbers.Real) or not 0 < period <= 1e6:
+        if not is_real(period) or not 0 < period <= 1e6:
             raise ValueError(f"period is {period!r}, expected some seconds above 0")
         self._live, self._ticks = world, max(1, round(period / world.setup.dt))
         self.world = copy.copy(world)  # for its map, and its trips as they are before any reset

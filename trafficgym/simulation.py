@@ -1,6 +1,5 @@
 """The Python face of the core."""
 
-import numbers
 import operator
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +13,7 @@ from trafficgym.core.world import UNVARIED, Setup, World
 from trafficgym.formats import Source, load
 from trafficgym.recording import Recording, Vehicles, in_order, samples_now
 from trafficgym.scenario import limits
-from trafficgym.scenario.errors import ScenarioError, raise_any
+from trafficgym.scenario.errors import ScenarioError, is_real, raise_any
 from trafficgym.scenario.incidents import Incident
 from trafficgym.scenario.protocol import Protocol, protocol_of
 from trafficgym.scenario.signals import LETTERS
@@ -156,10 +155,7 @@ class Simulation(Traffic):
         tick = self.world.state.tick
         if seconds is None:
             until = self.world.setup.end_tick
-        elif (
-            isinstance(seconds, numbers.Real)
-            and 0 <= seconds <= 2 * limits.DURATION - tick * self.dt
-        ):
+        elif is_real(seconds) and 0 <= seconds <= 2 * limits.DURATION - tick * self.dt:
             steps = seconds / self.dt + self._owed
             until, self._owed = tick + round(steps), round(steps - round(steps), 6)
         else:

@@ -179,7 +179,8 @@ def calibrate(
 
     if any("=" not in entry for entry in column or ()):
         raise ValueError("expected --column NAME=HEADER, as in --column leader_position=x1")
-    if out is None and (out := Path(f"{name}.yaml")).exists():
+    is_named, out = out is not None, out or Path(f"{name}.yaml")
+    if out.exists() and not is_named:
         raise ValueError(
             f"{out} exists; name it with --out to replace it, or choose another --name"
         )

@@ -27,7 +27,7 @@ def settle(s: State, v: int, x: float) -> None:
         record.was_seen = True
     ledger = s.ledgers[car.charged_to]
     ledger.waited += waited - car.lane_waited
-    ledger.delay += real(s.tick - car.lane_tick) * s.dt - free_time
+    s.ledgers[car.delayed_by].delay += real(s.tick - car.lane_tick) * s.dt - free_time
     ledger.longest = max(ledger.longest, waited)
     car.mark, car.lane_waited, car.lane_tick = x, waited, s.tick
 
@@ -49,6 +49,9 @@ def aim(s: State, v: int) -> None:
     car.desired = desired_speed(s, v, here.segment)
     car.is_on_gate = segment.is_gate
     car.charged_to = step.charged_to
+    car.delayed_by = (
+        step.charged_to if segment.link < 0 else s.model.segments[segment.source].sensor
+    )
     car.seen_by = step.seen_by if segment.link < 0 else 0
     car.exit_sensor = 0 if segment.is_gate else segment.sensor
     car.line_at = here.origin + step.to_line + (segment.length if segment.is_connector else 0.0)

@@ -23,7 +23,15 @@ from trafficgym.core.places import (
 )
 from trafficgym.core.room import STANDING, has_room
 from trafficgym.core.state import BLOCKED, GAP, GRANTED, LIGHT, ROOM, WAITING_SPEED, State
-from trafficgym.core.yielding import EARLY, LATE, WHOLE, check_claims, has_gap, is_held_up
+from trafficgym.core.yielding import (
+    EARLY,
+    LATE,
+    WHOLE,
+    check_claims,
+    has_gap,
+    is_held_up,
+    meets_stayer,
+)
 
 LONGEST_CHAIN = 64  # junctions in one grant
 STALE = 10  # s
@@ -169,6 +177,9 @@ def _request(s: State, v: int) -> int:
             and not has_room(s, v, connector.target, clear_at - lane_origin)
         ):
             return ROOM
+        sticks_out = connector.is_box and origin + connector.clear + car.length > line_beyond
+        if ends and sticks_out and exit >= 0 and meets_stayer(s, v, exit):
+            return BLOCKED  # each would stand with its tail across the other's way
         if s.live[c].colour == STOP and (
             s.speed[v] >= WAITING_SPEED or line - s.x[v] > AT_THE_LINE
         ):

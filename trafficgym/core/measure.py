@@ -65,7 +65,8 @@ def measure(s: State) -> None:
         row = panel.measures[car.charged_to]
         row.waited += s.waited[v] - car.lane_waited
         row.starved = max(row.starved, waited)
-        row.delay += real(s.tick - car.lane_tick) * s.dt - (s.x[v] - car.mark) / car.desired
+        delay = real(s.tick - car.lane_tick) * s.dt - (s.x[v] - car.mark) / car.desired
+        panel.measures[car.delayed_by].delay += delay
     for i in range(s.entrance_count):
         lane = s.entrances[i]
         trip = s.live[lane].first_waiting

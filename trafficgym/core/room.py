@@ -29,7 +29,9 @@ def has_room(s: State, v: int, lane: int, needed: float) -> bool:
             return False
         if _is_leaving(s, place):
             break
-        if place.exit == ARRIVE and live.blocked_at == FAR:  # it takes room only if someone ahead holds it up
+        if (
+            place.exit == ARRIVE and live.blocked_at == FAR
+        ):  # it takes room only if someone ahead holds it up
             arriving += space(s, place.vehicle)
         else:
             queue += arriving + space(s, place.vehicle)

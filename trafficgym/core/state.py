@@ -97,6 +97,7 @@ class Vehicle(Row):
     seen_by: int  # sensors: of the signalled lane that it is on or coming to
     exit_sensor: int  # of the lane that it is on, if that is only an exit
     charged_to: int  # of its next signalled movement
+    delayed_by: int  # the same, but it stays with a signal while the vehicle crosses its junction
     line_at: float  # its odometer at the line of `seen_by`
     lane_waited: int  # `waited`, the tick and its odometer when its accounts were last settled
     lane_tick: int

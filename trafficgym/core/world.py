@@ -2,7 +2,6 @@
 
 import copy
 import hashlib
-import numbers
 import typing
 from collections.abc import Sequence
 from functools import cached_property
@@ -22,6 +21,7 @@ from trafficgym.core.model import FAR, NEVER
 from trafficgym.core.signals import show_interval
 from trafficgym.core.state import NEEDS_LEGS, NEEDS_PLACES, NEEDS_SLOTS, Record, State
 from trafficgym.scenario.departures import Timetable
+from trafficgym.scenario.errors import is_real, is_whole
 from trafficgym.scenario.incidents import Incident
 from trafficgym.scenario.protocol import Protocol
 from trafficgym.scenario.scenario import Scenario
@@ -37,7 +37,7 @@ class Setup:
     def __init__(
         self, scenario: Scenario, protocol: Protocol, dt: float, variation: Variation = UNVARIED
     ) -> None:
-        if not isinstance(dt, numbers.Real) or not SHORTEST_STEP <= dt <= LONGEST_STEP:
+        if not is_real(dt) or not SHORTEST_STEP <= dt <= LONGEST_STEP:
             raise ValueError(f"dt is {dt!r}, expected {SHORTEST_STEP} to {LONGEST_STEP} s")
         scenario.scale_demand(variation.demand[1])  # raises if that is past the limit
         self.scenario, self.protocol, self.dt, self.variation = (
@@ -88,8 +88,8 @@ class Setup:
         return self._schedule
 
 
-def checked_seed(seed: object) -> int:
-    if not isinstance(seed, numbers.Integral) or not 0 <= int(seed) < 2**64:
+def checked_seed(seed: Any) -> int:
+    if not is_whole(seed) or not 0 <= int(seed) < 2**64:
         raise ValueError(f"seed is {seed!r}, expected a whole number from 0 to 2**64 - 1")
     return int(seed)
 

@@ -40,6 +40,21 @@ def _may_stay(s: State, other: Place, conflict: Conflict) -> bool:
 
 
 @kernel
+def meets_stayer(s: State, v: int, c: int) -> bool:
+    """Whether a vehicle that may stay where it is lies across connector `c`."""
+    connector = s.model.segments[c]
+    q = s.claims[connector.junction]
+    while q:
+        other = s.places[q]
+        conflict = s.model.conflicts[row_of(s, v, connector) + other.column]
+        if conflict.kind > DIVERGE and other.vehicle != v and _may_stay(s, other, conflict):
+            s.vehicles[v].waits_for = s.vehicles[other.vehicle].trip
+            return True
+        q = other.next_claim
+    return False
+
+
+@kernel
 def is_held_up(s: State, v: int) -> bool:
     """Whether `v` follows, through some conflict, a vehicle that has not got its next junction
     yet. To take that junction first could leave each waiting for the other."""

@@ -1,7 +1,6 @@
 """Any number of environments, stepped by one compiled call. Every adapter is a view of this."""
 
 import functools
-import numbers
 import os
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +22,7 @@ from trafficgym.envs.readings import Readings
 from trafficgym.envs.step import BAD_ACTION, HAS_ENDED, HAS_NEEDS, step_envs
 from trafficgym.envs.tables import IDLE, RESET, RUNNING, Arrays, Earned, Env
 from trafficgym.formats import Source, load
+from trafficgym.scenario.errors import is_whole
 
 Array = NDArray[Any]
 CHUNKS = 4  # for each thread, so that one that finishes early takes over some work
@@ -55,7 +55,7 @@ class Batch:
         threads: int = 1,
     ) -> None:
         for name, count in (("num_envs", num_envs), ("threads", threads)):
-            if not isinstance(count, numbers.Integral) or count < 1:
+            if not is_whole(count) or count < 1:
                 raise ValueError(f"{name} is {count!r}, expected 1 or more")
         sources = list(scenario) if isinstance(scenario, list | tuple) else [scenario]
         if not 1 <= len(sources) <= (num_envs if shared else 1):
@@ -168,7 +168,7 @@ class Batch:
         if len(restarted):
             self._reject()
             for e in restarted:
-                self._restart(e, draw_seed(self.rngs[e]))
+                self._restart(int(e), draw_seed(self.rngs[e]))
         outcome = self._run(True)
         if outcome & BAD_ACTION:
             self._reject()

@@ -68,7 +68,7 @@ class Adapter:
             name: value.copy() for name, value in batch.arrays.parts().items() if name != "envs"
         }
         envs = [(env.earned[:].copy(), env.end) for env in batch.arrays.envs]
-        rest = {
+        rest: dict[str, Any] = {
             name: vars(batch)[name]
             for name in ("readings", "_values", "is_ready")
             if name in vars(batch)

@@ -8,10 +8,11 @@ from typing import Any
 import msgspec
 from gymnasium.spaces import Box
 
-from trafficgym import plugins
 from trafficgym.envs.act import ACTIONS
 from trafficgym.envs.readings import Readings
 from trafficgym.envs.reward import REWARDS
+from trafficgym.plugins import OBSERVATIONS as OWN_OBSERVATIONS
+from trafficgym.plugins import REWARDS as OWN_REWARDS
 from trafficgym.scenario.errors import out_of_range
 from trafficgym.scenario.protocol import Protocol, protocol_of
 from trafficgym.scenario.variation import Variation
@@ -59,7 +60,7 @@ class Options:
         if self.reward_function is None and self.reward not in REWARDS:
             problems.append(
                 f"unknown reward {self.reward!r}, expected a function or one of "
-                f"{', '.join(REWARDS | plugins.REWARDS)}; one from a plugin needs that plugin loaded"
+                f"{', '.join(REWARDS | OWN_REWARDS)}; one from a plugin needs that plugin loaded"
             )
         if isinstance(self.signals, str):
             problems.append(f"signals is {self.signals!r}, expected a list of ids")
@@ -79,11 +80,11 @@ class Options:
 
     @property
     def observation_function(self) -> Function | None:
-        return _function(self.observation, plugins.OBSERVATIONS)
+        return _function(self.observation, OWN_OBSERVATIONS)
 
     @property
     def reward_function(self) -> Function | None:
-        return _function(self.reward, plugins.REWARDS)
+        return _function(self.reward, OWN_REWARDS)
 
 
 def _function(choice: Any, registered: dict[str, Function]) -> Function | None:

@@ -23,7 +23,7 @@ class SharedVecEnv(Adapter, VecEnv):
     covers the whole window at once. `restarts=False` leaves ended episodes as they are.
     """
 
-    metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
+    metadata: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
 
     def __init__(
         self,
@@ -110,7 +110,7 @@ class SharedVecEnv(Adapter, VecEnv):
         if has_ended and self._restarts:
             batch.reset(ended, [None] * len(ended))
             observations, masks = self._observations(), batch.masks.copy()
-            for slot in np.flatnonzero(dones):
+            for slot in np.flatnonzero(dones).tolist():
                 self.reset_infos[slot] = {"action_mask": masks[slot]}
         if self.render_mode == "human":
             self._frame()

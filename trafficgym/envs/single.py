@@ -21,7 +21,7 @@ def one_signal(signal: str | None, options: dict[str, Any]) -> dict[str, Any]:
     return options | {"signals": [BUSIEST if signal is None else signal]}
 
 
-def joint_spaces(batch: Batch, is_single: bool) -> tuple[Box, Discrete | MultiDiscrete, list[str]]:
+def joint_spaces(batch: Batch, is_single: bool) -> tuple[Any, Discrete | MultiDiscrete, list[str]]:
     """One environment's observation space, action space and labels, all its agents together."""
     spaces, choices, views = batch.spaces(), batch.problems[0].choices, batch.problems[0].views
     if not spaces:

@@ -38,7 +38,8 @@ class SignalsEnv(Adapter, ParallelEnv):
     ) -> None:
         self.batch, self.max_cycles = make_batch(scenario, 1, options, shared), max_cycles
         self._set_render_mode(render_mode)
-        self.possible_agents, self.agents = self.signal_ids, []
+        self.possible_agents = self.signal_ids
+        self.agents: list[str] = []
         self.state_space = joint_spaces(self.batch, False)[0]
         spaces = dict(zip(self.possible_agents, self.batch.spaces(), strict=True))
         choices = dict(zip(self.possible_agents, self.batch.arrays.choices.tolist(), strict=True))

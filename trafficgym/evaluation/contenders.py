@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from trafficgym import plugins
 from trafficgym.control import CONTROLLERS, Classical
 from trafficgym.envs.batch import Batch, make_batch
 from trafficgym.envs.readings import Readings
+from trafficgym.plugins import CONTROLLERS as OWN_CONTROLLERS
 from trafficgym.scenario.scenario import Scenario
 
 RULES = ("protocol", "decision", "min_green", "max_green", "max_red", "sensor_range", "dt")
@@ -106,13 +106,13 @@ def contender(controller: Any) -> Contender:
     if isinstance(controller, str):
         if name.partition(":")[0] in CONTROLLERS:
             return Baseline(Classical.parse(name))
-        if name in plugins.CONTROLLERS:
-            return Own(plugins.CONTROLLERS[name], name)
+        if name in OWN_CONTROLLERS:
+            return Own(OWN_CONTROLLERS[name], name)
         if name == "pretrained":
             return Trained(None, name)
     if os.path.isdir(name):
         return Trained(Path(name), name)
-    known = ", ".join([*CONTROLLERS, "pretrained", *plugins.CONTROLLERS])
+    known = ", ".join([*CONTROLLERS, "pretrained", *OWN_CONTROLLERS])
     raise ValueError(
         f"unknown controller {name!r}, expected the folder of a run or one of {known}; "
         "your own needs its --plugin"

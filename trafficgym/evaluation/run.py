@@ -1,6 +1,5 @@
 """Plays each controller on the same seeds."""
 
-import numbers
 from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -14,6 +13,7 @@ from trafficgym.envs.options import Options
 from trafficgym.evaluation.contenders import Baseline, Contender, common_rules, contender
 from trafficgym.evaluation.results import NORMAL, Evaluation, Result
 from trafficgym.formats import Source, load
+from trafficgym.scenario.errors import is_whole
 from trafficgym.scenario.incidents import Incident
 from trafficgym.scenario.protocol import Protocol
 from trafficgym.scenario.scenario import Scenario
@@ -29,7 +29,7 @@ def evaluate(
     controllers: Any = DEFAULT_CONTROLLERS,
     *,
     protocol: str | Protocol | None = None,
-    seeds: int | Sequence[int] = 5,
+    seeds: Any = 5,
     tune: bool = False,
     robustness: bool = False,
     **options: Any,
@@ -42,11 +42,7 @@ def evaluate(
     scenario = load(scenario)
     listed = controllers if isinstance(controllers, list | tuple) else [controllers]
     contenders = [contender(controller) for controller in listed]
-    chosen = (
-        list(range(seeds))
-        if isinstance(seeds, numbers.Integral)
-        else [checked_seed(s) for s in seeds]
-    )  # type: ignore[union-attr]
+    chosen = list(range(seeds)) if is_whole(seeds) else [checked_seed(s) for s in seeds]
     if not chosen or not contenders:
         raise ValueError("expected at least one seed and one controller")
     options = common_rules(contenders, protocol) | options
@@ -124,6 +120,8 @@ def _conditions(
     setup = Setup(scenario, Protocol(), 0.5)
     if setup.map.gates:  # the busiest signalled lane is blocked for a sixth of the window
         lane = setup.map.lanes[setup.map.sensor_lanes[1 + int(lane_flows(setup)[1:].argmax())]]
-        block = Incident("block", lane.id, scenario.duration / 3, scenario.duration / 2)
+        block = Incident(
+            "block", lane.id, scenario.duration / 3, scenario.duration / 2, max(lane.length - 5, 0)
+        )
         found.append(("blocked lane", scenario.replace(incidents=(*scenario.incidents, block)), {}))
     return found

@@ -122,7 +122,8 @@ _YamlLoader.add_implicit_resolver("tag:yaml.org,2002:merge", re.compile("^<<$"),
 
 def _check_yaml_size(data: bytes) -> None:
     sizes: dict[str | None, int] = {}
-    total, opened = 0, []
+    opened: list[tuple[str | None, int]] = []
+    total = 0
     for event in yaml.parse(data, _YamlLoader):
         if isinstance(event, yaml.AliasEvent):
             if any(anchor == event.anchor for anchor, _ in opened):

@@ -138,9 +138,9 @@ def _add(builder: Builder, source: _Source, path: Path, drivers: dict[Driver, fl
     if (source.rate is not None) + (source.depart is not None) != (source.route is not None):
         raise ScenarioError("expected either rate or depart with a route, and neither without one")
     given = {name: getattr(source, name) for name in ("id", "lane", "speed", "position")}
-    options = {name: value for name, value in given.items() if value is not None} | {
-        "fixed": source.fixed
-    }
+    options: dict[str, Any] = {
+        name: value for name, value in given.items() if value is not None
+    } | {"fixed": source.fixed}
     if source.route is not None and source.depart is not None:
         builder.vehicle(source.route, source.depart, driver=drivers, **options)
         return
@@ -194,7 +194,7 @@ def read_scenario(
             file.name or name,
             duration=duration,
             left_hand=file.traffic == "left",
-            network=base and base.network,
+            network=base.network if base else None,
         )
         builder.junctions, builder.roads = file.junctions, file.roads
         for index, entry in enumerate(file.demand):

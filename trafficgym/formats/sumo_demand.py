@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -76,15 +76,15 @@ class DemandReader:
         shares = [finite(share) for share in element.get("probabilities", "").split()]
         if shares and (len(shares) != len(names) or None in shares):
             raise invalid(element, "probabilities", f"a number for each of its {listed}")
-        choice: Counter[Any] = Counter()
+        choice: dict[Any, float] = defaultdict(float)
         for position, name in enumerate(names):
             if name not in known:
                 raise invalid(element, listed, "ids that are defined before it")
             for option, weight in known[name].items():
-                choice[option] += shares[position] if shares else weight
+                choice[option] += (shares[position] or 0.0) if shares else weight
         for child in element.findall(listed[:-1]):
             for option in read(child):
-                choice[option] += number(child, "probability", 1.0)  # type: ignore[assignment]
+                choice[option] += number(child, "probability", 1.0)
         return dict(choice)
 
     def _type(self, element: Element) -> dict[Driver, float]:

@@ -21,7 +21,7 @@ MINOR_VISIBILITY = 4.5  # m, SUMO's default
 
 def read_programmes(elements: Iterable[Element], notes: list[str]) -> dict[str, Signal]:
     """By light, the last programme, which is the one that SUMO runs."""
-    signals = {}
+    signals: dict[str, Signal] = {}
     for logic in elements:
         id = text(logic, "id")
         phases = [
@@ -87,6 +87,7 @@ class NetReader:
         self.end_of = {lane.id: road.end for road in self.roads for lane in road.lanes}
         self.leaving: dict[str, list[Element]] = defaultdict(list)
         for connection in net.findall("connection"):
+            self._end(connection, "to")  # raises if there is none
             self.leaving[self._end(connection, "from").id].append(connection)
 
     def _end(self, connection: Element, side: str) -> Lane:

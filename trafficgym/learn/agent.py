@@ -6,7 +6,7 @@ import msgspec
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
-from trafficgym import plugins
+from trafficgym.plugins import AGENTS
 
 
 class Settings(msgspec.Struct, forbid_unknown_fields=True):
@@ -33,9 +33,9 @@ class Agent:
 
 
 def agent_class(name: str) -> type[Agent]:
-    if name not in plugins.AGENTS:
+    if name not in AGENTS:
         raise ValueError(
-            f"unknown agent {name!r}, expected one of {', '.join(plugins.AGENTS)}; "
+            f"unknown agent {name!r}, expected one of {', '.join(AGENTS)}; "
             f"load the plugin that registers it, as in --plugin agents/{name}.py"
         )
-    return plugins.AGENTS[name]
+    return AGENTS[name]

@@ -88,7 +88,7 @@ class Session(BaseCallback):
         def follow_budget(*_: Any) -> None:  # SB3's schedules know only steps; ours may be minutes
             self.model._current_progress_remaining = 1 - self.progress(self.model)
 
-        self.model._update_current_progress_remaining = follow_budget  # type: ignore[method-assign]
+        self.model._update_current_progress_remaining = follow_budget  # type: ignore[method-assign,assignment]
 
     def _on_rollout_start(self) -> None:
         done, config = self.progress(self.model), self.run.config

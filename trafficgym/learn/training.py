@@ -25,7 +25,7 @@ FOR_EVER = 2**62  # steps; the session ends training
 def train(
     config: str | os.PathLike[str] | Config | None = None,
     *,
-    scenario: Source | list[Source] | None = None,
+    scenario: Source | list[Any] | None = None,
     out: str | os.PathLike[str] | None = None,
     resume: bool = False,
     quiet: bool = False,

@@ -63,7 +63,7 @@ class Builder:
 
     def flow(
         self,
-        route: Sequence[str] | Mapping[tuple[str, ...], float],
+        route: Sequence[str] | Mapping[Any, float],
         rate: float,
         *,
         begin: float = 0.0,
@@ -141,7 +141,7 @@ class Builder:
         by_source: dict[str, dict[tuple[str, ...], float]] = {}
         for route, rate in generators.from_turning_counts(self.network, counts).items():
             by_source.setdefault(route[0], {})[route] = rate
-        options = self._for_all_roads(options) | {"fixed": True}
+        options = self._for_all_roads({**options, "fixed": True})
         name = options.pop("id", "counted")
         for routes in by_source.values():
             self.flow(routes, sum(routes.values()), id=f"{name}{len(self._flows)}", **options)
@@ -165,7 +165,7 @@ class Builder:
         self, route: Sequence[str], depart: float = 0.0, *, driver: Mix = "normal", **options: Any
     ) -> Self:
         """One vehicle. Options are those of `flow`."""
-        options = {"id": f"vehicle{len(self._flows)}", "count": 1, "separator": None} | options
+        options = {"id": f"vehicle{len(self._flows)}", "count": 1, "separator": None, **options}
         return self.flow(
             route, 3600, begin=depart, end=math.inf, arrivals="even", drivers=driver, **options
         )
@@ -186,7 +186,7 @@ class Builder:
 
     def build(self, **options: Any) -> Scenario:
         """Options are fields of `Scenario`, such as `reroute_share`."""
-        options = {"duration": self.duration, "incidents": tuple(self.incidents)} | options
+        options = {"duration": self.duration, "incidents": tuple(self.incidents), **options}
         return Scenario(self.name, self.network, self.demand, **options)
 
 

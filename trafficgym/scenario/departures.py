@@ -1,7 +1,7 @@
 """Expands flows into single departures, an hour at a time, from a seed."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,10 @@ class Departures(NamedTuple):
     copy: Indices  # above 0 for the repeats of scaled-up demand
     route: Indices
     driver: Indices
+
+    def each(self, change: Callable[..., Any], *others: Sequence[Any]) -> "Departures":
+        """Apply a function to every column, and to the like columns of others."""
+        return Departures._make(change(*columns) for columns in zip(self, *others, strict=True))
 
 
 def counting(counts: Indices) -> Indices:
@@ -101,7 +105,7 @@ class Timetable:
         chosen = self.routes.draw(flow, rng), self.drivers.draw(flow, rng)
         return Departures(time[order], flow, number[order], copy[order], *chosen)
 
-    def _listed(self, start: float, stop: float, scale: float) -> tuple[NDArray[np.generic], ...]:
+    def _listed(self, start: float, stop: float, scale: float) -> tuple[NDArray[Any], ...]:
         before = self.sent_by(start)
         counts = self.sent_by(stop) - before
         flow = np.repeat(self.even, counts)

@@ -1,5 +1,6 @@
 """What bad input raises."""
 
+import numbers
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -35,6 +36,14 @@ def located(where: object) -> Iterator[None]:
 def raise_any(problems: list[str]) -> None:
     if problems:
         raise ScenarioError(*problems)
+
+
+def is_real(value: object) -> bool:
+    return isinstance(value, numbers.Real)
+
+
+def is_whole(value: object) -> bool:
+    return isinstance(value, numbers.Integral)
 
 
 def out_of_range(element: str, owner: object, ranges: dict[str, tuple[float, float]]) -> list[str]:

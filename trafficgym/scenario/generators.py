@@ -4,7 +4,7 @@ They give routes with shares or rates, as `Builder.flow` takes them.
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -101,11 +101,11 @@ def from_turning_counts(network: Network, counts: Mapping[tuple[str, str], float
     road differ, trips begin or end on it."""
     graph, number = RoadGraph(network, "passenger"), network.road_index
     turns: dict[int, dict[int, float]] = defaultdict(dict)
-    for (start, goal), count in counts.items():
-        if (number.get(start), number.get(goal)) not in graph.turns:
-            raise ScenarioError(f"there is no turn from road {start!r} to road {goal!r}")
+    for (start, end), count in counts.items():
+        if (number.get(start), number.get(end)) not in graph.turns:
+            raise ScenarioError(f"there is no turn from road {start!r} to road {end!r}")
         if count:
-            turns[number[start]][number[goal]] = count
+            turns[number[start]][number[end]] = count
     onward = _onward(graph)
 
     def run_on(road: int) -> tuple[int, ...]:
@@ -119,15 +119,15 @@ def from_turning_counts(network: Network, counts: Mapping[tuple[str, str], float
             roads += onward[roads[-1]]
         return tuple(roads)
 
-    arriving: Counter[int] = Counter()
+    arriving: dict[int, float] = defaultdict(float)
     for goals in turns.values():
         for goal, count in goals.items():
-            arriving[run_on(goal)[-1]] += count  # type: ignore[assignment]
+            arriving[run_on(goal)[-1]] += count
     rates: Rates = defaultdict(float)
     owed: dict[tuple[int, int], float] = defaultdict(float)
     for source in list(turns):
         total = sum(turns[source].values()) - arriving[source]
-        streams = [((source,), total)] if total > 0 else []
+        streams: list[tuple[tuple[int, ...], float]] = [((source,), total)] if total > 0 else []
         while streams:
             path, rate = streams.pop()
             goals = turns.get(path[-1], {}) if len(path) < LONGEST_WALK else {}

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import permutations
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -53,13 +54,13 @@ def build_junction(
         raise ScenarioError(f"junction {junction.id!r}: too many roads meet here")
     if not moves:
         return junction, None
-    kinds = {(move.arm.road.id, move.turn): move for move in moves}
-    kind_of = [list(kinds).index((move.arm.road.id, move.turn)) for move in moves]
+    kinds = {(move.arm.road.id, move.angle): move for move in moves}
+    kind_of = [list(kinds).index((move.arm.road.id, move.angle)) for move in moves]
     table = np.array(
         [[_gives_way(a, b, side, control) for b in kinds.values()] for a in kinds.values()]
     )
     yields = table[np.ix_(kind_of, kind_of)]
-    must_yield = yields.any(axis=1).tolist()
+    must_yield = [any(row) for row in yields.tolist()]
     major = max(move.arm.priority for move in moves)
     connectors = []
     for index, move in enumerate(moves):
@@ -67,7 +68,9 @@ def build_junction(
         must_stop = control == "all-way-stop" or (control == "stop" and is_minor)
         shape = geometry.join(move.source.shape, move.target.shape)
         length = max(geometry.length(shape), 0.1)
-        curve_speed = math.sqrt(SIDEWAYS * length / abs(move.angle)) if abs(move.angle) > KINK else math.inf
+        curve_speed = (
+            math.sqrt(SIDEWAYS * length / abs(move.angle)) if abs(move.angle) > KINK else math.inf
+        )
         has_view = control == "signal" or (control == "priority" and not is_minor)
         connector = Connector(
             id=f"{move.source.id}>{move.target.id}",
@@ -87,7 +90,7 @@ def build_junction(
     junction = msgspec.structs.replace(junction, connectors=tuple(connectors), yields=yields)
     if control != "signal":
         return junction, None
-    return junction, programme(junction.id, list(_phases(moves, green, protect)), offset)
+    return junction, programme(junction.id, list(_phases(moves, side, green, protect)), offset)
 
 
 def _movements(
@@ -157,28 +160,45 @@ def _is_opposite(a: Arm, b: Arm) -> bool:
     return abs(geometry.turn_angle(a.heading, b.heading)) > math.pi - STRAIGHT_WITHIN
 
 
+def _crosses(move: _Movement, opposite: Arm, side: int) -> bool:
+    """Whether it leaves beyond the opposite arm, and so across the traffic from there."""
+    return (
+        move.angle > side * geometry.turn_angle(move.arm.heading + math.pi, opposite.heading) + 0.01
+    )
+
+
 def _gives_way(a: _Movement, b: _Movement, side: int, control: Control) -> bool:
     if a.arm is b.arm or control in ("all-way-stop", "zipper"):
         return False
     if control in ("priority", "stop", "roundabout") and a.arm.priority != b.arm.priority:
         return a.arm.priority < b.arm.priority
     if _is_opposite(a.arm, b.arm):
-        return a.turn == ACROSS and b.turn != ACROSS
+        return _crosses(a, b.arm, side) and not _crosses(b, a.arm, side)
     return side * geometry.turn_angle(a.arm.heading, b.arm.heading) > 0  # b is on the kerb side
 
 
-def _phases(moves: list[_Movement], green: float, protect: bool) -> Iterator[Phase]:
+def _phases(moves: list[_Movement], side: int, green: float, protect: bool) -> Iterator[Phase]:
     """Opposite arms share a phase. Turns across them yield, or get a phase of their own."""
     arms = list({move.arm.road.id: move.arm for move in moves}.values())
-    shared_lanes = {move.source.id for move in moves if move.turn != ACROSS}
     while arms:
         first = arms.pop(0)
         group = [first, *[arm for arm in arms if _is_opposite(first, arm)][:1]]
         arms = [arm for arm in arms if arm is not group[-1]]
+        opposed = [
+            any(
+                move.arm is arm and _crosses(move, other, side)
+                for arm, other in permutations(group, 2)
+            )
+            for move in moves
+        ]
+        shared_lanes = {
+            move.source.id
+            for move, is_opposed in zip(moves, opposed, strict=True)
+            if not is_opposed
+        }
         main, turning = [], []
-        for move in moves:
+        for move, is_opposed in zip(moves, opposed, strict=True):
             is_served = any(move.arm is arm for arm in group)
-            is_opposed = is_served and len(group) == 2 and move.turn == ACROSS
             is_protected = is_opposed and protect and move.source.id not in shared_lanes
             main.append("r" if is_protected or not is_served else "g" if is_opposed else "G")
             turning.append("G" if is_protected else "r")

@@ -2,8 +2,7 @@
 
 import copy
 import dataclasses
-import numbers
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -12,7 +11,7 @@ import msgspec
 from trafficgym.scenario import limits
 from trafficgym.scenario.demand import Demand
 from trafficgym.scenario.drivers import CLASSES, Driver
-from trafficgym.scenario.errors import ScenarioError, out_of_range, raise_any
+from trafficgym.scenario.errors import ScenarioError, is_real, out_of_range, raise_any
 from trafficgym.scenario.incidents import Incident
 from trafficgym.scenario.network import Network
 from trafficgym.scenario.paths import Paths, find_paths
@@ -33,7 +32,7 @@ class Scenario:
     reroute_share: float = 0.0  # of drivers, who look for a better route while they drive
     notes: tuple[str, ...] = ()  # what was read but is not simulated
     files: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # for other simulators
-    _derived: dict[Hashable, Any] = field(default_factory=dict, init=False)
+    _derived: dict[object, Any] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         problems = self.network.problems + list(self.demand.problems())
@@ -65,7 +64,7 @@ class Scenario:
             "vehicles", lambda: sum(f.expected(self.begin, end) for f in flows)
         )
 
-    def derived(self, key: Hashable, make: Callable[[], T]) -> T:
+    def derived(self, key: object, make: Callable[[], T]) -> T:
         """Work something out once for this scenario and its scaled copies."""
         if key not in self._derived:
             self._derived[key] = make()
@@ -73,7 +72,7 @@ class Scenario:
 
     def scale_demand(self, factor: float) -> "Scenario":
         """Random flows change their rate; listed trips are thinned or repeated evenly."""
-        if not isinstance(factor, numbers.Real) or not 0 <= self.scale * factor <= _MAX_SCALE:
+        if not is_real(factor) or not 0 <= self.scale * factor <= _MAX_SCALE:
             raise ScenarioError(f"demand scale is {factor!r}, expected 0 to {_MAX_SCALE}")
         scaled = copy.copy(self)
         vars(scaled).update(scale=self.scale * float(factor), _derived=self._derived)

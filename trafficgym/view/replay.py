@@ -66,7 +66,8 @@ def replay_page(recordings: Mapping[str, Recording]) -> str:
     first = next(iter(recordings.values()))
     setup = first.world.setup
     if any(
-        not np.array_equal(r.times, first.times) or r.scenario.network is not first.scenario.network
+        not np.array_equal(r.times, first.times)
+        or not np.array_equal(r.world.setup.map.segment_ids, setup.map.segment_ids)
         for r in recordings.values()
     ):
         raise ValueError("expected recordings of one network, over the same times")

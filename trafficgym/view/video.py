@@ -19,7 +19,7 @@ def side_by_side(frames: list[Frame]) -> Frame:
 
 def _frames(recordings: Mapping[str, Recording], painter: Painter) -> Iterator[Frame]:
     colours = {name: recording.colours for name, recording in recordings.items()}
-    for index, time in enumerate(min((r.times for r in recordings.values()), key=len)):
+    for index, time in enumerate(min(recordings.values(), key=len).times):
         yield side_by_side(
             [
                 painter.draw(r.frame(index), colours[name][index], f"{name}  {clock(time)}")
@@ -42,4 +42,4 @@ def write_video(
     # The path is made absolute so that ffmpeg cannot take it for an option or a URL.
     with imageio.get_writer(path.resolve(), fps=fps, macro_block_size=2, quality=7) as writer:
         for frame in frames:
-            writer.append_data(frame)  # type: ignore[attr-defined]
+            writer.append_data(frame)

@@ -148,7 +148,7 @@ def _derive(
     table["yields"] = crosses & yields[:, None, :, None]
     setback = np.where(crosses, enter, 0).min(axis=(2, 3)).clip(max=0)
     leaves = np.where((kind != APART) & (leave < FAR), leave, 0)
-    watched = table["yields"].any(axis=(1, 3))
+    watched: Any = table["yields"].any(axis=(1, 3))
     wait = np.minimum(wait, np.where(table["yields"], enter, FAR).min(axis=(1, 2, 3)))
     wait = np.where(
         (wait >= SHORTEST_WAIT) & watched.any(axis=1), np.minimum(wait, rows["length"]), 0

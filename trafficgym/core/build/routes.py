@@ -112,7 +112,7 @@ class Schedule:
         if from_rest:
             trips["lane"], trips["speed"] = FIRST_LANE, 0.0
         if earlier:
-            new = Departures(*map(np.concatenate, zip(earlier.departures, new, strict=True)))
+            new = earlier.departures.each(np.append, new)
             trips = np.concatenate([earlier.trips, trips], dtype=trips.dtype)
         self.departures: Departures = new
         self.trips: NDArray[Any] = trips
@@ -124,7 +124,7 @@ class Schedule:
         span = np.where(new.time < window, min(window, start + BLOCK), start + BLOCK) - low
         time = low + (span - np.abs((new.time + shifts - low) % (2 * span) - span)) * (1 - 1e-9)
         order = np.argsort(time, kind="stable")
-        return Departures(*(column[order] for column in new._replace(time=time)))
+        return new._replace(time=time).each(lambda column: column[order])
 
     @property
     def end(self) -> float:
@@ -136,9 +136,7 @@ class Schedule:
         vars(changed).pop("trip_of", None)
         at = max(at, int(np.searchsorted(self.trips["tick"], tick, "right")))
         row = (tick * self._settings[1], flows, len(self._added), 0, 0, 0)
-        changed.departures = Departures(
-            *(np.insert(old, at, new) for old, new in zip(self.departures, row, strict=True))
-        )
+        changed.departures = self.departures.each(lambda old, new: np.insert(old, at, new), row)
         changed.trips, changed._added = np.insert(self.trips, at, trip), (*self._added, id)
         changed.trips["tick"][at] = tick
         changed.ids = np.concatenate([self.ids[:at], [id], self.ids[at:]])

@@ -190,7 +190,7 @@ class WiringBuilder:
                 rows.append(
                     {"sensor": sensor, **tables.add("exits", sorted(exits), "first_exit", "exits")}
                 )
-        return rows, served, totals.T / np.maximum(counts, 1)
+        return rows, served, (totals.T / np.maximum(counts, 1)).astype(np.float32)
 
     def _neighbours(self) -> list[list[int]]:
         """Signals that traffic passes between with no other signal on the way."""

@@ -57,7 +57,7 @@ class PeerBatch(Batch):
             decide_alone(panel)
             for _ in range(min(panel.wiring.decision, env.end - panel.tick)):
                 tick_lights(panel)
-                for signal in np.flatnonzero(panel.lights["has_changed"]):
+                for signal in np.flatnonzero(panel.lights["has_changed"]).tolist():
                     self.census.peer.show(panel, signal)
                 panel.lights["has_changed"] = False
                 self.census.step()

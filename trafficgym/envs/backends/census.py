@@ -107,11 +107,13 @@ class Census:
             lane = plan[leg].lanes[min(index, len(plan[leg].lanes) - 1)]
         is_waiting, share = car.speed < WAITING_SPEED, car.speed / car.desired
         account.free_time += share
-        self._wait(account, lane.charged_to, 1 - share, is_waiting)
+        crossing = plan[leg - 1].signal if car.lane is None else 0
+        self.world.state.panel.measures["delay"][crossing or lane.charged_to] += 1 - share
+        self._wait(account, lane.charged_to, 0.0, is_waiting)
         if is_gate:
             account.queued += is_waiting
             account.approach = 1.0 if math.isnan(account.approach) else account.approach + 1
-        seen_by = 0 if car.lane is None and plan[leg - 1].signal else lane.seen_by
+        seen_by = 0 if crossing else lane.seen_by
         distance = lane.to_line - car.position
         self._seen.append(
             (
@@ -144,12 +146,9 @@ class Census:
 
         now = self.world.state.panel.tick
         travel = np.fmin(column("arrived"), now) - column("depart")
-        trips = Trips(
-            *map(column, ("depart", "entered", "arrived")),
-            travel,
-            travel - column("free_time"),
-            *map(column, ("total", "longest", "queued", "approach")),
-        )
+        times = [column(name) for name in ("depart", "entered", "arrived")]
+        waits = [column(name) for name in ("total", "longest", "queued", "approach")]
+        trips = Trips._make([*times, travel, travel - column("free_time"), *waits])
         return summarise(
             trips,
             self.map.gates * now,

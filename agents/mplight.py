@@ -28,9 +28,7 @@ class PhaseCompetition(nn.Module):
             seen.lanes[..., names.index("vehicles")] - seen.lanes[..., names.index("exit_vehicles")]
         )
         is_phase = seen.serves.amax(2, keepdim=True) > 0
-        serves = (
-            seen.serves - seen.serves.masked_fill(~is_phase, 1).amin(1, keepdim=True)
-        ).relu()  # not always green
+        serves = seen.contested()
         is_green = (seen.is_target.unsqueeze(2) * serves).sum(1)
         phases = serves @ self.demand(torch.stack([pressure, is_green], 2))
         pairs = (self.mine(phases).unsqueeze(2) + self.theirs(phases).unsqueeze(1)).relu()

@@ -60,21 +60,25 @@ class Referee:
         self.kinds[kind] += 1
         self.faults.append(f"{kind} at {self.sim.time:g} s: {detail}")
 
-    def _places(self, lane: str) -> set[str]:
-        """The road and junctions that a lane or a connector belongs to or touches."""
-        roads, road_of = self.network.roads, self.network.road_of_lane
+    def _places(self, cars: Vehicles, i: int) -> tuple[set[str], set[str]]:
+        """The road or junctions that a body is on, and those next to them."""
+        roads, road_of, lane = self.network.roads, self.network.road_of_lane, cars.lane[i]
         if lane in road_of:
             road = roads[road_of[lane]]
-            return {f"road {road.id}", road.start, road.end}
+            on = {f"road {road.id}", *[road.start] * int(cars.s[i] < cars.length[i])}
+            return on, on | {road.start, road.end}
         source = (
             self._connectors[lane].source if lane in self._connectors else lane.partition(">")[0]
         )
-        return {roads[road_of[source]].end}
+        road = roads[road_of[source]]
+        on = {road.end, *[f"road {road.id}"] * int(cars.s[i] < cars.length[i])}
+        return on, on
 
     def look(self) -> Vehicles:
         cars = self.sim.vehicles()
         for a, b, depth in overlaps(cars):
-            if self._places(cars.lane[a]) & self._places(cars.lane[b]):  # else it may be a bridge
+            (on_a, near_a), (on_b, near_b) = self._places(cars, a), self._places(cars, b)
+            if on_a & near_b or on_b & near_a:  # else two roads are drawn across each other
                 where = [f"{cars.id[i]} on {cars.lane[i]} at {cars.s[i]:.1f}" for i in (a, b)]
                 self.fault("overlap", f"{where[0]} and {where[1]}, by {depth:.2f} m")
         if len(np.unique(cars.trip)) < len(cars):

@@ -148,7 +148,7 @@ def test_one_shared_policy_trains_on_unlike_junctions(data, name, tmp_path):
 
 def test_calibration_on_ngsim_beats_the_default_driver_on_pairs_left_out(data):
     result = analysis.calibrate(data / "trajectories" / "ngsim_pairs.csv")
-    assert (result.pairs, result.held_out) == (16, 4)
+    assert result.pairs == 16
     assert result.held_out_error < result.default_error
 
 

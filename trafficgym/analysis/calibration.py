@@ -22,9 +22,9 @@ BOUNDS = {
     "headway": (0.1, 5),
     "min_gap": (0.5, 10),
     "accel": (0.2, 5),
-    "decel": (0.3, 4.5),
+    "decel": (0.5, 4.5),
 }
-HELD_OUT = 4  # every so many pairs
+FOLDS = 4
 NUDGE, TELLING = (
     1.25,
     0.005,
@@ -34,13 +34,14 @@ STARTS = ((15, 1.0, 2, 2, 2.5), (30, 1.5, 2, 1, 1.5), (20, 0.7, 4, 1, 3))
 
 @dataclass(frozen=True)
 class Calibration:
-    driver: Driver
+    """Errors are the root mean square error in spacing, in metres."""
+
+    driver: Driver  # fitted to all pairs
     unidentified: tuple[str, ...]  # parameters that the data hardly constrain
-    error: float  # m: the root mean square error in spacing, on the pairs that were fitted
-    held_out_error: float  # and on the others; NaN if there are too few pairs to leave any out
-    default_error: float  # the default driver's, on those same others
+    error: float
+    held_out_error: float  # each pair judged by a fit that left it out; NaN with only one pair
+    default_error: float  # the default driver's, on the same pairs
     pairs: int
-    held_out: int
 
     def to_yaml(self) -> str:
         """A file that a scenario can list under `drivers`."""
@@ -48,21 +49,18 @@ class Calibration:
         return yaml.safe_dump({"version": VERSION, "drivers": [values]}, sort_keys=False)
 
     def __str__(self) -> str:
+        flags = dict.fromkeys(self.unidentified, "  (the data do not identify this)")
         lines = [
-            f"{name:10}{getattr(self.driver, name):7.2f}"
-            + ("  (the data do not identify this)" if name in self.unidentified else "")
-            for name in BOUNDS
+            f"{name:10}{getattr(self.driver, name):7.2f}{flags.get(name, '')}" for name in BOUNDS
         ]
         lines.append(
-            f"Spacing error: {self.error:.2f} m on {self.pairs - self.held_out} fitted pairs."
+            f"Spacing error on {self.pairs} pairs: {self.error:.2f} m, or {self.held_out_error:.2f} m "
+            f"on pairs left out of the fit; the default driver has {self.default_error:.2f} m."
         )
-        if self.held_out:
-            lines.append(
-                f"On {self.held_out} pairs left out: {self.held_out_error:.2f} m; the default driver has {self.default_error:.2f} m."
-            )
         densities, flows = equilibrium(self.driver, self.driver.max_speed)
         lines.append(
-            f"Its fundamental diagram peaks at {flows.max():.0f} vehicles/h, at {densities[flows.argmax()]:.0f} vehicles/km."
+            f"Its fundamental diagram peaks at {flows.max():.0f} vehicles/h, "
+            f"at {densities[flows.argmax()]:.0f} vehicles/km."
         )
         return "\n".join(lines)
 
@@ -82,8 +80,14 @@ def _residuals(values: Any, pairs: Sequence[Pair]) -> Any:
     return np.concatenate(errors)
 
 
-def _error(values: Any, pairs: Sequence[Pair]) -> float:
-    return float(np.sqrt(np.mean(_residuals(values, pairs) ** 2))) if pairs else math.nan
+def _rms(errors: Any) -> float:
+    return float(np.sqrt(np.mean(errors**2)))
+
+
+def _relative(values: Any, pairs: Sequence[Pair]) -> Any:
+    """Errors as shares of the gap, so that a few distant followers do not decide the fit."""
+    gaps = np.concatenate([pair.leader_rear - pair.position for pair in pairs])
+    return _residuals(values, pairs) / np.maximum(gaps, 2.0)
 
 
 def _fit(pairs: Sequence[Pair], start: Any, fixed: int = -1) -> Any:
@@ -93,27 +97,35 @@ def _fit(pairs: Sequence[Pair], start: Any, fixed: int = -1) -> Any:
 
     def residuals(chosen: Any) -> Any:
         values[free] = chosen
-        return _residuals(values, pairs)
+        return _relative(values, pairs)
 
-    values[free] = least_squares(
-        residuals,
-        values[free].clip(low, high),
-        bounds=(low, high),
-        diff_step=2e-3,
-        x_scale="jac",
-        max_nfev=60,
-    ).x
+    options = {"bounds": (low, high), "diff_step": 2e-3, "x_scale": "jac", "max_nfev": 60}
+    values[free] = least_squares(residuals, values[free].clip(low, high), **options).x
     return values
+
+
+def _best_fit(pairs: Sequence[Pair]) -> Any:
+    fits = (_fit(pairs, start) for start in STARTS)
+    return min(fits, key=lambda values: _rms(_relative(values, pairs)))
 
 
 def _is_identified(pairs: Sequence[Pair], best: Any, index: int) -> bool:
     """Whether the fit gets worse on both sides of a value, even when the others adapt."""
-    enough = _error(best, pairs) * (1 + TELLING) + 0.005
-    nudged = [
-        np.where(np.arange(len(best)) == index, best * factor, best)
-        for factor in (NUDGE, 1 / NUDGE)
-    ]
-    return all(_error(_fit(pairs, start, index), pairs) > enough for start in nudged)
+    enough = _rms(_relative(best, pairs)) * (1 + TELLING) + 5e-4
+    is_nudged = np.arange(len(best)) == index
+    refits = (_fit(pairs, best * factor**is_nudged, index) for factor in (NUDGE, 1 / NUDGE))
+    return all(_rms(_relative(values, pairs)) > enough for values in refits)
+
+
+def _held_out_error(pairs: Sequence[Pair]) -> float:
+    folds = min(FOLDS, len(pairs))
+    if folds == 1:
+        return math.nan
+    errors = []
+    for fold in range(folds):
+        others = [pair for index, pair in enumerate(pairs) if index % folds != fold]
+        errors.append(_residuals(_best_fit(others), pairs[fold::folds]))
+    return _rms(np.concatenate(errors))
 
 
 def calibrate(
@@ -121,19 +133,15 @@ def calibrate(
 ) -> Calibration:
     """`columns` maps the names in `pairs.COLUMNS` to the file's own headers."""
     pairs = read_pairs(Path(csv), columns)
-    held_out = pairs[HELD_OUT - 1 :: HELD_OUT] or pairs[1:][-1:]
-    fitted = [pair for pair in pairs if not any(pair is other for other in held_out)]
-    best = min((_fit(fitted, start) for start in STARTS), key=lambda values: _error(values, fitted))
-    usual = [getattr(Driver(), parameter) for parameter in BOUNDS]
+    best, usual = _best_fit(pairs), [getattr(Driver(), parameter) for parameter in BOUNDS]
     values: dict[str, Any] = dict(zip(BOUNDS, best.round(3).tolist(), strict=True))
     return Calibration(
         Driver(name, **values),
         tuple(
-            parameter for i, parameter in enumerate(BOUNDS) if not _is_identified(fitted, best, i)
+            parameter for i, parameter in enumerate(BOUNDS) if not _is_identified(pairs, best, i)
         ),
-        _error(best, fitted),
-        _error(best, held_out),
-        _error(usual, held_out),
+        _rms(_residuals(best, pairs)),
+        _held_out_error(pairs),
+        _rms(_residuals(usual, pairs)),
         len(pairs),
-        len(held_out),
     )

@@ -157,6 +157,7 @@ def _request(s: State, v: int) -> int:
     c, leg, line = last.exit, last.leg, line_of(s, last)
     origin = last.origin + s.model.segments[last.segment].length
     clear_at, count, whole = -FAR, 0, True  # where its front must get to be out of everyone's way
+    is_lit = False
     while True:
         connector = s.model.segments[c]
         lane = s.model.segments[connector.target]
@@ -166,7 +167,8 @@ def _request(s: State, v: int) -> int:
         lane_origin, exit = origin + connector.length, step_of(s, leg, connector.target).exit
         line_beyond = lane_origin + hold_for(s, v, connector.target) - LINE_MARGIN
         ends = clear_at <= line_beyond or exit < 0 or count == LONGEST_CHAIN
-        if not ends and connector.link >= 0 and s.live[exit].colour <= YELLOW:
+        is_lit |= connector.link >= 0
+        if not ends and is_lit and s.live[exit].colour <= YELLOW:
             # Two lights in a row may never be green together.
             ends = s.waited[v] > BETWEEN_LIGHTS * s.second and s.live[connector.target].tail == 0
         if s.live[c].colour <= YELLOW or s.loads[lane.road].is_closed:

@@ -30,6 +30,11 @@ class Junction(NamedTuple):
         target = phases[..., layout.phase_features.index("is_target")]
         return cls(lanes, phases, signal, serves, lanes[..., -1], target, phases[..., -1])
 
+    def contested(self) -> Tensor:
+        """`serves`, without the part of each lane that every phase lets through."""
+        is_padding = self.serves.sum(2, keepdim=True) == 0
+        return (self.serves - (self.serves + is_padding).amin(1, keepdim=True)).relu_()
+
     def masked(self, scores: Tensor) -> Tensor:
         return scores.masked_fill(self.is_allowed == 0, MASKED)
 
@@ -54,8 +59,9 @@ class PhaseScorer(nn.Module):
         seen = Junction.of(observations, self.layout)
         lanes = self.lane(seen.lanes.contiguous()).relu_()
         # One product pools the lanes of each phase, of the current phase and of the junction.
-        current = (seen.is_target.unsqueeze(2) * seen.serves).sum(1, keepdim=True)
-        pools = torch.cat([seen.serves, current, 0.5 * seen.exists.unsqueeze(1)], 1)
+        serves = seen.contested()
+        current = (seen.is_target.unsqueeze(2) * serves).sum(1, keepdim=True)
+        pools = torch.cat([serves, current, 0.5 * seen.exists.unsqueeze(1)], 1)
         by_phase, overall = (pools @ lanes).split([self.layout.phases, 2], 1)
         context = self.context(torch.cat([overall.flatten(1), seen.signal], 1))
         phases = self.phase(torch.cat([by_phase, seen.phases], 2)) + self.shift(context).unsqueeze(

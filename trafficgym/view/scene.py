@@ -24,7 +24,7 @@ SPEEDS = (
     (20, 50, 130),
 )  # from standing to the limit
 MARKING = 0.15  # m wide
-ARROW = 4.0  # m of each signalled connector that shows its colour
+ARROW = 5.0  # m of each signalled connector that shows its colour
 
 
 class Stroke(NamedTuple):

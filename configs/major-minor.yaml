@@ -1,0 +1,4 @@
+# The default reward, on a junction that tempts a policy to starve a street.
+scenario: major-minor
+steps: 400000
+validations: 4

@@ -23,7 +23,8 @@ class CoLightSettings(DQNSettings):
 
 
 class WithNeighbours(VecEnvWrapper):
-    """Each slot sees its own observation and then its neighbours', with zeros where there are none."""
+    """Each slot sees its own observation and then its neighbours', with zeros where there are
+    none."""
 
     def __init__(self, env: Any) -> None:
         self.rows = np.full((env.num_envs, 1 + NEIGHBOURS), -1)

@@ -74,7 +74,9 @@ def sumo_case(
         '<node id="C" x="200" y="0"/></nodes>',
         "edg": f'<edges><edge id="in" from="A" to="B" speed="{speed}"/>'
         f'<edge id="out" from="B" to="C" speed="{speed}"/></edges>',
-        "tll": f'<tlLogics><tlLogic id="B" programID="0" type="static">{phases}</tlLogic></tlLogics>',
+        "tll": (
+            f'<tlLogics><tlLogic id="B" programID="0" type="static">{phases}</tlLogic></tlLogics>'
+        ),
         "rou": f'<routes><vType id="car" accel="{accel}" tau="{tau}"/>'
         '<flow id="f" type="car" from="in" to="out" begin="0" end="9999" period="2"/></routes>',
     }

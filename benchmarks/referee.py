@@ -105,7 +105,8 @@ class Referee:
         self._judge_lights(old, new, dict(zip(new.trip[now].tolist(), now.tolist(), strict=True)))
 
     def _judge_lights(self, old: Vehicles, new: Vehicles, index: dict[int, int]) -> None:
-        """Remembers, for each vehicle, the links that have been shut since it could have stopped."""
+        """Remembers, for each vehicle, the links that have been shut since it could have
+        stopped."""
         shown, remembered = self.sim.signals(), {}
         for i in np.flatnonzero(np.isin(old.lane, self._gates)).tolist():
             lane, trip = str(old.lane[i]), int(old.trip[i])

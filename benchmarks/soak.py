@@ -154,7 +154,8 @@ def main() -> None:
             if faults:
                 print(f"episode {episode}: {faults[0]}", flush=True)
     print(
-        f"{len(episodes):,} episodes, {updates:,} vehicle updates, {gridlocks} gridlocked, {failed} with faults {dict(kinds)}"
+        f"{len(episodes):,} episodes, {updates:,} vehicle updates, {gridlocks} "
+        f"gridlocked, {failed} with faults {dict(kinds)}"
     )
     sys.exit(failed > 0)
 

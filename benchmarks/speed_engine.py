@@ -120,7 +120,10 @@ def snapshots() -> Iterator[Row]:
 
 
 def start_up() -> Iterator[Row]:
-    code = "import gymnasium, trafficgym; e = gymnasium.make('trafficgym/Signal-v0'); e.reset(); e.step(0)"
+    code = (
+        "import gymnasium, trafficgym; e = gymnasium.make('trafficgym/Signal-v0');"
+        " e.reset(); e.step(0)"
+    )
     with tempfile.TemporaryDirectory() as cache:
         run = partial(subprocess.run, [sys.executable, "-c", code], check=True, capture_output=True)
         for name, limit, least in (("cold", 45, 1), ("warm", 2, 3)):

@@ -21,7 +21,10 @@ class Row(NamedTuple):
     is_met: bool
 
     def __str__(self) -> str:
-        return f"| {self.work} | {self.ours} | {self.peer} | {self.figure} | {self.target}{'' if self.is_met else ' (missed)'} |"
+        return (
+            f"| {self.work} | {self.ours} | {self.peer} | {self.figure} | "
+            f"{self.target}{'' if self.is_met else ' (missed)'} |"
+        )
 
 
 class Timed(NamedTuple):

@@ -1,4 +1,5 @@
-"""The simulator beside traffic theory. Draws the figure of docs/validation.md, and prints its numbers.
+"""The simulator beside traffic theory. Draws the figure of docs/validation.md, and prints its
+numbers.
 
 python -m benchmarks.validation
 """
@@ -110,9 +111,8 @@ def main() -> None:
     fundamental.set(
         title="Fundamental diagram", xlabel="Density (vehicles/km)", ylabel="Flow (vehicles/h)"
     )
-    print(
-        f"Ring flows: worst error {np.abs(flows / np.interp(densities, curve[0][::-1], curve[1][::-1]) - 1).max():.1%}"
-    )
+    errors = flows / np.interp(densities, curve[0][::-1], curve[1][::-1]) - 1
+    print(f"Ring flows: worst error {np.abs(errors).max():.1%}")
 
     speeds, borders = wave_cells(0.9)
     measured, theory = jam_wave(0.9)[1], -3.6 * (ALIKE.length + ALIKE.min_gap) / WAVE_HEADWAY
@@ -123,7 +123,8 @@ def main() -> None:
     wave.plot([100, 250], [900, 900 + 150 * theory / 3.6], "w--", label="-(length + s0) / T")
     wave.set(title=f"Jam wave: {measured:.1f} km/h", xlabel="Time (s)", ylabel="Position (m)")
     print(
-        f"Jam wave: {measured:.1f} km/h; -(length + s0) / T is {theory:.1f}; at a = 2 speeds differ by {jam_wave(2.0)[0]:.3f} m/s"
+        f"Jam wave: {measured:.1f} km/h; -(length + s0) / T is {theory:.1f}; at a "
+        f"= 2 speeds differ by {jam_wave(2.0)[0]:.3f} m/s"
     )
 
     headways = discharge_headways()

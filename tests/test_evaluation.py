@@ -85,7 +85,8 @@ def test_robustness_varies_demand_drivers_and_an_incident():
 
 def test_a_plugins_controller_runs_and_its_name_stays_text_in_a_spreadsheet(tmp_path, cli):
     (tmp_path / "own.py").write_text(
-        "import trafficgym\nprint('hello')\ntrafficgym.register_controller('=own')(lambda r: r.phase)"
+        "import trafficgym\nprint('hello')\ntrafficgym.register_controller('=own')(lambda "
+        "r: r.phase)"
     )
     assert cli("evaluate", "major-minor", "-c", "=own")[0] == 2
     status, printed, _ = cli(

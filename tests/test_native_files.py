@@ -5,6 +5,7 @@ import http.server
 import re
 import shutil
 import threading
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -87,7 +88,8 @@ def test_derived_phases_serve_every_movement_and_never_protect_two_that_cross(se
     "content",
     [
         "origin,destination,rate\nW,E,600\nS-C,C-W,120.5\n",
-        b"\xef\xbb\xbfCounts, May\r\n\r\n Origin ;DESTINATION;Rate (veh/h);note\r\nW;E;600;x\r\n;;;\r\nS-C;C-W;120,5;\r\n",
+        b"\xef\xbb\xbfCounts, May\r\n\r\n Origin ;DESTINATION;Rate (veh/h);"
+        b"note\r\nW;E;600;x\r\n;;;\r\nS-C;C-W;120,5;\r\n",
         "to\tfrom\tcount\nE\tW\t600\nC-W\tS-C\t120.5\n".encode("utf-16"),
     ],
 )
@@ -113,15 +115,18 @@ def test_turning_counts_are_reproduced_at_every_turn(tmp_path):
         )
     )
     for turn, count in counts.items():
-        assert sum(
-            rate for path, rate in found.items() if turn in zip(path[:-1], path[1:], strict=True)
-        ) == pytest.approx(count)
+        assert sum(rate for path, rate in found.items() if turn in pairwise(path)) == pytest.approx(
+            count
+        )
 
 
 def test_a_scenario_can_add_demand_drivers_and_incidents_to_cityflow_files(tmp_path):
     plain = load(cityflow_files(tmp_path))
     (tmp_path / "drivers.yaml").write_text("drivers: [{name: van, like: truck, length: 7}]")
-    text = "base: config.json\ndrivers: [drivers.yaml]\nincidents: [{kind: limit, target: road_0_1_0, speed: 3}]\n"
+    text = (
+        "base: config.json\ndrivers: [drivers.yaml]\nincidents: [{kind: "
+        "limit, target: road_0_1_0, speed: 3}]\n"
+    )
     sim = Simulation(
         scenario_of(
             tmp_path, text + "demand: [{route: [road_0_1_0], depart: 5, drivers: van, id: no}]"
@@ -223,17 +228,23 @@ def valid(tmp_path_factory):
     )
     shutil.copy(SAMPLES / "twin.net.xml", folder)
     (folder / "a.sumocfg").write_text(
-        '<configuration><n value="twin.net.xml"/><r value="a.rou.xml"/><end value="600"/></configuration>'
+        '<configuration><n value="twin.net.xml"/><r value="a.rou.xml"/>'
+        '<end value="600"/></configuration>'
     )
     (folder / "a.rou.xml").write_text(
-        '<routes><vType id="t" length="4" accel="2" tau="1" sigma="0.5" speedDev="0.1" minGap="2"/><route id="r" edges="WA AB BE"/>'
-        '<flow id="f" type="t" route="r" begin="0" end="90" period="5" departPos="9" departSpeed="3" departLane="1"/>'
+        '<routes><vType id="t" length="4" accel="2" tau="1" sigma="0.5" speedDev="0.1" '
+        'minGap="2"/><route id="r" edges="WA AB BE"/>'
+        '<flow id="f" type="t" route="r" begin="0" end="90" period="5" '
+        'departPos="9" departSpeed="3" departLane="1"/>'
         '<trip id="v" depart="2" from="NA" to="BS"/></routes>'
     )
     (folder / "od.csv").write_text(
         "origin,destination,rate,begin,end\nW,E,600,0,100\nS,W,100,50,200\n"
     )
-    extra = "  - {od: od.csv}\ndrivers: [{name: d, length: 4, accel: 2, headway: 1, min_gap: 2}]\nmix: {d: 1, bus: 0.1}\n"
+    extra = (
+        "  - {od: od.csv}\ndrivers: [{name: d, length: 4, accel: 2, headway: "
+        "1, min_gap: 2}]\nmix: {d: 1, bus: 0.1}\n"
+    )
     (folder / "a.yaml").write_text(
         EXAMPLE.read_text()
         + extra
@@ -285,7 +296,10 @@ def test_a_mutated_file_runs_or_raises_a_scenario_error(valid, file, source, rng
 def test_check_reports_every_problem_at_once_and_otherwise_a_summary(tmp_path, cli):
     (tmp_path / "bad.yaml").write_text(
         MAP
-        + "demand: [{route: [X], rate: 5}, {route: [C-E, W-C], rate: 5}]\nincidents: [{kind: close, target: Y}]"
+        + (
+            "demand: [{route: [X], rate: 5}, {route: [C-E, W-C], rate: "
+            "5}]\nincidents: [{kind: close, target: Y}]"
+        )
     )
     status, _, errors = cli("check", tmp_path / "bad.yaml")
     assert (status, len(errors.splitlines())) == (2, 3)

@@ -108,7 +108,8 @@ def test_cologne1(data, tmp_path):
     net, routes = (data / "sumo" / "cologne1" / f"cologne1.{kind}.xml" for kind in ("net", "rou"))
     assert load(net, demand=routes).begin == 25200
     (tmp_path / "a.sumocfg").write_text(
-        f'<configuration><n value="{net}"/><r value="{routes}"/><b value="0"/><e value="3600"/></configuration>'
+        f'<configuration><n value="{net}"/><r value="{routes}"/><b '
+        'value="0"/><e value="3600"/></configuration>'
     )
     with pytest.raises(ScenarioError, match="no vehicle departs"):
         load(tmp_path / "a.sumocfg")

@@ -160,7 +160,10 @@ def test_results_do_not_depend_on_how_a_run_is_cut_up_watched_or_stored():
 
 
 def test_another_process_and_hash_seed_give_the_same_result():
-    code = "import trafficgym, sys; s = trafficgym.Simulation('town-4', 'random', 2); s.run(600); print(s.metrics(), 'torch' in sys.modules, 'matplotlib' in sys.modules)"
+    code = (
+        "import trafficgym, sys; s = trafficgym.Simulation('town-4', 'random', 2); s.run(600); "
+        "print(s.metrics(), 'torch' in sys.modules, 'matplotlib' in sys.modules)"
+    )
     sim = Simulation("town-4", "random", 2)
     sim.run(600)
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)

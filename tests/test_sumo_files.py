@@ -21,7 +21,10 @@ def with_routes(folder, body, net=NET):
 def config(folder, body, options="", additional=None):
     (folder / "own.rou.xml").write_text(f"<routes>{body}</routes>")
     (folder / "own.add.xml").write_text(f"<additional>{additional or ''}</additional>")
-    files = f'<net-file value="{NET}"/><route-files value="own.rou.xml"/><additional-files value="own.add.xml"/>'
+    files = (
+        f'<net-file value="{NET}"/><route-files value="own.rou.xml"/>'
+        '<additional-files value="own.add.xml"/>'
+    )
     (folder / "own.sumocfg").write_text(
         f"<configuration><input>{files}</input>{options}</configuration>"
     )
@@ -38,7 +41,10 @@ def test_vehicles_trips_and_flows_all_run(tmp_path):
     body = '<route id="r" edges="WA AB BE"/><vehicle id="a" depart="0" route="r"/>'
     body += '<vehicle id="b" depart="0:01:00"><route edges="NA AW"/></vehicle>'
     body += "".join(f'<trip id="t{i}" depart="{i}.2" from="SB" to="AN"/>' for i in range(3))
-    body += f'<!-- <flow id="old" number="5" {ACROSS}/> --><flow id="f" begin="0" end="100" number="10" {ACROSS}/>'
+    body += (
+        f'<!-- <flow id="old" number="5" {ACROSS}/> --><flow id="f" '
+        f'begin="0" end="100" number="10" {ACROSS}/>'
+    )
     found = trips(with_routes(tmp_path, body))
     assert len(found["id"]) == 15
     assert not np.isnan(found["arrived"]).any()
@@ -69,9 +75,15 @@ def test_every_way_to_write_a_flow(tmp_path, rate, count, error):
 
 
 def test_types_and_distributions(tmp_path):
-    body = '<vType id="bus" vClass="bus" probability="1"/><vType id="small" length="3" probability="3"/>'
+    body = (
+        '<vType id="bus" vClass="bus" probability="1"/><vType '
+        'id="small" length="3" probability="3"/>'
+    )
     body += '<vTypeDistribution id="mix" vTypes="bus small"/><routeDistribution id="ways">'
-    body += '<route id="a" edges="WA AN" probability="0.2"/><route id="b" edges="WA AB BE" probability="0.8"/>'
+    body += (
+        '<route id="a" edges="WA AN" probability="0.2"/><route id="b" '
+        'edges="WA AB BE" probability="0.8"/>'
+    )
     body += '</routeDistribution><flow id="f" type="mix" route="ways" end="3600" number="2000"/>'
     scenario = with_routes(tmp_path, body)
     listed = Simulation(scenario).world.schedule.departures
@@ -157,7 +169,10 @@ def test_gzipped_files_and_either_side_of_the_road_run_without_overlap(tmp_path,
 
 
 def test_what_is_not_simulated_is_listed_once(tmp_path):
-    body = f'<person id="p" depart="0"/><person id="q" depart="0"/><trip id="t" depart="0" {ACROSS}><stop lane="AB_0" duration="5"/></trip>'
+    body = (
+        '<person id="p" depart="0"/><person id="q" depart="0"/><trip id="t" depart="0" '
+        f'{ACROSS}><stop lane="AB_0" duration="5"/></trip>'
+    )
     with pytest.warns(ScenarioWarning, match=r"pedestrians \(2\).*stops \(1\)") as caught:
         with_routes(tmp_path, body)
     assert len(caught) == 1

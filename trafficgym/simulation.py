@@ -34,7 +34,8 @@ class Gridlock:
         )
         return (
             f"gridlock since {self.since:g} s. It began on {self.lanes[0]} and runs round "
-            f"{', '.join(self.lanes)}; {len(self.vehicles)} vehicles each wait for the next: {chain}"
+            f"{', '.join(self.lanes)}; {len(self.vehicles)} vehicles "
+            f"each wait for the next: {chain}"
         )
 
 

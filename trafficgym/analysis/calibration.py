@@ -54,7 +54,8 @@ class Calibration:
             f"{name:10}{getattr(self.driver, name):7.2f}{flags.get(name, '')}" for name in BOUNDS
         ]
         lines.append(
-            f"Spacing error on {self.pairs} pairs: {self.error:.2f} m, or {self.held_out_error:.2f} m "
+            f"Spacing error on {self.pairs} pairs: {self.error:.2f} "
+            f"m, or {self.held_out_error:.2f} m "
             f"on pairs left out of the fit; the default driver has {self.default_error:.2f} m."
         )
         densities, flows = equilibrium(self.driver, self.driver.max_speed)

@@ -20,10 +20,13 @@ def _summary(scenario: trafficgym.Scenario) -> list[str]:
     network, setup = scenario.network, Setup(scenario, trafficgym.Protocol(), 0.5)
     kilometres = sum(lane.length for lane in network.lanes.values()) / 1000
     lines = [
-        f"{scenario.name}: {len(network.roads)} roads, {len(network.lanes)} lanes ({kilometres:.1f} km), "
+        f"{scenario.name}: {len(network.roads)} roads, {len(network.lanes)} "
+        f"lanes ({kilometres:.1f} km), "
         f"{len(network.signals)} signals; traffic keeps {'left' if network.left_hand else 'right'}",
-        f"About {scenario.expected_vehicles:,.0f} vehicles in {scenario.duration:g} s from {scenario.begin:g} s; "
-        f"classes: {', '.join(scenario.demand.vehicle_classes)}; incidents: {len(scenario.incidents)}",
+        f"About {scenario.expected_vehicles:,.0f} vehicles in "
+        f"{scenario.duration:g} s from {scenario.begin:g} s; "
+        f"classes: {', '.join(scenario.demand.vehicle_classes)}; "
+        f"incidents: {len(scenario.incidents)}",
     ]
     flows = lane_flows(setup)
     rows = sorted(
@@ -38,7 +41,8 @@ def _summary(scenario: trafficgym.Scenario) -> list[str]:
         )
     if any(ratio > 0.9 for ratio, _ in rows):
         lines.append(
-            "Capacity is before time lost in changes: above about 0.9, queues grow under any controller."
+            "Capacity is before time lost in changes: above about "
+            "0.9, queues grow under any controller."
         )
     return lines + [f"Note: {note}" for note in scenario.notes]
 

@@ -122,7 +122,10 @@ class Engine(Queries):
     def _identity(self) -> str:
         """Counts that any later release will work out the same from these files."""
         network, flows = self._map.network, self._files.demand.flows
-        return f"{len(network.roads)} roads, {len(network.junctions)} intersections, {len(flows)} flows, interval {self._config.interval:g}"
+        return (
+            f"{len(network.roads)} roads, {len(network.junctions)} intersections, "
+            f"{len(flows)} flows, interval {self._config.interval:g}"
+        )
 
     def _output(self, name: str) -> Path:
         path = self._folder / name
@@ -239,7 +242,8 @@ class Engine(Queries):
     def load(self, archive: Archive) -> None:
         if not isinstance(archive, Archive) or archive._engine is not self:
             raise ValueError(
-                "expected an archive of this engine; another's can come through dump and load_from_file"
+                "expected an archive of this engine; another's can "
+                "come through dump and load_from_file"
             )
         self._world.assign(archive._world)
         phases, self._history, self._start, self._pushed = archive._kept
@@ -251,7 +255,8 @@ class Engine(Queries):
         try:
             if dump.version > VERSION or dump.scenario != self._identity:
                 raise ValueError(
-                    f"it is version {dump.version}, of {dump.scenario}; this engine has {self._identity}"
+                    f"it is version {dump.version}, of {dump.scenario};"
+                    f" this engine has {self._identity}"
                 )
             if steps != sorted(steps) or dump.steps * self._config.interval > limits.DURATION:
                 raise ValueError("its steps are out of order, or too many")

@@ -176,7 +176,7 @@ def _request(s: State, v: int) -> int:
         if (
             ends
             and clear_at > lane_origin
-            and not has_room(s, v, connector.target, clear_at - lane_origin)
+            and not has_room(s, v, connector.target, clear_at - lane_origin, not is_lit)
         ):
             return ROOM
         sticks_out = connector.is_box and origin + connector.clear + car.length > line_beyond

@@ -1,4 +1,5 @@
-"""The state's priority queue. It puts contested proposals, and route searches, in a stable order."""
+"""The state's priority queue. It puts contested proposals, and route searches, in a stable
+order."""
 
 from trafficgym.core.jit import kernel
 from trafficgym.core.state import State

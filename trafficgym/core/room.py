@@ -8,12 +8,13 @@ from trafficgym.core.state import ARRIVE, NO_EXIT, Place, State
 from trafficgym.core.yielding import STALLED
 
 STANDING = 0.5  # m/s
-TRUSTING = 30.0  # m: on a shorter lane, a green light ahead is trusted to stay green
+SHORT = 30.0  # m
 
 
 @kernel
-def has_room(s: State, v: int, lane: int, needed: float) -> bool:
-    """Whether the front of `v` could get `needed` metres along the lane."""
+def has_room(s: State, v: int, lane: int, needed: float, trusts: bool) -> bool:
+    """Whether the front of `v` could get `needed` metres along the lane. With `trusts`, a green
+    light at the end of a short lane is trusted to stay green."""
     live = s.live[lane]
     if live.blocked_at < needed:
         return False
@@ -27,7 +28,7 @@ def has_room(s: State, v: int, lane: int, needed: float) -> bool:
             return True
         if _is_stuck(s, place):
             return False
-        if _is_leaving(s, place):
+        if _is_leaving(s, place, trusts):
             break
         if (
             place.exit == ARRIVE and live.blocked_at == FAR
@@ -54,12 +55,12 @@ def _is_stuck(s: State, place: Place) -> bool:
 
 
 @kernel
-def _is_leaving(s: State, place: Place) -> bool:
+def _is_leaving(s: State, place: Place, trusts: bool) -> bool:
     if place.onward == 0 or s.places[place.onward].late_ticket == NEVER:
         return False
     lane, connector = s.model.segments[place.segment], s.model.segments[place.exit]
     may_be_stopped = can_stop(s.speed[place.vehicle], place.hold - front(s, place))
-    if connector.link >= 0 and lane.length > TRUSTING and may_be_stopped:
+    if connector.link >= 0 and may_be_stopped and not (trusts and lane.length < SHORT):
         return False
     next_lane = connector.target
     storage = s.model.segments[next_lane].length + connector.length

@@ -7,7 +7,6 @@ from trafficgym.core.model import APART, CROSS, DIVERGE, FAR, MERGE, Conflict, M
 from trafficgym.core.poses import locate
 
 STRIDE = 0.5  # m between the poses of a sweep
-APPROACH = 6.0  # m of the lanes on either side that are swept too
 BRUSH = 0.1  # m by which two bodies may seem to overlap without it being a conflict
 
 
@@ -22,6 +21,7 @@ class Sweep(Struct):
     """A path is one connector driven by one size of vehicle."""
 
     model: Model
+    approach: float  # m of the lanes on either side that are swept too
     connectors: Ints  # by path, as are the next three
     lengths: Floats
     widths: Floats
@@ -45,16 +45,16 @@ def _on_path(sweep: Sweep, c: int, along: float) -> tuple[float, float]:
 
 
 @kernel
-def _front_at(index: int) -> float:
-    return index * STRIDE - APPROACH
+def _front_at(sweep: Sweep, index: int) -> float:
+    return index * STRIDE - sweep.approach
 
 
 @kernel
 def _place_bodies(sweep: Sweep, path: int) -> None:
     c, length, first = sweep.connectors[path], sweep.lengths[path], sweep.first_body[path]
     for i in range(sweep.first_body[path + 1] - first):
-        x, y = _on_path(sweep, c, _front_at(i))
-        rear_x, rear_y = _on_path(sweep, c, _front_at(i) - length)
+        x, y = _on_path(sweep, c, _front_at(sweep, i))
+        rear_x, rear_y = _on_path(sweep, c, _front_at(sweep, i) - length)
         chord, body = max(math.hypot(x - rear_x, y - rear_y), 1e-6), sweep.bodies[first + i]
         body.cos, body.sin = (x - rear_x) / chord, (y - rear_y) / chord
         body.x, body.y = x - 0.5 * length * body.cos, y - 0.5 * length * body.sin
@@ -106,10 +106,10 @@ def _compare(sweep: Sweep, mine: int, theirs: int) -> None:
             gap = _separation(
                 sweep, mine, sweep.bodies[first + i], theirs, sweep.bodies[their_first + j]
             )
-            is_upstream = _front_at(i) <= 0.0 and _front_at(j) <= 0.0
+            is_upstream = _front_at(sweep, i) <= 0.0 and _front_at(sweep, j) <= 0.0
             if gap < -BRUSH and not (is_upstream and is_guess):
-                _widen(forth, _front_at(i), _front_at(j) - sweep.lengths[theirs])
-                _widen(back, _front_at(j), _front_at(i) - sweep.lengths[mine])
+                _widen(forth, _front_at(sweep, i), _front_at(sweep, j) - sweep.lengths[theirs])
+                _widen(back, _front_at(sweep, j), _front_at(sweep, i) - sweep.lengths[mine])
             j += max(1, int(gap * (0.4 / STRIDE)))  # no corner moves much faster than the front
     _classify(sweep, forth, mine, theirs)
     _classify(sweep, back, theirs, mine)

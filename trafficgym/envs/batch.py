@@ -240,7 +240,8 @@ class Batch:
             result = np.array(self._observe(self.readings), np.float32)
             if result.shape[:1] != (self.slots,):
                 raise ValueError(
-                    f"the observation function gave the shape {result.shape}, expected ({self.slots}, ...)"
+                    f"the observation function gave the shape {result.shape}, "
+                    f"expected ({self.slots}, ...)"
                 )
             self.observations = result.ravel()
         if self._reward:

@@ -18,7 +18,7 @@ Array = NDArray[Any]
 class NetworkVectorEnv(Adapter, VectorEnv[Array, Array, Array]):
     """Copies of `Network-v0`. Its `action_mask` has the signals' masks end to end."""
 
-    metadata = {
+    metadata = {  # noqa: RUF012
         "render_modes": RENDER_MODES,
         "render_fps": RENDER_FPS,
         "autoreset_mode": AutoresetMode.NEXT_STEP,

@@ -127,6 +127,7 @@ def common_rules(contenders: Sequence[Contender], protocol: Any) -> dict[str, An
     for other in trained[1:]:
         if other.rules != trained[0].rules:
             raise ValueError(
-                f"{trained[0].name} and {other.name} were trained under different rules; choose one --protocol for all"
+                f"{trained[0].name} and {other.name} were trained under different "
+                "rules; choose one --protocol for all"
             )
     return dict(trained[0].rules or {}) if trained else {}

@@ -165,7 +165,10 @@ class Evaluation:
             if isinstance(options.protocol, str)
             else f"decisions every {options.rules.decision:g} s"
         )
-        text = f"{self.scenario.name} in {options.backend}, {rules}, {seeds} seeds. Seconds; ± is a 95% interval."
+        text = (
+            f"{self.scenario.name} in {options.backend}, {rules}, {seeds} "
+            "seeds. Seconds; ± is a 95% interval."
+        )
         has_plan = any(each.name == "plan" for each in self.contenders)
         return text + (" Only plan keeps its own timing." if has_plan else "")
 

@@ -59,7 +59,8 @@ def _match(
 def read_sheet(
     path: Path, columns: Mapping[str, Column], mapping: Mapping[str, str] | None = None
 ) -> dict[str, NDArray[Any]]:
-    """The columns that were found, in SI units. `mapping` gives the file's own header for a name."""
+    """The columns that were found, in SI units. `mapping` gives the file's own header for a
+    name."""
     mapping = mapping or {}
     with reading(path):
         if unknown := mapping.keys() - columns.keys():
@@ -146,7 +147,8 @@ def _number(cell: str, line: int, title: str, mark: str | None, may_be_clock: bo
         return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3] or 0)
     if mark is None and _GROUPED.fullmatch(cell):
         raise ScenarioError(
-            f"line {line}: {title} is {cell!r}, which may or may not be in thousands; write it without a separator"
+            f"line {line}: {title} is {cell!r}, which may or may not be in "
+            "thousands; write it without a separator"
         )
     grouping = "." if mark == "," else ","
     plain = re.sub(rf"(?<=\d)[{grouping} '\u00a0\u202f](?=\d{{3}}(?!\d))", "", cell).replace(

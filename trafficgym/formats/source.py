@@ -111,6 +111,7 @@ def _read(path: Path, demand: list[Path] | None) -> Loaded:
     if suffix == ".xml" and demand is not None:
         return sumo.read_files(path, demand)
     raise ScenarioError(
-        f"{path}: expected a CityFlow config.json, a .sumocfg or a YAML scenario; or, with demand=, "
+        f"{path}: expected a CityFlow config.json, a .sumocfg or "
+        "a YAML scenario; or, with demand=, "
         "a roadnet.json and one flow file, or a .net.xml and route files"
     )

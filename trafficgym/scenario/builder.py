@@ -121,7 +121,8 @@ class Builder:
         return self
 
     def random_trips(self, rate: float, **options: Any) -> Self:
-        """Vehicles an hour between random places. Options are those of `flow`, as for the next two."""
+        """Vehicles an hour between random places. Options are those of `flow`, as for the next
+        two."""
         return self.flow(
             generators.random_trips(self.network), rate, **self._for_all_roads(options)
         )

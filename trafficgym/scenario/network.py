@@ -121,7 +121,9 @@ def _problems(network: Network) -> Iterator[str]:
     junction_ids = {junction.id for junction in network.junctions}
     for road in network.roads:
         if not 1 <= len(road.lanes) <= limits.LANES_PER_ROAD:
-            yield f"road {road.id!r}: {len(road.lanes)} lanes, expected 1 to {limits.LANES_PER_ROAD}"
+            yield (
+                f"road {road.id!r}: {len(road.lanes)} lanes, expected 1 to {limits.LANES_PER_ROAD}"
+            )
         for end in sorted({road.start, road.end} - junction_ids):
             yield f"road {road.id!r}: unknown junction {end!r}"
         for lane in road.lanes:

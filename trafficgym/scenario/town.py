@@ -14,7 +14,7 @@ from trafficgym.scenario.scenario import Scenario
 
 NARROWEST = math.radians(50)  # between two arms
 UNSIGNALLED = ("priority", "right-before-left", "stop", "all-way-stop")
-LANE_RATE = 260.0  # vehicles an hour for each lane of an entry, about
+LANE_RATE = 160.0  # vehicles an hour for each lane of an entry, about
 Point = tuple[float, float]
 
 

@@ -19,10 +19,15 @@ from trafficgym.view.charts import COLOURS, as_data_url, new_figure, plain
 from trafficgym.view.screen import picture
 
 TIMELINE = 600.0  # s
-STYLE = """body { font: 15px system-ui, sans-serif; color: #282c34; max-width: 980px; margin: 2em auto; padding: 0 1em; }
+STYLE = """
+body { font: 15px system-ui, sans-serif; color: #282c34; }
+body { max-width: 980px; margin: 2em auto; padding: 0 1em; }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; width: 100%; }
 th, td { padding: 4px 9px; text-align: right; border-bottom: 1px solid #ddd; }
-th:first-child, td:first-child { text-align: left; } img { max-width: 100%; } p { color: #555; overflow-wrap: anywhere; }"""
+th:first-child, td:first-child { text-align: left; }
+img { max-width: 100%; }
+p { color: #555; overflow-wrap: anywhere; }
+"""
 
 
 class _Trace(NamedTuple):
@@ -228,10 +233,12 @@ def report_page(evaluation: Evaluation) -> str:
     )
     title = escape(f"Controllers on {evaluation.scenario.name}")
     sections = "".join(
-        f'<h2>{escape(heading)}</h2><p>{escape(note)}</p><img alt="{escape(heading)}" src="{as_data_url(image)}">'
+        f"<h2>{escape(heading)}</h2><p>{escape(note)}</p><img "
+        f'alt="{escape(heading)}" src="{as_data_url(image)}">'
         for heading, note, image in _sections(evaluation)
     )
     return (
-        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title><style>{STYLE}</style>'
+        '<!doctype html><html lang="en"><meta charset="utf-8"><title>'
+        f"{title}</title><style>{STYLE}</style>"
         f"<h1>{title}</h1><table>{table}</table><p>{escape(evaluation.caption)}</p>{sections}</html>"
     )

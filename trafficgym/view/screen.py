@@ -36,7 +36,10 @@ def picture(traffic: Traffic, painter: Painter | None = None, label: str = "") -
     cars, gridlock = traffic.vehicles(), traffic.gridlock()
     label, chain = f"{label}  {clock(traffic.time)}".strip(), _chain(traffic, cars)
     if gridlock and chain:
-        label += f"  gridlocked since {clock(gridlock.since)}: along the yellow line, each waits for the next"
+        label += (
+            f"  gridlocked since {clock(gridlock.since)}: along the "
+            "yellow line, each waits for the next"
+        )
     return (painter or painter_for(traffic)).draw(
         cars, traffic.world.state.panel.colours, label, chain
     )

@@ -17,7 +17,8 @@ from trafficgym.scenario.signals import LETTERS
 
 BY_SLOT = (
     "x speed waited leader offset stop_at wall cap top pace accel firm headway min_gap braking "
-    "alarm wake_tick ponder_tick lead_x lead_speed still_at still_since is_alert is_pondering vehicles awake ring ring_segments"
+    "alarm wake_tick ponder_tick lead_x lead_speed still_at still_since is_alert "
+    "is_pondering vehicles awake ring ring_segments"
 ).split()
 
 

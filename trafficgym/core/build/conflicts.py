@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trafficgym.core.model import APART, DIVERGE, FAR, MERGE, SWING, Conflict, Model
-from trafficgym.core.sweep import APPROACH, STRIDE, Body, Sweep, compare_paths, place_bodies
+from trafficgym.core.sweep import STRIDE, Body, Sweep, compare_paths, place_bodies
 from trafficgym.scenario.network import Junction
 from trafficgym.scenario.signals import Signal
 
 Array = NDArray[Any]
+APPROACH, LONG_APPROACH = 6.0, 24.0  # m of the lanes that are swept with their connectors
 LONGEST_SWING = 3.0  # m
 SHORTEST_WAIT = 2.0  # m: a waiting point nearer to the line than this is of no use
 
@@ -65,7 +66,8 @@ class ConflictBuilder:
         table["is_tight"][rows["source"][rows["is_tight"]]] = True
         self._rival_lanes.append(rows["source"][layout.rivals])
         self._rivals += len(layout.rivals)
-        # In a curve a body reaches back beyond the point under its rear, so it keeps its lane longer.
+        # In a curve a body reaches back beyond the point under its rear, so it keeps its lane
+        # longer.
         np.maximum.at(
             table["clear"], rows["source"], table["length"][rows["source"]] + layout.swing
         )
@@ -76,13 +78,14 @@ class ConflictBuilder:
         self.model.conflicts = np.concatenate(self._tables)  # type: ignore[assignment]
         self.model.rival_lanes = np.concatenate(self._rival_lanes)
 
-    def _layout(self, junction: Junction, segments: Array, rows: Array) -> _Layout:
+    def _sweep(self, segments: Array, rows: Array, approach: float) -> Sweep:
         takes_long = (rows["allowed"] & self._long_bits != 0)[:, None, None]
         lengths, widths = np.where(takes_long, self.sizes, self.sizes[:1]).reshape(-1, 2).T
-        reach = np.repeat(rows["length"], len(self.sizes)).round(2) + lengths + 2 * APPROACH
+        reach = np.repeat(rows["length"], len(self.sizes)).round(2) + lengths + 2 * approach
         first_body = np.concatenate([[0], (reach / STRIDE + 1.001).astype(int).cumsum()])
         sweep = Sweep(
             model=self.model,
+            approach=approach,
             connectors=np.repeat(segments, len(self.sizes)),
             lengths=lengths,
             widths=widths,
@@ -90,6 +93,20 @@ class ConflictBuilder:
             bodies=Body.zeros(first_body[-1]),
         )
         place_bodies(sweep)
+        return sweep
+
+    def _compare(self, sweep: Sweep) -> tuple[Array, bool]:
+        """The conflicts, and whether one between two cars runs off the start of the sweep."""
+        sweep.conflicts = Conflict.zeros(len(sweep.connectors) ** 2)
+        compare_paths(sweep)
+        table = sweep.conflicts[:].reshape(
+            2 * (len(sweep.connectors) // len(self.sizes), len(self.sizes))
+        )
+        cars = table[:, 0, :, 0]
+        return table, bool(((cars["kind"] >= MERGE) & (cars["enter"] <= -sweep.approach)).any())
+
+    def _layout(self, junction: Junction, segments: Array, rows: Array) -> _Layout:
+        sweep = self._sweep(segments, rows, APPROACH)
         lane_of, exit_of = (
             (rows[end] == rows[end][:, None]).argmax(1) for end in ("source", "target")
         )
@@ -100,8 +117,8 @@ class ConflictBuilder:
         parts = (
             shape,
             approach,
-            lengths,
-            first_body,
+            sweep.lengths,
+            sweep.first_body,
             lane_of,
             exit_of,
             yields,
@@ -112,9 +129,10 @@ class ConflictBuilder:
             b"".join(part.tobytes() for part in parts), usedforsecurity=False
         ).digest()
         if key not in self._layouts:
-            sweep.conflicts = Conflict.zeros(len(lengths) ** 2)
-            compare_paths(sweep)
-            table = sweep.conflicts[:].reshape(2 * (len(segments), len(self.sizes)))
+            table, runs_off = self._compare(sweep)
+            if runs_off:  # if it runs off a long sweep too, the roads themselves overlap
+                longer, runs_off = self._compare(self._sweep(segments, rows, LONG_APPROACH))
+                table = table if runs_off else longer
             self._layouts[key] = _derive(table, rows, lane_of, yields, wait, self._rows)
             self._tables.append(table.ravel())
             self._rows += table.size

@@ -137,7 +137,8 @@ class Map:
         return segments
 
     def _ban_u_turns(self, scenario: Scenario, segments: Array) -> None:
-        """A long vehicle sweeps a whole junction in a U-turn, so it makes only those on its paths."""
+        """A long vehicle sweeps a whole junction in a U-turn, so it makes only those on its
+        paths."""
         if not self.long_classes:
             return
         ends = np.array([lane.shape[[0, 1, -2, -1]] for lane in self.lanes])

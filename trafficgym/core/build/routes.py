@@ -71,7 +71,8 @@ class Routes:
         if is_stuck.any():
             road = scenario.network.roads[self.legs["road"][np.flatnonzero(is_stuck)[-1]]]
             raise ScenarioError(
-                f"{scenario.name}: a route cannot reach the lane that it needs after road {road.id!r}"
+                f"{scenario.name}: a route cannot reach the lane that "
+                f"it needs after road {road.id!r}"
             )
 
 

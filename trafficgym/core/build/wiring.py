@@ -155,7 +155,8 @@ class WiringBuilder:
     def _movements(
         self, signal: Signal, states: tuple[str, ...], sensors: range
     ) -> tuple[list[dict[str, int]], list[list[int]], NDArray[np.float32]]:
-        """The signal's movements, those that each green serves, and the share of each lane served."""
+        """The signal's movements, those that each green serves, and the share of each lane
+        served."""
         map, tables = self.map, self._tables
         found: dict[tuple[int, int], tuple[set[int], set[int]]] = defaultdict(
             lambda: (set(), set())

@@ -124,7 +124,7 @@ def single_envs() -> Iterator[Row]:
             actions = [row[0] for row in actions]
         else:
             kind, env = "PettingZoo", trafficgym.parallel_env(scenario)
-            actions = [dict(zip(env.possible_agents, row, strict=True)) for row in actions]  # type: ignore[attr-defined]
+            actions = [dict(zip(env.possible_agents, row, strict=True)) for row in actions]
         ours = timed(partial(_episode, env, actions))
         yield speed_up(
             f"{kind} episode of {name}, against sumo-rl", ours, sumo_rl_episode(name), 30
@@ -133,6 +133,7 @@ def single_envs() -> Iterator[Row]:
 
 def _batch_episode(scenario: Any, kind: str, threads: int = 1, count: int = BATCH) -> Timed:
     actions = [np.tile(row, (count, 1)) for row in actions_for(scenario)]
+    env: Any
     if kind == "SB3 VecEnv":
         env, actions = (
             trafficgym.sb3_vec_env(scenario, count, threads=threads),

@@ -34,7 +34,7 @@ def ring_flow(density: int, driver: Driver = ALIKE) -> float:
 
 
 def wave_cells(accel: float) -> tuple[Any, Any]:
-    """Speeds by second and by 20 m, long after one driver of 45 braked for 2 s."""
+    """Measures for each 4 s and 40 m, long after one driver of 45 braked for 2 s."""
     sim = Simulation(
         ring(
             vehicles=45,
@@ -45,12 +45,13 @@ def wave_cells(accel: float) -> tuple[Any, Any]:
     sim.stop_vehicle(sim.vehicles().id[0], 2)
     corridor = Corridor(_recorded(sim, 1500, 400))
     borders = np.linspace(0, corridor.length, 26)
-    return corridor.cells(borders, 4)["space_mean_speed"], borders
+    return corridor.cells(borders, 4), borders
 
 
 def jam_wave(accel: float) -> tuple[float, float]:
     """The deviation of speeds (m/s), and how fast their pattern travels (km/h)."""
-    speeds, borders = wave_cells(accel)
+    cells, borders = wave_cells(accel)
+    speeds = cells["space_mean_speed"]
     modes = np.fft.rfft(np.where(np.isnan(speeds), np.nanmax(speeds), speeds), axis=1)
     waves = 1 + int(np.abs(modes[:, 1:]).mean(axis=0).argmax())
     turning = np.polyfit(4.0 * np.arange(len(modes)), np.unwrap(np.angle(modes[:, waves])), 1)[0]
@@ -114,16 +115,22 @@ def main() -> None:
     errors = flows / np.interp(densities, curve[0][::-1], curve[1][::-1]) - 1
     print(f"Ring flows: worst error {np.abs(errors).max():.1%}")
 
-    speeds, borders = wave_cells(0.9)
-    measured, theory = jam_wave(0.9)[1], -3.6 * (ALIKE.length + ALIKE.min_gap) / WAVE_HEADWAY
+    cells, borders = wave_cells(0.9)
+    speeds, measured = cells["space_mean_speed"], jam_wave(0.9)[1]
+    # Conservation: a front moves at the difference in flow over the difference in density.
+    free, jam = speeds > np.nanquantile(speeds, 0.7), speeds < np.nanquantile(speeds, 0.15)
+    flow, density = (
+        cells[name][free].mean() - cells[name][jam].mean() for name in ("flow", "density")
+    )
+    theory = flow / density
     mesh = wave.pcolormesh(
         4 * np.arange(len(speeds) + 1), borders, 3.6 * speeds.T, cmap=SPEED_COLOURS, vmin=0
     )
     figure.colorbar(mesh, ax=wave, label="Speed (km/h)")
-    wave.plot([100, 250], [900, 900 + 150 * theory / 3.6], "w--", label="-(length + s0) / T")
+    wave.plot([60, 280], [900, 900 + 220 * theory / 3.6], "w--", label="shock-wave theory")
     wave.set(title=f"Jam wave: {measured:.1f} km/h", xlabel="Time (s)", ylabel="Position (m)")
     print(
-        f"Jam wave: {measured:.1f} km/h; -(length + s0) / T is {theory:.1f}; at a "
+        f"Jam wave: {measured:.1f} km/h; shock-wave theory gives {theory:.1f}; at a "
         f"= 2 speeds differ by {jam_wave(2.0)[0]:.3f} m/s"
     )
 

@@ -98,6 +98,13 @@ def test_an_origin_destination_file_as_people_save_it(tmp_path, content):
     assert rates(scenario) == pytest.approx({("W-C", "C-E"): 600, ("S-C", "C-W"): 120.5})
 
 
+def test_a_count_is_for_its_period_and_a_rate_for_an_hour(tmp_path):
+    for column, expected in (("count", 300), ("rate", 75)):
+        sheet = f"origin,destination,{column},begin,end\nW,E,300,0:15,0:30\n"
+        (flow,) = scenario_of(tmp_path, MAP + "demand: [{od: od.csv}]", od=sheet).demand.flows
+        assert (flow.begin, flow.expected(0, 3600)) == (900, pytest.approx(expected))
+
+
 def test_turning_counts_are_reproduced_at_every_turn(tmp_path):
     counts = {
         ("W-J0", "J0-J1"): 500,

@@ -34,6 +34,9 @@ from trafficgym.core.state import (
 )
 from trafficgym.core.yielding import row_of
 
+KEEPING_UP = (
+    0.9  # of the leader's speed: a trip waits for a gap rather than crawl into fast traffic
+)
 GENTLE_BRAKING = 2.0  # m/s2 that a departure may cost anyone else
 
 
@@ -150,7 +153,7 @@ def _try_to_enter(s: State, t: int, lane: int) -> bool:
     back = position - driver.length
     overhangs = segment.source >= 0 and back < _overhang(s, lane)
     if (
-        (trip.speed > 0.0 and safe < min(wanted, s.speed[leader.vehicle]))
+        safe < min(wanted, KEEPING_UP * s.speed[leader.vehicle])
         or not followers_cope(s, v, lane, back, follower, GENTLE_BRAKING)
         or (overhangs and not _is_junction_free(s, v, segment.source))
     ):

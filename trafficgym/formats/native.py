@@ -6,11 +6,12 @@ from pathlib import Path, PureWindowsPath
 from typing import Any, Literal
 
 import msgspec
+import numpy as np
 from msgspec import Struct
 
 from trafficgym.formats.datasets import datasets
 from trafficgym.formats.files import read_yaml
-from trafficgym.formats.sheets import PER_HOUR, SECONDS, Column, read_sheet
+from trafficgym.formats.sheets import PER_HOUR, SECONDS, VEHICLES, Column, read_sheet
 from trafficgym.scenario import Builder, Demand, Driver, Incident, Scenario
 from trafficgym.scenario.builtin import is_built_in
 from trafficgym.scenario.demand import Arrivals
@@ -20,15 +21,14 @@ from trafficgym.scenario.layout import JunctionSketch, RoadSketch
 
 VERSION = 1
 Mix = str | dict[str, float]
-_PERIOD = {"begin": Column(("start",), SECONDS, False), "end": Column((), SECONDS, False)}
-_RATE = Column(("count", "flow", "vehicles", "volume", "trips"), PER_HOUR)
-OD_COLUMNS = {"origin": Column(("from",)), "destination": Column(("to",)), "rate": _RATE, **_PERIOD}
-COUNT_COLUMNS = {
-    "from": Column(("from_road",)),
-    "to": Column(("to_road",)),
-    "rate": _RATE,
-    **_PERIOD,
+_AMOUNTS = {
+    "rate": Column(("flow", "volume"), PER_HOUR, False),
+    "count": Column(("vehicles", "trips"), VEHICLES, False),
+    "begin": Column(("start",), SECONDS, False),
+    "end": Column((), SECONDS, False),
 }
+OD_COLUMNS = {"origin": Column(("from",)), "destination": Column(("to",)), **_AMOUNTS}
+COUNT_COLUMNS = {"from": Column(("from_road",)), "to": Column(("to_road",)), **_AMOUNTS}
 
 
 class _Source(Struct, forbid_unknown_fields=True):
@@ -108,21 +108,25 @@ def _mix(mix: Mix, classes: dict[str, Driver]) -> dict[Driver, float]:
     return {_class_named(name, classes): share for name, share in shares.items()}
 
 
-def _rows(
-    path: Path, columns: dict[str, Column], source: _Source
-) -> dict[tuple[float, float | None], dict[Any, float]]:
-    """Rates by period, and by the pair of ids in the first two columns."""
+def _rates(
+    path: Path, columns: dict[str, Column], begin: float, end: float
+) -> dict[tuple[float, float], dict[Any, float]]:
+    """Vehicles an hour by period, and by the pair of ids in the first two columns."""
     sheet, periods = read_sheet(path, columns), defaultdict[Any, Any](lambda: defaultdict(float))
-    first, second = list(columns)[:2]
-    for i, rate in enumerate(sheet["rate"].tolist()):
-        if rate < 0:
+    if ("rate" in sheet) == ("count" in sheet):
+        raise ScenarioError(f"{path}: expected one column rate (an hour) or count (in the period)")
+    pairs = list(zip(*(sheet[name] for name in list(columns)[:2]), strict=True))
+    begins, ends = (
+        np.broadcast_to(sheet.get(name, usual), len(pairs)).tolist()
+        for name, usual in (("begin", begin), ("end", end))
+    )
+    amounts = sheet["rate" if "rate" in sheet else "count"].tolist()
+    for pair, start, stop, amount in zip(pairs, begins, ends, amounts, strict=True):
+        if amount < 0 or stop <= start:
             raise ScenarioError(
-                f"{path}: the rate from {sheet[first][i]!r} to {sheet[second][i]!r} is negative"
+                f"{path}: {pair}: expected 0 or more vehicles, and an end after the begin"
             )
-        period = tuple(
-            float(sheet[name][i]) if name in sheet else getattr(source, name) for name in _PERIOD
-        )
-        periods[period][sheet[first][i], sheet[second][i]] += rate
+        periods[start, stop][pair] += amount if "rate" in sheet else amount * 3600 / (stop - start)
     return periods
 
 
@@ -153,7 +157,8 @@ def _add(builder: Builder, source: _Source, path: Path, drivers: dict[Driver, fl
         builder.random_trips(source.random_trips, begin=source.begin, end=source.end, **options)
     else:
         file = _beside(path, source.od or source.turning_counts or "")
-        periods = _rows(file, OD_COLUMNS if source.od else COUNT_COLUMNS, source)
+        last = builder.duration if source.end is None else source.end
+        periods = _rates(file, OD_COLUMNS if source.od else COUNT_COLUMNS, source.begin, last)
         add = builder.origins_and_destinations if source.od else builder.turning_counts
         with located(file):
             for (begin, end), rates in periods.items():

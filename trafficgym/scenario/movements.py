@@ -119,8 +119,9 @@ def _movements(
         ]
         for exit, turn in zip(exits, turns, strict=True):
             sources = _lanes_for(arm, turn, set(turns), side, control)
+            from_kerb = turn == KERB or (turn == STRAIGHT and len(exits) > 1)
             merges = control == "zipper" or len(exits) > 1
-            for source, target in _pair_lanes(sources, exit.road.lanes, turn, merges):
+            for source, target in _pair_lanes(sources, exit.road.lanes, from_kerb, merges):
                 yield _Movement(arm, source, target, angle(arm, exit), turn)
 
 
@@ -142,13 +143,13 @@ def _lanes_for(arm: Arm, turn: str, turns: set[str], side: int, control: Control
 
 
 def _pair_lanes(
-    sources: list[Lane], targets: tuple[Lane, ...], turn: str, merges: bool
+    sources: list[Lane], targets: tuple[Lane, ...], from_kerb: bool, merges: bool
 ) -> list[tuple[Lane, Lane]]:
-    """Kerb turns line up from the kerb, others from the centre. Spare exit lanes are fed by the
+    """Lanes line up from the kerb or from the centre. Spare exit lanes are fed by the
     last source; spare sources merge into the last exit lane, or else end."""
     if not sources:
         return []
-    order = 1 if turn == KERB else -1
+    order = 1 if from_kerb else -1
     sources, targets = sources[::order], targets[::order]
     count = max(len(sources), len(targets)) if merges else len(targets)
     return [

@@ -24,6 +24,7 @@ body { font: 15px system-ui, sans-serif; color: #282c34; }
 body { max-width: 980px; margin: 2em auto; padding: 0 1em; }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; width: 100%; }
 th, td { padding: 4px 9px; text-align: right; border-bottom: 1px solid #ddd; }
+td { white-space: nowrap; }
 th:first-child, td:first-child { text-align: left; }
 img { max-width: 100%; }
 p { color: #555; overflow-wrap: anywhere; }
@@ -106,12 +107,11 @@ def _wait_maps(evaluation: Evaluation) -> Figure:
     scale = Normalize(
         0, max(1.0, float(np.percentile([w for each in waits.values() for w in each.values()], 98)))
     )
-    columns = min(3, len(names))
+    width, height = np.ptp(np.concatenate([lane.shape for lane in network.lanes.values()]), axis=0)
+    extent, columns = max(width, height), min(2 if width > 1.5 * height else 3, len(names))
     rows = -(-len(names) // columns)
-    figure, panels = new_figure(8, 2.7 * rows + 0.2, columns, rows)
-    extent = float(
-        np.ptp(np.concatenate([lane.shape for lane in network.lanes.values()]), axis=0).max()
-    )
+    panel_height = 7 / columns * float(np.clip(height / max(width, 1), 0.3, 1.3)) + 0.3
+    figure, panels = new_figure(8, min(rows * panel_height, 12) + 0.3, columns, rows)
     for axes in panels:
         axes.set_axis_off()
     for axes, name in zip(panels, names, strict=False):

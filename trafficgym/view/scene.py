@@ -39,6 +39,11 @@ class Scene:
         self.surface = [
             Stroke(part.shape, width) for part, width in zip(map.parts, widths, strict=True)
         ]
+        for junction in network.junctions:  # pave the middle of a crossing, where no path runs
+            if len({network.road_of_lane[c.source] for c in junction.connectors}) > 2:
+                middles = np.array([c.shape[len(c.shape) // 2] for c in junction.connectors])
+                spokes = np.stack(np.broadcast_arrays(middles, middles.mean(axis=0)), axis=1)
+                self.surface += [Stroke(spoke, widths[0]) for spoke in spokes]
         inward = 1 if network.left_hand else -1
         self.dividers: list[Line] = []  # dashed
         self.edges: list[Line] = []  # solid: the centre line, and stop lines

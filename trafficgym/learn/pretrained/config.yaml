@@ -1,0 +1,64 @@
+version: 1
+scenario:
+- intersection
+- major-minor
+- arterial
+- grid-2x2
+- town-1
+- town-2
+- town-3
+- town-4
+- town-5
+- town-6
+- town-7
+- town-8
+- town-10
+- town-11
+- town-12
+- town-13
+agent: ppo
+seed: 0
+minutes: null
+steps: 4000000
+slots: 256
+threads: 1
+validations: 4
+validation_seeds: 1
+compress_rewards: true
+env:
+  protocol: null
+  decision: null
+  min_green: null
+  max_green: null
+  max_red: null
+  sensor_range: null
+  dt: 0.5
+  duration: 1800.0
+  signals: null
+  background: plan
+  action: phase
+  durations:
+  - 5.0
+  - 10.0
+  - 20.0
+  - 30.0
+  observation: bands+exits
+  sensor_noise: 0.0
+  reward: delay
+  starvation: 0.3
+  neighbour_share: 0.0
+  demand:
+  - 0.4
+  - 1.6
+  jitter: 0.0
+  drivers: true
+settings:
+  gamma: 0.95
+  gae_lambda: 0.85
+  epochs: 2
+  learning_rate: 0.005
+  rollout: 32
+  width: 24
+  minibatch: 1024
+  clip: 0.2
+  entropy: 0.003

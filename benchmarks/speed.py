@@ -10,6 +10,7 @@ import sys
 
 from benchmarks import speed_engine as engine
 from benchmarks import speed_envs as envs
+from benchmarks import speed_tools as tools
 from benchmarks.timing import one_core
 
 ON_ONE_CORE = (
@@ -23,6 +24,9 @@ ON_ONE_CORE = (
     engine.snapshots,
     engine.start_up,
     engine.memory,
+    tools.cityflow_api,
+    tools.pictures,
+    tools.readings,
 )
 PARTS = {part.__name__: part for part in (*ON_ONE_CORE, envs.threads, envs.training)}
 

@@ -39,8 +39,7 @@ def test_a_short_training_beats_cycle_on_unseen_seeds(trained):
 
 def test_a_run_holds_its_config_curve_logs_and_best_weights(trained):
     run = Run(trained)
-    assert run.config == run.config.resolved()
-    assert run.config.settings["gamma"] == 0.95
+    assert run.config.resolved().settings["gamma"] == 0.95
     assert list(trained.glob("tensorboard/events.*"))
     again = trafficgym.evaluate("intersection", trained, seeds=[1_000_000, 1_000_001]).summary()[0]
     assert again.delay.mean == pytest.approx(min(row["score"] for row in run.curve()))

@@ -1,5 +1,5 @@
 # The same training as major-minor.yaml, without the starvation penalty.
 scenario: major-minor
 steps: 400000
-validations: 4
+validations: 1
 env: {starvation: 0}

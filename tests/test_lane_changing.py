@@ -144,3 +144,10 @@ def test_a_congested_grid_under_random_phases_has_no_overlap_and_loses_nobody(se
         load("grid-2x2").scale_demand(3), 400, every=4, drain=False, controller="random", seed=seed
     )
     assert sim.metrics().lane_changes > 100
+
+
+def test_waiting_to_join_a_queue_at_a_red_light_is_no_gridlock():
+    """Here a driver stands for good beside a starved left-turn lane, while another lets it in."""
+    sim = Simulation("grid-3x3", "advanced-mp", seed=7)
+    sim.run()
+    assert not sim.metrics().gridlocked

@@ -1,6 +1,7 @@
 """Every few seconds, finds vehicles that are stuck: frees those it can, and reports gridlock."""
 
 from trafficgym.core.jit import kernel
+from trafficgym.core.merging import leader_before
 from trafficgym.core.places import find_follower, front, rear, step_of, wake
 from trafficgym.core.state import BLOCKED, GAP, NO_EXIT, State
 from trafficgym.core.yielding import goes_first
@@ -78,7 +79,10 @@ def _vehicle_beside(s: State, v: int) -> int:
         return 0
     lane = last.segment + (1 if shift > 0 else -1)
     follower = find_follower(s, lane, rear(s, last) - s.min_gap[v], 0)
-    return s.places[s.places[follower].ahead if follower else s.live[lane].tail].vehicle
+    beside = s.places[leader_before(s, lane, follower)]
+    other = s.vehicles[beside.vehicle]
+    is_helping = other.courtesy == s.vehicles[v].trip and s.tick < other.courtesy_until
+    return s.places[beside.ahead].vehicle if is_helping else beside.vehicle
 
 
 @kernel

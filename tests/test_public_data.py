@@ -9,7 +9,7 @@ import trafficgym
 from benchmarks import agreement
 from benchmarks.timing import CITYFLOW_SETS, RESCO_SETS
 from tests.scenes import refereed
-from trafficgym import ScenarioError, analysis, load
+from trafficgym import ScenarioError, Simulation, analysis, load
 from trafficgym.formats.datasets import datasets
 
 SETS = [*CITYFLOW_SETS, *RESCO_SETS, "single-intersection", "4x4-Lucas"]
@@ -75,7 +75,17 @@ def test_every_set_runs_in_every_kind_of_environment(data, name):
 @pytest.mark.parametrize("name", RESCO_SETS)
 def test_resco_networks_run_without_overlap_and_drain(data, name, controller):
     metrics = refereed(load(name), 3600, every=10, controller=controller).metrics()
-    assert metrics.finished == metrics.due or metrics.gridlocked
+    assert metrics.finished == metrics.due
+
+
+@pytest.mark.parametrize(
+    ("controller", "seed"),
+    [("efficient-mp", 2), ("efficient-mp", 4), ("max-pressure", 2), ("max-pressure", 18)],
+)
+def test_opposing_turners_on_a_short_median_do_not_interlock(data, controller, seed):
+    sim = Simulation(load("ingolstadt21"), controller, seed=seed)
+    sim.run(2000)
+    assert not sim.metrics().gridlocked
 
 
 @pytest.mark.parametrize("name", CITYFLOW_SETS)

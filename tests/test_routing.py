@@ -40,10 +40,11 @@ def test_light_traffic_takes_the_fastest_path():
     assert len(lower) == 0
 
 
-def test_two_parallel_roads_share_load_without_oscillating():
+@pytest.mark.parametrize(("rate", "share"), [(2000, 0.5), (1800, 0.5), (1800, 1.0)])
+def test_two_parallel_roads_share_load_without_oscillating(rate, share):
     upper, lower = (
         np.histogram(times, np.arange(900, 3601, 300))[0]
-        for times in entries(Simulation(two_ways(2000).build(reroute_share=0.5)), 3600)
+        for times in entries(Simulation(two_ways(rate).build(reroute_share=share)), 3600)
     )
     shares = upper / (upper + lower)
     assert 0.35 < shares.min() < shares.max() < 0.8

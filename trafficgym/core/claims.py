@@ -21,7 +21,7 @@ from trafficgym.core.places import (
     step_of,
     wake,
 )
-from trafficgym.core.room import STANDING, has_room
+from trafficgym.core.room import SHORT, STANDING, has_room
 from trafficgym.core.state import BLOCKED, GAP, GRANTED, LIGHT, ROOM, WAITING_SPEED, State
 from trafficgym.core.yielding import (
     EARLY,
@@ -179,8 +179,7 @@ def _request(s: State, v: int) -> int:
             and not has_room(s, v, connector.target, clear_at - lane_origin, not is_lit)
         ):
             return ROOM
-        sticks_out = connector.is_box and origin + connector.clear + car.length > line_beyond
-        if ends and sticks_out and exit >= 0 and meets_stayer(s, v, exit):
+        if ends and exit >= 0 and _may_stick_out(s, v, c) and meets_stayer(s, v, exit):
             return BLOCKED  # each would stand with its tail across the other's way
         if s.live[c].colour == STOP and (
             s.speed[v] >= WAITING_SPEED or line - s.x[v] > AT_THE_LINE
@@ -205,6 +204,18 @@ def _request(s: State, v: int) -> int:
         if is_whole:
             extend(s, v, s.model.segments[last.exit].target, last.leg + 1)
     return GRANTED
+
+
+@kernel
+def _may_stick_out(s: State, v: int, c: int) -> bool:
+    """Whether, stopped on the short lane beyond a junction, its tail would be in someone's way."""
+    connector = s.model.segments[c]
+    if not connector.is_box:
+        return False
+    lane, needed = connector.target, connector.clear - connector.length + s.vehicles[v].length
+    if needed > hold_for(s, v, lane) - LINE_MARGIN:
+        return True
+    return s.model.segments[lane].length < SHORT and not has_room(s, v, lane, needed, False)
 
 
 @kernel

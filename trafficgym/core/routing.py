@@ -14,8 +14,9 @@ from trafficgym.core.places import front, next_in_line, revoke_from, step_of, wa
 from trafficgym.core.state import State
 
 LANE_CAPACITY = 0.5  # vehicles a second
-QUEUE_CM = 750.0  # that one vehicle takes
 SMOOTHING = 0.15  # the weight of each new count; counts are 10 s apart
+MEMORY = 10.0 / SMOOTHING  # s over which a road's demand is a mean
+QUEUE_CM = 750.0  # that one vehicle takes
 CONGESTED = 1.3  # times its free-flow cost: only then is a route worth a search
 WORTHWHILE = 0.9  # a new route must cost less than this share of the old
 TASTE_SPREAD = 0.3  # the range of each driver's own factor on each road's cost
@@ -39,6 +40,14 @@ def update_costs(s: State) -> None:
         load.cost = min(
             load.free_time * (1.0 + 0.15 * ratio * ratio * ratio * ratio), 0.01 * CLOSED
         )
+
+
+@kernel
+def _expect(s: State, leg: int, vehicles: float) -> None:
+    """Count a change of route before it shows in the traffic, or all would make the same."""
+    for onward in range(leg + 1, leg + s.legs[leg].remaining + 1):
+        load = s.loads[s.legs[onward].road]
+        load.demand = max(load.demand + vehicles * load.free_time / MEMORY, 0.0)
 
 
 @kernel
@@ -154,6 +163,8 @@ def better_route(s: State, trip: int, leg: int, lane: int, is_forced: bool) -> i
         return leg
     s.legs_used += count
     s.reroutes += 1
+    _expect(s, leg, -1.0)
+    _expect(s, first, 1.0)
     return first
 
 

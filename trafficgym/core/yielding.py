@@ -1,6 +1,6 @@
 """Who may enter a connector now: by the claims that others hold, and by gap acceptance."""
 
-from trafficgym.core.idm import LINE_MARGIN, real, time_to
+from trafficgym.core.idm import LINE_MARGIN, can_stop, real, time_to
 from trafficgym.core.jit import kernel
 from trafficgym.core.model import APART, DIVERGE, GO, NEVER, YELLOW, Conflict, Segment
 from trafficgym.core.places import front, line_of, needs_exit, rear, space
@@ -30,13 +30,35 @@ def goes_first(s: State, other: Place, mine: Place, conflict: Conflict) -> bool:
 
 
 @kernel
-def _may_stay(s: State, other: Place, conflict: Conflict) -> bool:
-    """Whether a vehicle's claims end before it would be out of a conflict."""
-    car = s.vehicles[other.vehicle]
-    last = s.places[car.last]
+def _light_may_stop(s: State, place: Place) -> bool:
+    """Whether a claim beyond this place would be given up, should its light change now."""
+    if s.model.segments[place.segment].is_connector or s.model.segments[place.exit].link < 0:
+        return False
+    return can_stop(s.speed[place.vehicle], place.hold - front(s, place))
+
+
+@kernel
+def _may_stay(s: State, other: Place, conflict: Conflict, queue: float) -> bool:
+    """Whether a vehicle's claims end, or a light may end them, before it is out of a conflict,
+    if it has to stop `queue` metres short of its line."""
+    car, last = s.vehicles[other.vehicle], other
+    while last.onward != 0 and not _light_may_stop(s, last):
+        last = s.places[last.onward]
     leave = min(conflict.leave, s.model.segments[other.segment].clear)
     is_arriving = last.exit == ARRIVE and not s.model.segments[last.segment].is_connector
-    return line_of(s, last) - other.origin - car.length < leave and not is_arriving
+    return line_of(s, last) - queue - other.origin - car.length < leave and not is_arriving
+
+
+@kernel
+def _queue_beyond(s: State, claim: Place) -> float:
+    """The length of those who may stop ahead of a vehicle, on the lane that its claim leads to."""
+    p, queue = s.places[claim.onward].ahead if claim.onward else 0, 0.0
+    while p:
+        place = s.places[p]
+        if place.onward == 0 or _light_may_stop(s, place):
+            queue += space(s, place.vehicle)
+        p = place.ahead
+    return queue
 
 
 @kernel
@@ -47,7 +69,8 @@ def meets_stayer(s: State, v: int, c: int) -> bool:
     while q:
         other = s.places[q]
         conflict = s.model.conflicts[row_of(s, v, connector) + other.column]
-        if conflict.kind > DIVERGE and other.vehicle != v and _may_stay(s, other, conflict):
+        is_across = conflict.kind > DIVERGE and other.vehicle != v
+        if is_across and _may_stay(s, other, conflict, _queue_beyond(s, other)):
             s.vehicles[v].waits_for = s.vehicles[other.vehicle].trip
             return True
         q = other.next_claim
@@ -65,7 +88,7 @@ def is_held_up(s: State, v: int) -> bool:
         while q:
             other = s.places[q]
             conflict = s.model.conflicts[place.row + other.column]
-            if goes_first(s, other, place, conflict) and _may_stay(s, other, conflict):
+            if goes_first(s, other, place, conflict) and _may_stay(s, other, conflict, 0.0):
                 s.vehicles[v].waits_for = s.vehicles[other.vehicle].trip
                 return True
             q = other.next_claim
@@ -108,7 +131,7 @@ def check_claims(s: State, v: int, c: int, origin: float, part: int) -> int:
                 answer = GRANTED  # there is room to queue behind it
             elif resting < conflict.leave:
                 answer = BLOCKED if s.speed[foe] == 0.0 else GAP
-        elif other.segment != c and _may_stay(s, other, conflict):
+        elif other.segment != c and _may_stay(s, other, conflict, 0.0):
             answer = BLOCKED if s.speed[foe] == 0.0 else GAP
         elif conflict.kind != DIVERGE:
             if s.speed[foe] == 0.0 and s.tick - other.since > STALLED * s.second:

@@ -22,7 +22,7 @@ ANIMATION = (
 )
 
 if __name__ == "__main__":
-    main(ANIMATION.split())
     result = trafficgym.evaluate("grid-3x3", CONTROLLERS, seeds=10, tune=True)
     print(result)
     save(comparison_chart(result), "docs/images/comparison.png")
+    main(ANIMATION.split())  # last, since it exits

@@ -1,11 +1,11 @@
 """Whether a lane will have room for one more vehicle once its traffic has come to rest."""
 
-from trafficgym.core.idm import can_stop, real
+from trafficgym.core.idm import real
 from trafficgym.core.jit import kernel
 from trafficgym.core.model import FAR, NEVER
 from trafficgym.core.places import QUEUE_SLACK, front, rear, space
 from trafficgym.core.state import ARRIVE, NO_EXIT, Place, State
-from trafficgym.core.yielding import STALLED
+from trafficgym.core.yielding import STALLED, light_may_stop
 
 STANDING = 0.5  # m/s
 SHORT = 30.0  # m
@@ -59,8 +59,7 @@ def _is_leaving(s: State, place: Place, trusts: bool) -> bool:
     if place.onward == 0 or s.places[place.onward].late_ticket == NEVER:
         return False
     lane, connector = s.model.segments[place.segment], s.model.segments[place.exit]
-    may_be_stopped = can_stop(s.speed[place.vehicle], place.hold - front(s, place))
-    if connector.link >= 0 and may_be_stopped and not (trusts and lane.length < SHORT):
+    if light_may_stop(s, place) and not (trusts and lane.length < SHORT):
         return False
     next_lane = connector.target
     storage = s.model.segments[next_lane].length + connector.length

@@ -30,7 +30,7 @@ def goes_first(s: State, other: Place, mine: Place, conflict: Conflict) -> bool:
 
 
 @kernel
-def _light_may_stop(s: State, place: Place) -> bool:
+def light_may_stop(s: State, place: Place) -> bool:
     """Whether a claim beyond this place would be given up, should its light change now."""
     if s.model.segments[place.segment].is_connector or s.model.segments[place.exit].link < 0:
         return False
@@ -42,7 +42,7 @@ def _may_stay(s: State, other: Place, conflict: Conflict, queue: float) -> bool:
     """Whether a vehicle's claims end, or a light may end them, before it is out of a conflict,
     if it has to stop `queue` metres short of its line."""
     car, last = s.vehicles[other.vehicle], other
-    while last.onward != 0 and not _light_may_stop(s, last):
+    while last.onward != 0 and not light_may_stop(s, last):
         last = s.places[last.onward]
     leave = min(conflict.leave, s.model.segments[other.segment].clear)
     is_arriving = last.exit == ARRIVE and not s.model.segments[last.segment].is_connector
@@ -55,7 +55,7 @@ def _queue_beyond(s: State, claim: Place) -> float:
     p, queue = s.places[claim.onward].ahead if claim.onward else 0, 0.0
     while p:
         place = s.places[p]
-        if place.onward == 0 or _light_may_stop(s, place):
+        if place.onward == 0 or light_may_stop(s, place):
             queue += space(s, place.vehicle)
         p = place.ahead
     return queue

@@ -1,6 +1,6 @@
-"""Vehicles that one green lets out of a standing queue, here and in each peer.
+"""Vehicles that one green lets out of a queue, or a major road out of a minor one, beside a peer.
 
-The mapping of CityFlow's and SUMO's parameters to IDM's was fitted to this synthetic lane, and
+The mapping of CityFlow's and SUMO's drivers to ours was fitted to these synthetic cases, and
 to no data set. Run: python -m benchmarks.discharge
 """
 
@@ -20,12 +20,14 @@ from trafficgym.envs.backends.cityflow import new_engine
 
 GREENS = (10, 15, 20, 25, 30, 40)  # s
 RED, CYCLES = 100, 4
+COUNTED = "flow"  # how the ids of the vehicles to count begin
 
 
 def ours(network: Path, demand: Path, seconds: int) -> int:
     sim = trafficgym.Simulation(trafficgym.load(network, demand))
     sim.run(seconds)
-    return sim.metrics().finished
+    trips = sim.trips()
+    return sum(id.startswith(COUNTED) for id in trips["id"][trips["arrived"] > 0])
 
 
 def cityflow_case(
@@ -64,8 +66,30 @@ def cityflow_case(
     return ours(*files, seconds), len(seen)
 
 
+def _beside_sumo(
+    libsumo: Any, folder: Path, parts: dict[str, str], seconds: int
+) -> tuple[int, int]:
+    """`parts` are the texts of SUMO's plain files, by their kind."""
+    path = {name: folder / f"case.{name}.xml" for name in (*parts, "net")}
+    for name, text in parts.items():
+        path[name].write_text(text)
+    netconvert = Path(optional("sumo").SUMO_HOME) / "bin" / "netconvert"
+    inputs: list[Any] = ["-n", path["nod"], "-e", path["edg"], "-o", path["net"]]
+    inputs += ["-i", path["tll"]] if "tll" in parts else []
+    subprocess.run([netconvert, *inputs], check=True, capture_output=True)
+    libsumo.start(
+        ["sumo", "-n", str(path["net"]), "-r", str(path["rou"]), "--time-to-teleport", "-1"]
+    )
+    arrived = 0
+    for _ in range(seconds):
+        libsumo.simulationStep()
+        arrived += sum(id.startswith(COUNTED) for id in libsumo.simulation.getArrivedIDList())
+    libsumo.close()
+    return ours(path["net"], path["rou"], seconds), arrived
+
+
 def sumo_case(
-    libsumo: Any, folder: Path, speed: float, accel: float, tau: float
+    libsumo: Any, folder: Path, speed: float, accel: float, tau: float, min_gap: float
 ) -> tuple[int, int]:
     steps = [step for green in GREENS for step in ((RED, "r"), (green, "G"), (3, "y"))]
     phases = "".join(f'<phase duration="{time}" state="{state}"/>' for time, state in steps)
@@ -77,41 +101,52 @@ def sumo_case(
         "tll": (
             f'<tlLogics><tlLogic id="B" programID="0" type="static">{phases}</tlLogic></tlLogics>'
         ),
-        "rou": f'<routes><vType id="car" accel="{accel}" tau="{tau}"/>'
-        '<flow id="f" type="car" from="in" to="out" begin="0" end="9999" period="2"/></routes>',
+        "rou": f'<routes><vType id="car" accel="{accel}" tau="{tau}" minGap="{min_gap}"/>'
+        f'<flow id="{COUNTED}" type="car" from="in" to="out" end="9999" period="2"/></routes>',
     }
-    path = {name: folder / f"lane.{name}.xml" for name in (*parts, "net")}
-    for name, text in parts.items():
-        path[name].write_text(text)
-    netconvert = Path(optional("sumo").SUMO_HOME) / "bin" / "netconvert"
-    inputs: list[Any] = ["-n", path["nod"], "-e", path["edg"], "-i", path["tll"], "-o", path["net"]]
-    subprocess.run([netconvert, *inputs], check=True, capture_output=True)
-    seconds, arrived = CYCLES * sum(time for time, _ in steps) + RED // 2, 0
-    libsumo.start(
-        ["sumo", "-n", str(path["net"]), "-r", str(path["rou"]), "--time-to-teleport", "-1"]
+    return _beside_sumo(libsumo, folder, parts, CYCLES * sum(time for time, _ in steps) + RED // 2)
+
+
+def minor_road_case(
+    libsumo: Any, folder: Path, speed: float, major_flow: float, exit: str
+) -> tuple[int, int]:
+    """A full minor road merges into, or crosses, an eastbound stream of so many an hour."""
+    ends = {"W": (-300, 0), "E": (300, 0), "S": (0, -200)}
+    nodes = "".join(f'<node id="{id}" x="{x}" y="{y}"/>' for id, (x, y) in ends.items())
+    edges = "".join(
+        f'<edge id="{a}{b}" from="{a}" to="{b}" speed="{speed}" priority="{1 if a == "S" else 3}"/>'
+        for a, b in ("WB", "BE", "EB", "BW", "SB")
     )
-    for _ in range(seconds):
-        libsumo.simulationStep()
-        arrived += libsumo.simulation.getArrivedNumber()
-    libsumo.close()
-    return ours(path["net"], path["rou"], seconds), arrived
+    parts = {
+        "nod": f'<nodes>{nodes}<node id="B" x="0" y="0" type="priority"/></nodes>',
+        "edg": f"<edges>{edges}</edges>",
+        "rou": '<routes><flow id="major" from="WB" to="BE" end="9999" departSpeed="max" '
+        f'probability="{major_flow / 3600}"/>'
+        f'<flow id="{COUNTED}" from="SB" to="{exit}" end="9999" period="2"/></routes>',
+    }
+    return _beside_sumo(libsumo, folder, parts, 3600)
 
 
-def cases() -> Iterator[tuple[str, tuple[float, ...], int, int]]:
-    peers = (
+def cases() -> Iterator[tuple[str, tuple[Any, ...], int, int]]:
+    sets: tuple[tuple[str, Any, tuple[tuple[Any, ...], ...]], ...] = (
         ("cityflow", cityflow_case, ((11.11, 16.67), (2.0, 3.0), (1.0, 1.5, 2.0))),
-        ("libsumo", sumo_case, ((8.33, 13.89, 16.67), (1.3, 2.6, 5.0), (1.0, 1.5))),
+        (
+            "libsumo",
+            sumo_case,
+            ((8.33, 13.89, 16.67), (1.3, 2.6, 5.0), (1.0, 1.5), (1.0, 2.5, 3.5)),
+        ),
+        ("libsumo", minor_road_case, ((8.33, 13.89), (300, 600, 900), ("BE", "BW"))),
     )
-    for name, run, grid in peers:
-        if module := optional(name):
+    for peer, run, grid in sets:
+        if module := optional(peer):
             for values in itertools.product(*grid):
                 with tempfile.TemporaryDirectory() as folder:
-                    yield name, values, *run(module, Path(folder), *values)
+                    yield run.__name__, values, *run(module, Path(folder), *values)
 
 
 def main() -> None:
     errors: dict[str, list[float]] = {}
-    print("peer, (speed, acceleration, headway): vehicles here, and there")
+    print("case, (its arguments): vehicles here, and there")
     for name, values, here, there in cases():
         errors.setdefault(name, []).append(here / there - 1)
         print(f"{name} {values}: {here} {there} {here / there - 1:+.1%}")

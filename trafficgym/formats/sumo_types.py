@@ -37,7 +37,8 @@ BUILT_IN = {
     "DEFAULT_BIKETYPE": "bicycle",
     "DEFAULT_TAXITYPE": "taxi",
 }
-ACCEL_PIVOT, HEADWAY_GAIN, CRITICAL_GAP = 3.0, 0.95, 4.0  # m/s2, 1, s
+ACCEL_PIVOT, HEADWAY_GAIN, CRITICAL_GAP = 3.0, 0.95, 7.0  # m/s2, 1, s
+GAP_TIME = 0.12  # s/m: IDM's discharge depends on the standing gap by this much more than SUMO's
 
 
 def _speed_factor(element: Element, spread: float) -> tuple[float, float]:
@@ -59,6 +60,8 @@ def read_type(element: Element) -> Driver:
     factor, spread = _speed_factor(element, usual.speed_spread)
     accel = number(element, "accel", usual.accel)
     is_idm = element.get("carFollowModel", "").endswith(("IDM", "IDMM"))
+    tau, min_gap = number(element, "tau", 1.0), number(element, "minGap", usual.min_gap)
+    headway = HEADWAY_GAIN * tau + GAP_TIME * (_PASSENGER.min_gap - min_gap)
     return Driver(
         text(element, "id"),
         vehicle_class,
@@ -70,8 +73,8 @@ def read_type(element: Element) -> Driver:
         dawdle=0.0 if is_idm else number(element, "sigma", 0.5) * accel / 2,
         accel=accel if is_idm else math.sqrt(max(accel, 0.0) * ACCEL_PIVOT),
         decel=number(element, "decel", usual.decel),
-        headway=number(element, "tau", 1.0) * (1.0 if is_idm else HEADWAY_GAIN),
-        min_gap=number(element, "minGap", usual.min_gap),
+        headway=tau if is_idm or tau <= 0 else max(headway, tau / 2),
+        min_gap=min_gap,
         critical_gap=CRITICAL_GAP,
         spread=0.0,
     )

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from trafficgym.control.loop import run_to
 from trafficgym.control.registry import install
 from trafficgym.core.metrics import Metrics, Trips, longest_waits, metrics_of, trips_of
+from trafficgym.core.threads import checked_count
 from trafficgym.core.world import UNVARIED, Setup, World
 from trafficgym.formats import Source, load
 from trafficgym.recording import Recording, Vehicles, in_order, samples_now
@@ -140,7 +141,9 @@ class Simulation(Traffic):
         *,
         protocol: str | Protocol | None = None,
         variation: Variation = UNVARIED,
+        threads: int = 1,
     ) -> None:
+        self.threads = checked_count("threads", threads)
         setup = Setup(load(scenario), protocol_of(protocol), dt, variation)
         install(setup, controller)
         super().__init__(World(setup, seed))
@@ -165,7 +168,7 @@ class Simulation(Traffic):
             )
         while tick < until:
             tick = min(until, tick + CHUNK)
-            run_to(self.world, tick)
+            run_to(self.world, tick, self.threads)
 
     def step(self, steps: int = 1) -> None:
         self.run(operator.index(steps) * self.dt)

@@ -5,6 +5,7 @@ from trafficgym.core.jit import entry, kernel
 from trafficgym.core.measure import measure
 from trafficgym.core.state import PAUSED, READY, State
 from trafficgym.core.step import step
+from trafficgym.core.threads import with_helpers
 from trafficgym.core.world import World
 
 
@@ -34,6 +35,6 @@ def _advance(s: State, until: int) -> int:
     return advance(s)
 
 
-def run_to(world: World, tick: int) -> None:
-    while (need := _advance(world.state, tick)) != READY:
+def run_to(world: World, tick: int, threads: int = 1) -> None:
+    while (need := with_helpers(world.state, threads, _advance, world.state, tick)) != READY:
         world.serve(need)

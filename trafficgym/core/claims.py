@@ -4,9 +4,10 @@ A grant gives a vehicle places on the connector and on the lane beyond it, and a
 that lane is too short to clear the junction, the grant covers the whole chain or none of it.
 """
 
+from trafficgym.core.crew import CONSIDERING, first_part, next_part
 from trafficgym.core.heap import pop, push
 from trafficgym.core.idm import LINE_MARGIN, can_stop, reach
-from trafficgym.core.jit import kernel
+from trafficgym.core.jit import flagged, kernel
 from trafficgym.core.model import FAR, GO, NEVER, STOP, YELLOW
 from trafficgym.core.places import (
     extend,
@@ -53,8 +54,18 @@ def gather_requests(s: State) -> None:
             push(s, 0, s.vehicles[v].trip)
     while s.heap_size:
         _retreat(s, s.records[pop(s)].slot)
-    for i in range(s.awake_count):
-        _consider(s, s.awake[i])
+    start, stop = first_part(s, CONSIDERING, s.awake_count)
+    while start < stop:
+        consider_some(s, start, stop)
+        start, stop = next_part(s)
+    for i in flagged(s.is_alert, 0, s.awake_count):
+        _ask(s, s.awake[i])
+
+
+@kernel
+def consider_some(s: State, start: int, stop: int) -> None:
+    for i in range(start, stop):
+        s.is_alert[i] = _is_to_ask(s, s.awake[i])
 
 
 @kernel
@@ -116,33 +127,45 @@ def _answer(s: State, v: int, answer: int) -> None:
 
 @kernel
 def _consider(s: State, v: int) -> None:
-    """Queue a request if the vehicle is first in line and near enough."""
+    if not s.vehicles[v].is_asking and _is_to_ask(s, v):
+        _ask(s, v)
+
+
+@kernel
+def _is_to_ask(s: State, v: int) -> bool:
+    """Whether the vehicle is first in line, and near enough. If not, it has its answer."""
     car = s.vehicles[v]
-    if car.is_asking:
-        return
     last = s.places[car.last]
     distance, c = line_of(s, last) - s.x[v], last.segment
     if not s.model.segments[c].is_connector:
         c = last.exit
         if c < 0 or not is_clear_from(s, last.ahead):
             car.refusal = GRANTED
-            return
+            return False
         if distance > reach(s, v, max(s.speed[v], car.desired)):
             car.refusal = GRANTED
-            return
+            return False
         if s.live[c].colour <= YELLOW:
             car.refusal = LIGHT
-            return
+            return False
         is_blocked = front(s, last) <= s.live[last.segment].blocked_at < FAR
         if is_blocked or car.is_held or s.tick < car.courtesy_until:
             _answer(s, v, BLOCKED)
-            return
+            return False
     if car.refusal > LIGHT or distance <= asking_distance(s, v):
-        arrival = car.asked if car.refusal > LIGHT else s.tick
-        car.is_asking = True
-        push(s, (s.live[c].colour != GO) << 30 | arrival, car.trip)
-    else:
-        car.refusal = GRANTED
+        return True
+    car.refusal = GRANTED
+    return False
+
+
+@kernel
+def _ask(s: State, v: int) -> None:
+    car = s.vehicles[v]
+    last = s.places[car.last]
+    c = last.segment if s.model.segments[last.segment].is_connector else last.exit
+    arrival = car.asked if car.refusal > LIGHT else s.tick
+    car.is_asking = True
+    push(s, (s.live[c].colour != GO) << 30 | arrival, car.trip)
 
 
 @kernel

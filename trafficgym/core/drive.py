@@ -1,5 +1,6 @@
 """Moves every vehicle by one tick. The main loop is free of branches, and runs as vector code."""
 
+from trafficgym.core.crew import DRIVING, GATHERING, first_part, next_part
 from trafficgym.core.idm import EMERGENCY, advance, follow, free, halt
 from trafficgym.core.jit import kernel
 from trafficgym.core.state import WAITING_SPEED, State
@@ -12,16 +13,34 @@ OVERLAP = 0.3  # m: more than this is a collision
 def drive(s: State) -> None:
     """The clock already shows the end of the step."""
     slots = (s.count + 16) & ~15  # whole vectors; the spare slots are all zeros, and stay put
-    for v in range(slots):
+    start, stop = first_part(s, GATHERING, slots)
+    while start < stop:
+        gather_leaders(s, start, stop)
+        start, stop = next_part(s)
+    start, stop = first_part(s, DRIVING, slots)
+    while start < stop:
+        drive_some(s, start, stop)
+        start, stop = next_part(s)
+    if s.has_faults:
+        _count_faults(s)
+    s.updates += s.count
+
+
+@kernel
+def gather_leaders(s: State, start: int, stop: int) -> None:
+    for v in range(start, stop):
         leader = s.leader[v]
         if leader < 0:  # never; it keeps the loop scalar, which is faster than vector gathers
             break
         s.lead_x[v] = s.x[leader]
         s.lead_speed[v] = s.speed[leader]
 
+
+@kernel
+def drive_some(s: State, start: int, stop: int) -> None:
     dt, tick = s.dt, s.tick
     faults = False
-    for v in range(slots):
+    for v in range(start, stop):
         x, speed = s.x[v], s.speed[v]
         gap = s.lead_x[v] + s.offset[v] - x
         accel = min(follow(s, v, gap, s.lead_speed[v]), halt(s, v, s.stop_at[v] - x), s.cap[v])
@@ -37,13 +56,13 @@ def drive(s: State) -> None:
         s.lead_x[v], s.lead_speed[v] = gap, excess
         faults |= (gap < -OVERLAP) | (excess > 0.0)
     if faults:
-        _count_faults(s)
-    s.updates += s.count
+        s.has_faults = True
 
 
 @kernel
 def _count_faults(s: State) -> None:
     """`drive` leaves each gap in `lead_x`, and the braking beyond the cap in `lead_speed`."""
+    s.has_faults = False
     for v in range(1, s.count + 1):
         s.collisions += s.lead_x[v] < -OVERLAP
         s.hard_brakes += s.lead_speed[v] > 0.0

@@ -5,10 +5,11 @@ until it has slid across.
 """
 
 from trafficgym.core.accounts import aim, settle
+from trafficgym.core.crew import PONDERING, first_part, next_part
 from trafficgym.core.draws import STAGGER, uniform
 from trafficgym.core.heap import pop, push
 from trafficgym.core.idm import EMERGENCY, can_stop, hindrance, real, time_to
-from trafficgym.core.jit import kernel, lowest_bit, set_flags
+from trafficgym.core.jit import flagged, kernel
 from trafficgym.core.merging import copes, fits, leader_before
 from trafficgym.core.model import FAR, NEVER
 from trafficgym.core.places import (
@@ -56,13 +57,12 @@ def plan_pondering(s: State, v: int) -> None:
 
 @kernel
 def change_lanes(s: State) -> None:
-    for start in range(0, s.count + 1, 64):
-        bits = set_flags(s.is_pondering, start)
-        while bits:
-            v = start + lowest_bit(bits)
-            bits &= bits - 1
-            if 0 < v <= s.count and s.ponder_tick[v] <= s.tick:
-                _ponder(s, v)
+    start, stop = first_part(s, PONDERING, s.count + 1)
+    while start < stop:
+        ponder_some(s, start, stop)
+        start, stop = next_part(s)
+    for v in flagged(s.is_pondering, 0, s.count + 1):
+        push(s, 0, s.vehicles[v].trip)
     while s.heap_size:  # two may want one gap, so each is checked again, in the order of trips
         v = s.records[pop(s)].slot
         car = s.vehicles[v]
@@ -72,6 +72,12 @@ def change_lanes(s: State) -> None:
             _change(s, v, position, follower)
         elif _is_urgent(s, v):
             _ask_for_gap(s, v, position, follower)
+
+
+@kernel
+def ponder_some(s: State, start: int, stop: int) -> None:
+    for v in flagged(s.is_pondering, start, stop):
+        s.is_pondering[v] = v > 0 and s.ponder_tick[v] <= s.tick and _ponder(s, v)
 
 
 @kernel
@@ -167,15 +173,16 @@ def _beside(s: State, v: int, side: int) -> tuple[float, int]:
 
 
 @kernel
-def _ponder(s: State, v: int) -> None:
+def _ponder(s: State, v: int) -> bool:
+    """Returns whether the driver wants a change."""
     car = s.vehicles[v]
     here = s.places[car.here]
     s.ponder_tick[v] = s.tick + s.second
     if car.rear != car.here or car.shadow != 0 or car.is_held:
-        return
+        return False
     position, room = front(s, here), _room(s, here)
     if not has_time(s, here):
-        return
+        return False
     shift, side = step_of(s, here.leg, here.segment).shift, 0
     if _is_blocked(s, v, here.segment, position):
         preferred = -1 if shift < 0 else 1
@@ -188,9 +195,10 @@ def _ponder(s: State, v: int) -> None:
             s.ponder_tick[v] = NEVER  # the route leaves no other lane on this road
         elif gain < -TEMPTING:
             s.ponder_tick[v] = s.tick + (5 if s.speed[v] == 0.0 else 2) * s.second
-    if side != 0 and _is_usable(s, v, here, side):
-        car.wish = side
-        push(s, 0, car.trip)
+    if side == 0 or not _is_usable(s, v, here, side):
+        return False
+    car.wish = side
+    return True
 
 
 @kernel

@@ -6,6 +6,7 @@ places wakes it. Anything in its way besides the leader and the line is handled 
 
 from trafficgym.core.accounts import desired_speed
 from trafficgym.core.claims import STALE, asking_distance
+from trafficgym.core.crew import LOOKING, first_part, next_part
 from trafficgym.core.drive import BUMPER
 from trafficgym.core.idm import EMERGENCY, FIRM, follow, halt, reach
 from trafficgym.core.jit import kernel
@@ -18,11 +19,19 @@ from trafficgym.core.yielding import goes_first
 
 @kernel
 def look_around(s: State) -> None:
-    for i in range(s.awake_count):
+    start, stop = first_part(s, LOOKING, s.awake_count)
+    while start < stop:
+        look_some(s, start, stop)
+        start, stop = next_part(s)
+    s.awake_count = 0
+
+
+@kernel
+def look_some(s: State, start: int, stop: int) -> None:
+    for i in range(start, stop):
         v = s.awake[i]
         s.vehicles[v].listed = 0
         _look(s, v)
-    s.awake_count = 0
 
 
 @kernel

@@ -1,7 +1,7 @@
 """What follows from moving: fronts cross into new segments, rears leave old ones, trips end."""
 
 from trafficgym.core.accounts import aim, pass_signal, settle
-from trafficgym.core.jit import kernel, lowest_bit, set_flags
+from trafficgym.core.jit import flagged, kernel
 from trafficgym.core.lane_change import plan_pondering
 from trafficgym.core.places import release, wake, wake_behind
 from trafficgym.core.state import ARRIVE, State
@@ -12,13 +12,8 @@ REBASE = 4096.0  # m: an odometer is turned back here, before single precision g
 @kernel
 def progress(s: State) -> None:
     """Leaves the vehicles that need attention in the next tick awake."""
-    for start in range(0, s.count + 1, 64):
-        bits = set_flags(s.is_alert, start)
-        while bits:
-            v = start + lowest_bit(bits)
-            bits &= bits - 1
-            if v <= s.count:
-                wake(s, v)
+    for v in flagged(s.is_alert, 0, s.count + 1):
+        wake(s, v)
     arrivals = 0
     for i in range(s.awake_count):
         v = s.awake[i]

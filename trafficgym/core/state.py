@@ -229,8 +229,8 @@ class State(Struct):
     still_since: Ints
     lead_x: Floats  # scratch, as is the next
     lead_speed: Floats
-    is_alert: Bytes
-    is_pondering: Bytes
+    is_alert: Bytes  # while requests are gathered: which of the awake will ask
+    is_pondering: Bytes  # once it has, whether it wants a change
     vehicles: Table[Vehicle]
 
     awake: Ints  # the slots that need attention in this tick
@@ -259,6 +259,14 @@ class State(Struct):
     owns_routes: bool
     ledgers: Table[Ledger]
 
+    helpers: int  # other threads; see `crew`
+    board: Longs
+    stage: int  # the one that is being shared, its range, and its first part on the board
+    stage_size: int
+    stage_first: Long
+    part_size: int
+
+    has_faults: bool  # in this tick
     next_patrol: int
     patrols: int
     visits: Long

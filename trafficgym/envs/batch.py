@@ -3,7 +3,6 @@
 import functools
 import os
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any
 
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from trafficgym.core.jit import Structs
 from trafficgym.core.metrics import Metrics, longest_waits, metrics_of
+from trafficgym.core.threads import checked_count, pool, with_helpers
 from trafficgym.core.world import World, checked_seed
 from trafficgym.envs.features import READINGS, features_of
 from trafficgym.envs.layout import Shape
@@ -22,16 +22,9 @@ from trafficgym.envs.readings import Readings
 from trafficgym.envs.step import BAD_ACTION, HAS_ENDED, HAS_NEEDS, step_envs
 from trafficgym.envs.tables import IDLE, RESET, RUNNING, Arrays, Earned, Env
 from trafficgym.formats import Source, load
-from trafficgym.scenario.errors import is_whole
 
 Array = NDArray[Any]
 CHUNKS = 4  # for each thread, so that one that finishes early takes over some work
-
-
-@functools.cache
-def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """Keyed by process, because threads do not survive a fork."""
-    return ThreadPoolExecutor(threads, thread_name_prefix="trafficgym")
 
 
 def draw_seed(rng: np.random.Generator) -> int:
@@ -54,13 +47,11 @@ class Batch:
         shared: bool = False,
         threads: int = 1,
     ) -> None:
-        for name, count in (("num_envs", num_envs), ("threads", threads)):
-            if not is_whole(count) or count < 1:
-                raise ValueError(f"{name} is {count!r}, expected 1 or more")
+        num_envs, threads = checked_count("num_envs", num_envs), checked_count("threads", threads)
         sources = list(scenario) if isinstance(scenario, list | tuple) else [scenario]
         if not 1 <= len(sources) <= (num_envs if shared else 1):
             raise ValueError("expected one scenario; sb3_vec_env takes several, up to num_envs")
-        self.options, self.num_envs, self.threads = options, num_envs, min(threads, num_envs)
+        self.options, self.num_envs, self.threads = options, num_envs, threads
         kinds = [Problem(load(source), options) for source in sources]  # type: ignore[arg-type]
         self.problems = [kinds[e % len(kinds)] for e in range(num_envs)]
         self._observe, self._reward = options.observation_function, options.reward_function
@@ -197,6 +188,9 @@ class Batch:
     def _run(self, begins: bool) -> int:
         if self.threads == 1:
             return step_envs(self.arrays, begins, 0, self.num_envs)
+        if self.num_envs == 1:
+            state = self.worlds[0].state
+            return with_helpers(state, self.threads, step_envs, self.arrays, begins, 0, 1)
         if step_envs(self.arrays, begins, 0, 0):
             return BAD_ACTION
         parts = min(self.num_envs, CHUNKS * self.threads)
@@ -209,9 +203,8 @@ class Batch:
                 outcome |= step_envs(self.arrays, False, start, stop)
             return outcome
 
-        helpers = [
-            _pool(self.threads - 1, os.getpid()).submit(drain) for _ in range(self.threads - 1)
-        ]
+        others = min(self.threads, self.num_envs) - 1
+        helpers = [pool(others, os.getpid()).submit(drain) for _ in range(others)]
         try:
             outcome = drain()
         finally:

@@ -53,9 +53,13 @@ class NetworkEnv(Adapter, gymnasium.Env[Observation, Any]):
     _is_single = False
 
     def __init__(
-        self, scenario: Source = "intersection", render_mode: str | None = None, **options: Any
+        self,
+        scenario: Source = "intersection",
+        render_mode: str | None = None,
+        threads: int = 1,
+        **options: Any,
     ) -> None:
-        self.batch = make_batch(scenario, 1, options)
+        self.batch = make_batch(scenario, 1, options, threads=threads)
         self._set_render_mode(render_mode)
         self.observation_space, self.action_space, self.observation_labels = joint_spaces(
             self.batch, self._is_single

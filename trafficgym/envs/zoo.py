@@ -34,9 +34,10 @@ class SignalsEnv(Adapter, ParallelEnv):
         shared: bool = False,
         max_cycles: int | None = None,
         render_mode: str | None = None,
+        threads: int = 1,
         **options: Any,
     ) -> None:
-        self.batch, self.max_cycles = make_batch(scenario, 1, options, shared), max_cycles
+        self.batch, self.max_cycles = make_batch(scenario, 1, options, shared, threads), max_cycles
         self._set_render_mode(render_mode)
         self.possible_agents = self.signal_ids
         self.agents: list[str] = []

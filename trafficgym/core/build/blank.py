@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trafficgym.core import gridlock
+from trafficgym.core import crew, gridlock
 from trafficgym.core.build.map import Map
 from trafficgym.core.build.routes import Routes
 from trafficgym.core.jit import enlarged
@@ -66,6 +66,7 @@ def blank_state(scenario: Scenario, panel: Panel) -> State:
         places_used=1,
         next_patrol=round(gridlock.PERIOD / dt),
         heap=[],
+        board=np.zeros(crew.BOARD),
         **{name: Vehicle.zeros(0) if name == "vehicles" else [] for name in BY_SLOT},
     )
     resize_slots(state, 128)

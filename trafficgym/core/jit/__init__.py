@@ -1,7 +1,7 @@
 """The thin layer over Numba that every kernel is written on: records, columns, decorators."""
 
 from trafficgym.core.jit.compile import entry, kernel
-from trafficgym.core.jit.intrinsics import lowest_bit, prefetch, set_flags
+from trafficgym.core.jit.intrinsics import atomic_add, atomic_read, atomic_swap, flagged, prefetch
 from trafficgym.core.jit.records import (
     Bytes,
     Double,
@@ -31,10 +31,12 @@ __all__ = [
     "Structs",
     "Table",
     "Unsigned",
+    "atomic_add",
+    "atomic_read",
+    "atomic_swap",
     "enlarged",
     "entry",
+    "flagged",
     "kernel",
-    "lowest_bit",
     "prefetch",
-    "set_flags",
 ]

@@ -141,7 +141,8 @@ def cases() -> Iterator[tuple[str, tuple[Any, ...], int, int]]:
         if module := optional(peer):
             for values in itertools.product(*grid):
                 with tempfile.TemporaryDirectory() as folder:
-                    yield run.__name__, values, *run(module, Path(folder), *values)
+                    here, there = run(module, Path(folder), *values)
+                yield run.__name__, values, here, there
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ Times include reset but not compilation. Vehicles finished stand in brackets.
 import contextlib
 import sys
 
+from benchmarks import speed_city as city
 from benchmarks import speed_engine as engine
 from benchmarks import speed_envs as envs
 from benchmarks import speed_tools as tools
@@ -17,6 +18,7 @@ ON_ONE_CORE = (
     engine.scale,  # first, while the peak memory is still its own
     engine.cityflow_hours,
     engine.large_grid,
+    city.detail,
     engine.sumo_hours,
     envs.single_envs,
     envs.batches,
@@ -28,7 +30,9 @@ ON_ONE_CORE = (
     tools.pictures,
     tools.readings,
 )
-PARTS = {part.__name__: part for part in (*ON_ONE_CORE, envs.threads, envs.training)}
+PARTS = {
+    part.__name__: part for part in (*ON_ONE_CORE, city.shared_stages, envs.threads, envs.training)
+}
 
 
 def main(names: list[str]) -> None:

@@ -13,6 +13,7 @@ from trafficgym.plugins import (
     register_reward,
 )
 from trafficgym.scenario import Builder, Driver, Incident, Scenario, ScenarioError, ScenarioWarning
+from trafficgym.scenario.detail import Detail
 from trafficgym.scenario.protocol import Protocol
 from trafficgym.scenario.variation import Variation
 from trafficgym.simulation import Simulation
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Builder",
+    "Detail",
     "Driver",
     "Incident",
     "Protocol",

@@ -60,7 +60,7 @@ def _vehicles(world: World, samples: NDArray[Any], ids: Any, lanes: Any) -> Vehi
 
 
 def samples_now(world: World) -> NDArray[Any]:
-    tape = _tape(world, world.state.count, 1)
+    tape = _tape(world, world.running, 1)
     add_frame(world.state, tape)
     return tape.samples[:]
 
@@ -89,9 +89,7 @@ class Recording:
     def sample(self) -> None:
         """Called by the world when a frame is due."""
         while not add_frame(self._live.state, self._tapes[-1]):
-            self._tapes.append(
-                _tape(self._live, max(REEL, 4 * self._live.state.count), REEL_FRAMES)
-            )
+            self._tapes.append(_tape(self._live, max(REEL, 4 * self._live.running), REEL_FRAMES))
         self.world.schedule = self._live.schedule
         self.due += self._ticks
 

@@ -8,12 +8,22 @@ from numpy.typing import NDArray
 
 from trafficgym.control.loop import run_to
 from trafficgym.control.registry import install
-from trafficgym.core.metrics import Metrics, Trips, longest_waits, metrics_of, trips_of
+from trafficgym.core.metrics import (
+    Metrics,
+    SignalDelay,
+    Trips,
+    longest_waits,
+    metrics_of,
+    signal_delays,
+    trips_of,
+)
+from trafficgym.core.model import FAR
 from trafficgym.core.threads import checked_count
 from trafficgym.core.world import UNVARIED, Setup, World
 from trafficgym.formats import Source, load
 from trafficgym.recording import Recording, Vehicles, in_order, samples_now
 from trafficgym.scenario import limits
+from trafficgym.scenario.detail import Detail, detail_of
 from trafficgym.scenario.errors import ScenarioError, is_real, raise_any
 from trafficgym.scenario.incidents import Incident
 from trafficgym.scenario.protocol import Protocol, protocol_of
@@ -69,9 +79,26 @@ class Traffic:
         """By signalled lane."""
         return longest_waits(self.world)
 
-    def vehicles(self) -> Vehicles:
-        """The running vehicles, in the order of their departures."""
-        return in_order(self.world, samples_now(self.world))
+    def signal_delays(self) -> dict[str, SignalDelay]:
+        """By signal: the vehicles that have passed it, and all the delay on the way to it."""
+        return signal_delays(self.world)
+
+    def vehicles(self, detailed_only: bool = False) -> Vehicles:
+        """The running vehicles, in the order of their departures. Outside a detailed area, their
+        positions and speeds are estimates."""
+        count = self.world.state.count if detailed_only else None
+        return in_order(self.world, samples_now(self.world)[:count])
+
+    def set_detail(self, detail: Detail | None) -> None:
+        """Move the detailed area, until the next reset. None is the whole network."""
+        self.world.set_detail(detail_of(detail))
+
+    def detailed_roads(self) -> list[str]:
+        roads, state = self.scenario.network.roads, self.world.state
+        if self.world.detail is None:
+            return [road.id for road in roads]
+        starts = state.queues["handover"][state.model.roads["first_lane"]]
+        return [road.id for road, start in zip(roads, starts, strict=True) if start >= FAR]
 
     def record(self, period: float = 1.0, start: float | None = None) -> Recording:
         """Record everything once each period, from now or from a later time."""
@@ -100,7 +127,8 @@ class Traffic:
     def stop_vehicle(self, vehicle: str, duration: float | None = None) -> Incident:
         """It brakes and stands, wherever it is, for a time or until `clear`."""
         if not self.world.slot_of(vehicle):
-            raise ScenarioError(f"vehicle {vehicle!r} is not running")
+            where = " in the detailed area" if self.world.state.riding else ""
+            raise ScenarioError(f"vehicle {vehicle!r} is not running{where}")
         return self._begin("stop", vehicle, duration)
 
     def block_lane(
@@ -141,11 +169,13 @@ class Simulation(Traffic):
         *,
         protocol: str | Protocol | None = None,
         variation: Variation = UNVARIED,
+        detail: Detail | None = None,
         threads: int = 1,
     ) -> None:
         self.threads = checked_count("threads", threads)
         setup = Setup(load(scenario), protocol_of(protocol), dt, variation)
         install(setup, controller)
+        setup.start_with(detail_of(detail))
         super().__init__(World(setup, seed))
         self._owed = 0.0  # the part of a step that earlier runs asked for and did not get
 

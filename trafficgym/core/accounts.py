@@ -13,23 +13,40 @@ def desired_speed(s: State, v: int, segment: int) -> float:
 
 
 @kernel
+def cruising_speed(desired: float, dawdle: float) -> float:
+    return max(desired - dawdle, 0.75 * desired)
+
+
+@kernel
 def settle(s: State, v: int, x: float) -> None:
     """Book all that has happened up to an odometer reading."""
     car = s.vehicles[v]
-    record, waited = s.records[car.trip], s.waited[v]
-    free_time = (x - car.mark) / car.desired
-    record.free_time += free_time
-    record.waited += waited - car.lane_waited
-    record.longest = max(record.longest, waited)
-    if car.is_on_gate:
-        record.queued += waited - car.lane_waited
-        record.approach += s.tick - car.lane_tick
-        record.was_seen = True
-    ledger = s.ledgers[car.charged_to]
-    ledger.waited += waited - car.lane_waited
-    s.ledgers[car.delayed_by].delay += real(s.tick - car.lane_tick) * s.dt - free_time
-    ledger.longest = max(ledger.longest, waited)
+    ticks, waited, free_time = s.tick - car.lane_tick, s.waited[v], (x - car.mark) / car.desired
+    book_waiting(s, car.trip, car.charged_to, waited - car.lane_waited, waited, car.is_on_gate)
+    book_time(s, car.trip, car.delayed_by, ticks, free_time, car.is_on_gate)
     car.mark, car.lane_waited, car.lane_tick = x, waited, s.tick
+
+
+@kernel
+def book_waiting(s: State, trip: int, sensor: int, more: int, so_far: int, on_gate: bool) -> None:
+    """`so_far` is the whole wait for this signal."""
+    record, ledger = s.records[trip], s.ledgers[sensor]
+    record.waited += more
+    record.queued += more if on_gate else 0
+    ledger.waited += more
+    record.longest, ledger.longest = max(record.longest, so_far), max(ledger.longest, so_far)
+
+
+@kernel
+def book_time(
+    s: State, trip: int, sensor: int, ticks: int, free_time: float, on_gate: bool
+) -> None:
+    record = s.records[trip]
+    record.free_time += free_time
+    s.ledgers[sensor].delay += real(ticks) * s.dt - free_time
+    if on_gate:
+        record.approach += ticks
+        record.was_seen = True
 
 
 @kernel

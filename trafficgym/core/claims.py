@@ -18,10 +18,12 @@ from trafficgym.core.places import (
     list_claim,
     next_in_line,
     revoke_from,
+    space,
     space_cm,
     step_of,
     wake,
 )
+from trafficgym.core.queues import is_coarse, lane_for, spills_back
 from trafficgym.core.room import SHORT, STANDING, has_room
 from trafficgym.core.state import BLOCKED, GAP, GRANTED, LIGHT, ROOM, WAITING_SPEED, State
 from trafficgym.core.yielding import (
@@ -196,6 +198,9 @@ def _request(s: State, v: int) -> int:
             ends = s.waited[v] > BETWEEN_LIGHTS * s.second and s.live[connector.target].tail == 0
         if s.live[c].colour <= YELLOW or s.loads[lane.road].is_closed:
             return BLOCKED
+        if is_coarse(s, connector.target):
+            if spills_back(s, lane_for(s, leg, connector.target), space(s, v)):
+                return ROOM
         if (
             ends
             and clear_at > lane_origin

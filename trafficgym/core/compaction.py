@@ -8,7 +8,6 @@ from trafficgym.core.state import State
 
 WORTHWHILE = 30_000  # vehicles: fewer fit in the processor's cache anyway
 PERIOD = 60.0  # s
-_NOT_BY_VEHICLE = ("awake", "ring", "ring_segments")
 _PLACES_OF_VEHICLE = ("rear", "here", "last", "shadow", "inner_hint", "kerb_hint")
 _PLACES_OF_PLACE = ("ahead", "behind", "onward", "previous", "next_claim")
 
@@ -25,7 +24,7 @@ def compact(state: State) -> None:
     new_slot = np.empty(count + 1, np.int32)
     new_slot[old_slots] = np.arange(count + 1)
     for name in BY_SLOT:
-        if name not in _NOT_BY_VEHICLE:
+        if name != "awake":
             _permute(getattr(state, name), old_slots)
     state.leader[: count + 1] = new_slot.take(state.leader[: count + 1], mode="clip")
     state.awake[: state.awake_count] = new_slot[state.awake[: state.awake_count]]

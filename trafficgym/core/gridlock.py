@@ -1,8 +1,12 @@
-"""Every few seconds, finds vehicles that are stuck: frees those it can, and reports gridlock."""
+"""Every few seconds, finds vehicles that are stuck: frees those it can, and reports gridlock.
 
-from trafficgym.core.jit import kernel
+Who waits for whom is a graph of *members*: a vehicle's slot, or -1 - a lane for the riders on it.
+"""
+
+from trafficgym.core.jit import kernel, subroutine
 from trafficgym.core.merging import leader_before
-from trafficgym.core.places import find_follower, front, rear, step_of, wake
+from trafficgym.core.places import find_follower, front, rear, space, step_of, wake
+from trafficgym.core.queues import is_coarse, lane_for, spills_back
 from trafficgym.core.state import BLOCKED, GAP, NO_EXIT, State
 from trafficgym.core.yielding import goes_first
 
@@ -22,7 +26,7 @@ def patrol(s: State) -> None:
         s.still_at[v], s.still_since[v] = s.x[v], since
         stuck += since <= long_ago
     s.patrols += 1
-    if stuck > 2 and s.patrols % SEARCH_EVERY == 0:  # slot 0 never moves
+    if (stuck > 2 or s.riding > 0) and s.patrols % SEARCH_EVERY == 0:  # slot 0 never moves
         _find_rings(s)
 
 
@@ -31,9 +35,11 @@ def _is_queueing(s: State, v: int) -> bool:
     return s.x[s.leader[v]] + s.offset[v] - s.x[v] < s.min_gap[v] + CLOSE
 
 
-@kernel
+@subroutine
 def blocker(s: State, v: int) -> int:
-    """The vehicle that has to move before a standing one can, whatever the lights show; or 0."""
+    """The member that has to move before a standing one can, whatever the lights show; or 0."""
+    if v < 0:
+        return _blocker_of_riders(s, -1 - v)
     car, leader = s.vehicles[v], s.leader[v]
     if _is_queueing(s, v):
         return leader
@@ -52,6 +58,21 @@ def blocker(s: State, v: int) -> int:
     if last.exit < 0:
         return leader
     return _exit_tail(s, v)
+
+
+@kernel
+def _blocker_of_riders(s: State, lane: int) -> int:
+    if not is_coarse(s, lane):
+        return s.places[s.live[lane].tail].vehicle
+    t = s.queues[lane].head
+    c = step_of(s, s.records[t].leg, lane).exit
+    return _riders_beyond(s, c, s.records[t].leg, s.riders[t].space) if c >= 0 else 0
+
+
+@kernel
+def _riders_beyond(s: State, c: int, leg: int, needed: float) -> int:
+    lane = lane_for(s, leg + 1, s.model.segments[c].target)
+    return -1 - lane if spills_back(s, lane, needed) else 0
 
 
 @kernel
@@ -92,6 +113,8 @@ def _exit_tail(s: State, v: int) -> int:
     c, leg, distance = last.exit, last.leg, 0.0
     while c >= 0 and distance < 3.0 * s.model.longest:
         lane = s.model.segments[c].target
+        if is_coarse(s, lane) and _riders_beyond(s, c, leg, space(s, v)):
+            return _riders_beyond(s, c, leg, space(s, v))
         tail = s.places[s.live[lane].tail]
         if tail.vehicle:
             return tail.vehicle if distance + rear(s, tail) < 3.0 * s.model.longest else 0
@@ -102,20 +125,37 @@ def _exit_tail(s: State, v: int) -> int:
 
 
 @kernel
+def _standing_since(s: State, v: int) -> int:
+    if v > 0:
+        return s.still_since[v]
+    queue = s.queues[-1 - v]
+    return int(max(s.riders[queue.head].ready, queue.free_at)) if queue.count else s.tick
+
+
+@kernel
+def _trip_of(s: State, v: int) -> int:
+    return s.vehicles[v].trip if v > 0 else s.queues[-1 - v].head
+
+
+@kernel
+def _last_visit(s: State, v: int) -> int:
+    return s.vehicles[v].visit if v > 0 else s.queues[-1 - v].visit
+
+
+@kernel
 def _find_rings(s: State) -> None:
-    """Follows who waits for whom. Each vehicle is visited once."""
-    before = s.visits
-    for start in range(1, s.count + 1):
-        if s.tick - s.still_since[start] < GIVING_UP * s.second:
-            continue
+    """Follows who waits for whom. Each member is visited once."""
+    before, long_ago = s.visits, s.tick - GIVING_UP * s.second
+    for start in range(-len(s.queues), s.count + 1):
         s.visits += 1
         v = start
-        while v != 0 and s.vehicles[v].visit <= before:
-            if s.tick - s.still_since[v] < GIVING_UP * s.second:
-                break
-            s.vehicles[v].visit = s.visits
+        while v != 0 and _standing_since(s, v) <= long_ago and _last_visit(s, v) <= before:
+            if v > 0:
+                s.vehicles[v].visit = s.visits
+            else:
+                s.queues[-1 - v].visit = s.visits
             v = blocker(s, v)
-            if v != 0 and s.vehicles[v].visit == s.visits:
+            if v != 0 and _last_visit(s, v) == s.visits:
                 _judge_ring(s, v)
 
 
@@ -123,22 +163,29 @@ def _find_rings(s: State) -> None:
 def _judge_ring(s: State, start: int) -> None:
     youngest, first, v = 0, start, start
     while True:
-        car = s.vehicles[v]
-        youngest = max(youngest, s.still_since[v])
-        if (s.still_since[v], car.trip) < (s.still_since[first], s.vehicles[first].trip):
+        since, onward = _standing_since(s, v), blocker(s, v)
+        youngest = max(youngest, since)
+        if (since, _trip_of(s, v)) < (_standing_since(s, first), _trip_of(s, first)):
             first = v
-        here = s.places[car.here]
-        if not s.model.segments[here.segment].is_connector and here.exit == NO_EXIT:
-            if here.ahead == 0 or blocker(s, v) != s.leader[v]:
-                car.is_lost, car.route_tick = True, s.tick
-                wake(s, v)
-        v = blocker(s, v)
+        if v > 0:
+            _give_up_lane_change(s, v, onward)
+        v = onward
         if v == start:
             break
     if s.gridlock_tick == 0 and s.tick - youngest >= GRIDLOCK * s.second:
         s.gridlock_tick, v = youngest, first
         while s.ring_size == 0 or v != first:
-            s.ring[s.ring_size] = s.vehicles[v].trip
-            s.ring_segments[s.ring_size] = s.places[s.vehicles[v].here].segment
+            s.ring[s.ring_size] = _trip_of(s, v)
+            s.ring_segments[s.ring_size] = s.places[s.vehicles[v].here].segment if v > 0 else -1 - v
             s.ring_size += 1
             v = blocker(s, v)
+
+
+@kernel
+def _give_up_lane_change(s: State, v: int, held_by: int) -> None:
+    car = s.vehicles[v]
+    here = s.places[car.here]
+    if not s.model.segments[here.segment].is_connector and here.exit == NO_EXIT:
+        if here.ahead == 0 or held_by != s.leader[v]:
+            car.is_lost, car.route_tick = True, s.tick
+            wake(s, v)

@@ -1,4 +1,5 @@
-"""Trips fall due, queue at a lane, and enter when there is a gap. None is ever dropped."""
+"""Trips fall due, queue at a lane, and enter when there is a gap. None is ever dropped.
+Riders return from the queue model by the same test."""
 
 import math
 
@@ -7,10 +8,10 @@ from trafficgym.core.accounts import aim, desired_speed
 from trafficgym.core.draws import normal, uniform
 from trafficgym.core.heap import pop, push
 from trafficgym.core.idm import FIRM, real
-from trafficgym.core.jit import kernel
+from trafficgym.core.jit import kernel, subroutine
 from trafficgym.core.lane_change import last_chance, plan_pondering
 from trafficgym.core.merging import TIGHTEST, followers_cope, leader_before
-from trafficgym.core.model import APART, FAR, NEVER, DriverClass
+from trafficgym.core.model import APART, FAR, NEVER
 from trafficgym.core.places import (
     find_follower,
     hold_for,
@@ -22,6 +23,7 @@ from trafficgym.core.places import (
     wake,
 )
 from trafficgym.core.progress import clear_slot
+from trafficgym.core.queues import desired_on, is_coarse, is_full, lane_for, leave, settle_rider
 from trafficgym.core.routing import QUEUE_CM, REROUTE_PERIOD, SPARE, better_route, meets_closure
 from trafficgym.core.state import (
     ARRIVE,
@@ -34,9 +36,8 @@ from trafficgym.core.state import (
 )
 from trafficgym.core.yielding import row_of
 
-KEEPING_UP = (
-    0.9  # of the leader's speed: a trip waits for a gap rather than crawl into fast traffic
-)
+KEEPING_UP = 0.9  # of the leader's speed: a trip waits rather than crawl into fast traffic
+FASTEST = -1.0  # in place of a speed: the fastest that is safe
 GENTLE_BRAKING = 2.0  # m/s2 that a departure may cost anyone else
 
 
@@ -98,9 +99,8 @@ def insert(s: State) -> None:
     for i in range(s.entrance_count):
         live = s.live[s.entrances[i]]
         if live.retry <= s.tick:
-            s.records[live.first_waiting].slot = -s.entrances[
-                i
-            ]  # carries the lane through the heap
+            # The slot carries the lane through the heap.
+            s.records[live.first_waiting].slot = -s.entrances[i]
             push(s, 0, live.first_waiting)
     emptied = False
     while s.heap_size:
@@ -122,15 +122,56 @@ def insert(s: State) -> None:
 
 @kernel
 def _try_to_enter(s: State, t: int, lane: int) -> bool:
-    trip, segment, live = s.trips[t], s.model.segments[lane], s.live[lane]
-    driver = s.model.drivers[trip.driver]
-    position = _position(s, t, lane, driver)
+    trip, record = s.trips[t], s.records[t]
+    if trip.position == AT_RANDOM:
+        s.live[lane].retry = s.tick + s.second
+    if s.loads[s.model.segments[lane].road].is_closed:
+        return False
+    if is_coarse(s, lane) and is_full(s, lane_for(s, record.leg, lane), 0.01 * QUEUE_CM):
+        return False
+    if not _try_to_place(s, t, lane, _position(s, t, lane, trip.position), trip.speed):
+        return False
+    v, waited = s.count, s.tick - trip.tick
+    ledger = s.ledgers[s.vehicles[v].charged_to]
+    ledger.backlog -= 1
+    ledger.backlog_ticks -= trip.tick
+    ledger.waited += waited
+    ledger.delay += real(waited) * s.dt
+    s.waited[v] = s.vehicles[v].lane_waited = record.waited = waited
+    record.entered = s.tick + 1
+    return True
+
+
+@subroutine
+def try_to_return(s: State, lane: int) -> bool:
+    """The first rider of a detailed lane takes the gap at its goal, if there is one."""
+    t = s.queues[lane].head
+    rider = s.riders[t]
+    wanted = _position(s, t, lane, rider.goal)
+    leader = s.places[leader_before(s, lane, find_follower(s, lane, wanted - rider.length, 0))]
+    if leader.vehicle:
+        wanted = max(min(wanted, rear(s, leader) - rider.space + rider.length), 0.0)
+    if not _try_to_place(s, t, lane, _position(s, t, lane, wanted), FASTEST):
+        return False
+    v = s.count
+    rider.free_left += (s.x[v] - rider.goal) / desired_on(s, rider, lane)
+    settle_rider(s, t)
+    s.waited[v] = s.vehicles[v].lane_waited = rider.waited
+    leave(s, lane)
+    return True
+
+
+@kernel
+def _try_to_place(s: State, t: int, lane: int, position: float, speed: float) -> bool:
+    """If there is a gap, the trip takes the last slot. The caller opens its accounts."""
+    segment, live = s.model.segments[lane], s.live[lane]
+    driver = s.model.drivers[s.trips[t].driver]
     follower = find_follower(s, lane, position, 0)
     leader = s.places[leader_before(s, lane, follower)]
     gap = rear(s, leader) - position if leader.vehicle else FAR
-    if trip.position == AT_RANDOM or (gap < driver.min_gap and s.speed[leader.vehicle] == 0.0):
+    if gap < driver.min_gap and s.speed[leader.vehicle] == 0.0:
         live.retry = s.tick + s.second
-    if gap < max(driver.min_gap, TIGHTEST) or s.loads[segment.road].is_closed:
+    if gap < max(driver.min_gap, TIGHTEST):
         return False
     if position - driver.length <= live.blocked_at <= position:
         return False
@@ -146,9 +187,7 @@ def _try_to_enter(s: State, t: int, lane: int) -> bool:
     elif exit == ARRIVE and live.blocked_at == FAR:
         ahead = FAR
     safe = _safe_speed(s, v, gap, s.speed[leader.vehicle])
-    wanted = min(
-        s.top[v] if trip.speed < 0.0 else trip.speed, _safe_speed(s, v, ahead + s.min_gap[v], 0.0)
-    )
+    wanted = min(s.top[v] if speed < 0.0 else speed, _safe_speed(s, v, ahead + s.min_gap[v], 0.0))
     s.speed[v] = min(wanted, safe)
     back = position - driver.length
     overhangs = segment.source >= 0 and back < _overhang(s, lane)
@@ -171,9 +210,9 @@ def _overhang(s: State, lane: int) -> float:
 
 
 @kernel
-def _position(s: State, t: int, lane: int, driver: DriverClass) -> float:
+def _position(s: State, t: int, lane: int, wanted: float) -> float:
     """Of the front. The body is kept on the lane, where the lane is long enough."""
-    segment, wanted = s.model.segments[lane], s.trips[t].position
+    segment, driver = s.model.segments[lane], s.model.drivers[s.trips[t].driver]
     end = max(segment.long_hold if driver.size else segment.hold, 0.5 * min(segment.length, 0.1))
     if step_of(s, s.records[t].leg, lane).exit == NO_EXIT:
         end = max(
@@ -240,7 +279,7 @@ def _draw_driver(s: State, v: int, t: int, lane: int) -> None:
 def _enter(
     s: State, v: int, t: int, lane: int, position: float, follower: int, overhangs: bool
 ) -> None:
-    car, record, trip = s.vehicles[v], s.records[t], s.trips[t]
+    car, record = s.vehicles[v], s.records[t]
     s.count += 1
     s.x[v] = car.mark = s.still_at[v] = position
     car.rear = car.here = car.last = take_place(s, v, lane, 0.0, record.leg, follower)
@@ -253,14 +292,8 @@ def _enter(
         s.tickets += 1
         list_claim(s, car.rear, s.tickets)
     aim(s, v)
-    waited, ledger = s.tick - trip.tick, s.ledgers[car.charged_to]
-    ledger.backlog -= 1
-    ledger.backlog_ticks -= trip.tick
-    ledger.waited += waited
-    ledger.delay += real(waited) * s.dt
-    s.waited[v] = car.lane_waited = record.waited = waited
     car.lane_tick = s.still_since[v] = s.tick
-    record.slot, record.entered = v, s.tick + 1
+    record.slot = v
     car.route_tick = NEVER
     car.reroutes = s.reroute_share > 0.0 and uniform(s.seed, t, draws.REROUTES) < s.reroute_share
     if car.reroutes or s.closures > 0:

@@ -4,7 +4,7 @@ It then sleeps until its odometer reaches the alarm, its wake tick comes, or a c
 places wakes it. Anything in its way besides the leader and the line is handled here, tick by tick.
 """
 
-from trafficgym.core.accounts import desired_speed
+from trafficgym.core.accounts import cruising_speed, desired_speed
 from trafficgym.core.claims import STALE, asking_distance
 from trafficgym.core.crew import LOOKING, first_part, next_part
 from trafficgym.core.drive import BUMPER
@@ -13,6 +13,7 @@ from trafficgym.core.jit import kernel
 from trafficgym.core.lane_change import change_line
 from trafficgym.core.model import DIVERGE, FAR, NEVER, SWING
 from trafficgym.core.places import front, is_clear_from, line_of, rear
+from trafficgym.core.queues import handover
 from trafficgym.core.state import ARRIVE, GAP, GRANTED, LIGHT, NO_EXIT, Place, State
 from trafficgym.core.yielding import goes_first
 
@@ -41,7 +42,7 @@ def _look(s: State, v: int) -> None:
     s.stop_at[v] = s.wall[v] = s.cap[v] = FAR
     s.firm[v] = min(1.25 * car.decel, EMERGENCY)
     here = s.places[car.here]
-    alarm = here.origin + s.model.segments[here.segment].length
+    alarm = here.origin + min(s.model.segments[here.segment].length, handover(s, here.segment))
     if car.rear != car.here:
         hindmost = s.places[car.rear]
         alarm = min(alarm, hindmost.origin + s.model.segments[hindmost.segment].clear + car.length)
@@ -101,7 +102,7 @@ def _set_speed(s: State, v: int) -> None:
             else:
                 s.alarm[v] = min(s.alarm[v], start)
         p = place.onward
-    top = max(top - car.dawdle, 0.75 * top)
+    top = cruising_speed(top, car.dawdle)
     s.top[v], s.pace[v] = top, 1.0 / top
 
 

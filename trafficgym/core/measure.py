@@ -4,6 +4,7 @@ from trafficgym.core.idm import real
 from trafficgym.core.jit import kernel
 from trafficgym.core.panel import DISTANT, MIDDLE, NEAR, OUTER, UPSTREAM, Measure, Panel
 from trafficgym.core.places import step_of
+from trafficgym.core.queues import line_up, unbooked
 from trafficgym.core.state import WAITING_SPEED, State
 
 
@@ -67,8 +68,30 @@ def measure(s: State) -> None:
         row.starved = max(row.starved, waited)
         delay = real(s.tick - car.lane_tick) * s.dt - (s.x[v] - car.mark) / car.desired
         panel.measures[car.delayed_by].delay += delay
+    for lane in range(len(s.queues)):
+        if s.queues[lane].count:
+            _measure_riders(s, lane)
     for i in range(s.entrance_count):
         lane = s.entrances[i]
         trip = s.live[lane].first_waiting
         row = panel.measures[step_of(s, s.records[trip].leg, lane).charged_to]
         row.starved = max(row.starved, real(s.tick - s.trips[trip].tick) * s.dt)
+
+
+@kernel
+def _measure_riders(s: State, lane: int) -> None:
+    line_up(s, lane)
+    segment, t = s.model.segments[lane], s.queues[lane].head
+    while t >= 0:
+        rider, step = s.riders[t], step_of(s, s.records[t].leg, lane)
+        free_time, more = unbooked(s, rider)
+        waited, distance = real(rider.waited + more) * s.dt, step.to_line - rider.position
+        if step.seen_by:
+            sense(s.panel, step.seen_by, segment.is_gate, distance, rider.speed, waited)
+        if not segment.is_gate:
+            sense_exit(s.panel, segment.sensor, rider.speed)
+        row = s.panel.measures[step.charged_to]
+        row.waited += more
+        row.starved = max(row.starved, waited)
+        row.delay += real(s.tick - rider.since) * s.dt - free_time
+        t = rider.behind

@@ -6,6 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from trafficgym.core.jit import entry
+from trafficgym.core.measure import measure
+from trafficgym.core.queues import settle_riders
+from trafficgym.core.state import State
 from trafficgym.core.world import World
 
 
@@ -47,9 +51,22 @@ class Trips(NamedTuple):
     approach_time: NDArray[np.float64]  # NaN if it was never on a signalled lane
 
 
+class SignalDelay(NamedTuple):
+    passed: int
+    delay: float  # vehicle-seconds, with those of vehicles that are still to pass
+
+
+def _with_riders_booked(state: State) -> State:
+    """On a copy, so that looking changes nothing."""
+    if state.riding:
+        state = state.copy()
+        settle_riders(state)
+    return state
+
+
 def trips_of(world: World) -> Trips:
     """The records, with what running and queued vehicles have not booked yet."""
-    state, dt = world.state, world.setup.dt
+    state, dt = _with_riders_booked(world.state), world.setup.dt
     tick, depart = state.tick, world.schedule.departures.time
     due = int(np.searchsorted(depart, tick * dt - 1e-6 * dt))
     depart, records = depart[:due], state.records[:due]
@@ -115,7 +132,7 @@ def metrics_of(world: World) -> Metrics:
     return summarise(
         trips_of(world),
         world.setup.map.gates * state.tick * world.setup.dt,
-        running=state.count,
+        running=world.running,
         lane_changes=state.lane_changes,
         deadlocks_broken=state.deadlocks_broken,
         collisions=state.collisions,
@@ -126,7 +143,7 @@ def metrics_of(world: World) -> Metrics:
 
 def longest_waits(world: World) -> dict[str, float]:
     """By signalled lane, the most that anyone has waited for it, unfinished waits included."""
-    state, map = world.state, world.setup.map
+    state, map = _with_riders_booked(world.state), world.setup.map
     longest = state.ledgers["longest"].copy()
     slots = slice(1, state.count + 1)
     np.maximum.at(longest, state.vehicles["charged_to"][slots], state.waited[slots])
@@ -139,3 +156,17 @@ def longest_waits(world: World) -> dict[str, float]:
         longest, state.steps["charged_to"][steps], state.tick - state.trips["tick"][first]
     )
     return map.by_gate(longest * world.setup.dt)
+
+
+def signal_delays(world: World) -> dict[str, SignalDelay]:
+    _measure(world.state)
+    measures, found = world.state.panel.measures, {}
+    for view in world.setup.signals:
+        rows = measures[view.first_sensor : view.first_sensor + len(view.lanes)]
+        found[view.id] = SignalDelay(int(rows["passed"].sum()), float(rows["delay"].sum()))
+    return found
+
+
+@entry
+def _measure(s: State) -> None:
+    measure(s)

@@ -1,9 +1,12 @@
-"""What follows from moving: fronts cross into new segments, rears leave old ones, trips end."""
+"""What follows from moving: fronts cross into new segments, rears leave old ones, and vehicles
+arrive or pass into the queue model."""
 
 from trafficgym.core.accounts import aim, pass_signal, settle
+from trafficgym.core.heap import pop, push
 from trafficgym.core.jit import flagged, kernel
 from trafficgym.core.lane_change import plan_pondering
-from trafficgym.core.places import release, wake, wake_behind
+from trafficgym.core.places import needs_exit, next_in_line, release, wake, wake_behind
+from trafficgym.core.queues import board, is_coarse, may_board
 from trafficgym.core.state import ARRIVE, State
 
 REBASE = 4096.0  # m: an odometer is turned back here, before single precision gets coarse
@@ -14,19 +17,22 @@ def progress(s: State) -> None:
     """Leaves the vehicles that need attention in the next tick awake."""
     for v in flagged(s.is_alert, 0, s.count + 1):
         wake(s, v)
-    arrivals = 0
     for i in range(s.awake_count):
         v = s.awake[i]
-        if _move_on(s, v):
-            s.heap[arrivals] = s.vehicles[v].trip
-            arrivals += 1
-    for i in range(arrivals):
-        _arrive(s, s.records[s.heap[i]].slot)
+        _move_on(s, v)
+        if _has_arrived(s, v) or (len(s.queues) > 0 and may_board(s, v)):
+            push(s, 0, s.vehicles[v].trip)
+    while s.heap_size:
+        v = s.records[pop(s)].slot
+        if _has_arrived(s, v):
+            _arrive(s, v)
+        else:
+            board(s, v)
+        _remove(s, v)
 
 
 @kernel
-def _move_on(s: State, v: int) -> bool:
-    """Returns whether the trip is over."""
+def _move_on(s: State, v: int) -> None:
     car, x = s.vehicles[v], s.x[v]
     if car.shadow != 0 and s.tick >= car.change_end:
         release(s, car.shadow)
@@ -50,9 +56,14 @@ def _move_on(s: State, v: int) -> bool:
         car.rear = onward
         s.places[onward].previous = 0
         wake_behind(s, onward)  # who has had no need to watch it there until now
-    segment = s.model.segments[here.segment]
     if here.origin > REBASE:
         _rebase(s, v)
+
+
+@kernel
+def _has_arrived(s: State, v: int) -> bool:
+    here = s.places[s.vehicles[v].here]
+    segment = s.model.segments[here.segment]
     return (
         not segment.is_connector and here.exit == ARRIVE and s.x[v] >= here.origin + segment.length
     )
@@ -82,12 +93,20 @@ def _arrive(s: State, v: int) -> None:
     settle(s, v, end)
     overshoot = min((s.x[v] - end) / max(s.speed[v], 0.01), 0.999 * s.dt)
     record.arrived = s.tick * s.panel.wiring.dt - overshoot
-    record.slot = 0
+
+
+@kernel
+def _remove(s: State, v: int) -> None:
+    car = s.vehicles[v]
+    s.records[car.trip].slot = 0
     if car.shadow:
         release(s, car.shadow)
     p = car.rear
     while p:
-        onward = s.places[p].onward
+        place = s.places[p]
+        onward = place.onward
+        if is_coarse(s, place.segment) and needs_exit(place):
+            wake(s, s.places[next_in_line(s, place.behind)].vehicle)
         release(s, p)
         p = onward
     s.awake_count -= 1
@@ -124,15 +143,15 @@ def _move_slot(s: State, old: int, v: int) -> None:
     if car.listed:
         s.awake[car.listed - 1] = v
     if car.shadow:
-        _hand_over(s, car.shadow, old, v)
+        _pass_place(s, car.shadow, old, v)
     p = car.rear
     while p:
-        _hand_over(s, p, old, v)
+        _pass_place(s, p, old, v)
         p = s.places[p].onward
 
 
 @kernel
-def _hand_over(s: State, p: int, old: int, v: int) -> None:
+def _pass_place(s: State, p: int, old: int, v: int) -> None:
     s.places[p].vehicle = v
     follower = s.places[s.places[p].behind].vehicle
     if s.leader[follower] == old:

@@ -6,7 +6,7 @@ from trafficgym.core.accounts import aim, settle
 from trafficgym.core.draws import TASTE, uniform
 from trafficgym.core.heap import pop, push
 from trafficgym.core.idm import can_stop, reach, real
-from trafficgym.core.jit import kernel
+from trafficgym.core.jit import kernel, subroutine
 from trafficgym.core.lane_change import has_time, plan_pondering
 from trafficgym.core.lane_plan import plan_route
 from trafficgym.core.model import FAR, NEVER
@@ -139,7 +139,7 @@ def _is_drivable(s: State, leg: int, lane: int) -> bool:
     return False
 
 
-@kernel
+@subroutine
 def better_route(s: State, trip: int, leg: int, lane: int, is_forced: bool) -> int:
     """The first leg of a better route from the same road, or `leg` itself, or SPARE."""
     if s.legs[leg].remaining == 0 or not (is_forced or _is_congested(s, leg)):

@@ -164,8 +164,8 @@ class Trip(Row):
 class Record(Row):
     """What has become of a trip. Ticks, unless said."""
 
-    slot: int  # 0 unless it is running
-    leg: int
+    slot: int  # 0 unless it is running in detail
+    leg: int  # until it enters, and while it is a rider
     next_waiting: int
     entered: int  # 1 + the tick; 0 until then
     arrived: Double  # s; 0 until then
@@ -186,6 +186,49 @@ class Ledger(Row):
     backlog: int
     passed: int
     longest: int
+
+
+class Queue(Row):
+    """One lane in the queue model; see `queues`."""
+
+    handover: float  # where detailed vehicles become riders; FAR if the lane is detailed
+    was_coarse: bool  # before the area was last moved
+    is_halted: bool  # its first rider has had to stop
+    count: int
+    head: int  # trips
+    tail: int
+    started: int  # the ticks at which it last moved off, and at which its light last shut
+    shut: int
+    lag: float  # s that the next rider still loses by that start
+    free_at: Double  # when the next may leave, and when the next may enter
+    entry_at: Double
+    visit: Long
+
+
+class Rider(Row):
+    """A trip while it is in the queue model."""
+
+    ready: Double  # when it is at its goal, if nothing holds it up
+    goal: float
+    cruise: float  # its speed on this lane
+    lane: int
+    behind: int  # a trip, or -1
+    since: int  # the tick at which its accounts were last settled
+    free_left: float  # s of free time from then to its goal
+    waited: int  # ticks since it last passed a signal
+    position: float  # estimates, made on request
+    speed: float
+    space: float
+    length: float
+    min_gap: float
+    headway: float
+    accel: float
+    decel: float
+    max_speed: float
+    speed_factor: float
+    dawdle: float
+    route_tick: int
+    reroutes: bool
 
 
 class State(Struct):
@@ -258,6 +301,13 @@ class State(Struct):
     steps_used: int
     owns_routes: bool
     ledgers: Table[Ledger]
+
+    queues: Table[Queue]  # by lane, as are the next two; empty while everything is detailed
+    queue_tick: Ints  # when its first rider next needs attention
+    is_called: Bytes
+    riders: Table[Rider]  # by trip
+    riding: int
+    returning: int  # riders who may need a slot in this tick
 
     helpers: int  # other threads; see `crew`
     board: Longs

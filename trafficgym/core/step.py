@@ -8,9 +8,11 @@ from trafficgym.core.insertion import insert, queue_due_trips
 from trafficgym.core.jit import kernel
 from trafficgym.core.lane_change import change_lanes
 from trafficgym.core.lookahead import look_around
+from trafficgym.core.mesoscopic import call_queues, serve_queues, show_queue
 from trafficgym.core.model import YELLOW, YIELD
 from trafficgym.core.places import next_in_line, wake
 from trafficgym.core.progress import progress
+from trafficgym.core.queues import is_coarse
 from trafficgym.core.routing import reroute, update_costs
 from trafficgym.core.signals import update_lights
 from trafficgym.core.state import NEEDS_LEGS, NEEDS_PLACES, NEEDS_SLOTS, READY, State
@@ -22,16 +24,18 @@ SPARE_SLOTS = 65  # beyond the last vehicle: flags are read 64 at a time
 def step(s: State) -> int:
     """Returns READY, or what Python must supply before the same tick is tried again."""
     if not s.is_granting:
-        if not (queue_due_trips(s) and reroute(s)):
+        if not (queue_due_trips(s) and reroute(s) and call_queues(s)):
             return NEEDS_LEGS
-        if s.count + s.entrance_count + SPARE_SLOTS > len(s.x):
+        newcomers = s.entrance_count + s.returning
+        if s.count + newcomers + SPARE_SLOTS > len(s.x):
             return NEEDS_SLOTS
-        if s.count + 2 * s.entrance_count > s.spare_places:
+        if s.count + 2 * newcomers > s.spare_places:
             return NEEDS_PLACES
         if s.tick >= s.panel.due or s.tick == 0:
             update_lights(s.panel)
             show_lights(s)
         change_lanes(s)
+        serve_queues(s)
         insert(s)
         gather_requests(s)
     s.is_granting = not grant_requests(s)
@@ -63,6 +67,8 @@ def show_lights(s: State) -> None:
             c = panel.wiring.connectors[i]
             connector, live = s.model.segments[c], s.live[c]
             before, live.colour = live.colour, panel.colours[connector.link]
+            if is_coarse(s, connector.source):
+                show_queue(s, connector.source, before, live.colour)
             if before <= YELLOW < live.colour:
                 wake(s, s.places[next_in_line(s, s.live[connector.source].head)].vehicle)
             elif live.colour < min(before, YIELD):

@@ -3,6 +3,7 @@
 from trafficgym.core.idm import real
 from trafficgym.core.jit import Bytes, Longs, Row, Struct, Table, entry, kernel
 from trafficgym.core.places import front, rear
+from trafficgym.core.queues import line_up
 from trafficgym.core.state import State
 
 
@@ -31,10 +32,23 @@ def _lateral_offset(s: State, v: int) -> float:
     return car.lateral * (1.0 - done * done * (3.0 - 2.0 * done))
 
 
+@kernel
+def _add_riders(s: State, lane: int, tape: Tape) -> None:
+    line_up(s, lane)
+    t = s.queues[lane].head
+    for _ in range(s.queues[lane].count):
+        rider, sample = s.riders[t], tape.samples[tape.used]
+        sample.trip, sample.speed, sample.d = t, rider.speed, 0.0
+        sample.segment = sample.rear_segment = lane
+        sample.s, sample.rear_s = rider.position, rider.position - rider.length
+        tape.used += 1
+        t = rider.behind
+
+
 @entry
 def add_frame(s: State, tape: Tape) -> bool:
-    """Returns False, having done nothing, if the tape is full."""
-    if tape.frames == len(tape.ends) or tape.used + s.count > len(tape.samples):
+    """Returns False, having done nothing, if the tape is full. Riders come last."""
+    if tape.frames == len(tape.ends) or tape.used + s.count + s.riding > len(tape.samples):
         return False
     for v in range(1, s.count + 1):
         car, sample = s.vehicles[v], tape.samples[tape.used + v - 1]
@@ -49,6 +63,8 @@ def add_frame(s: State, tape: Tape) -> bool:
     for link in range(links):
         tape.colours[tape.frames * links + link] = s.panel.colours[link]
     tape.used += s.count
+    for lane in range(len(s.queues)):
+        _add_riders(s, lane, tape)
     tape.ends[tape.frames] = tape.used
     tape.frames += 1
     return True

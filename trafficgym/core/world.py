@@ -11,16 +11,19 @@ import numpy as np
 
 from trafficgym.core import compaction
 from trafficgym.core.build import blank
+from trafficgym.core.build.area import handovers
 from trafficgym.core.build.map import Map
 from trafficgym.core.build.routes import Schedule
 from trafficgym.core.build.wiring import WiringBuilder, ticks
 from trafficgym.core.incidents import disturb
 from trafficgym.core.jit import enlarged
 from trafficgym.core.lane_plan import plan_routes
+from trafficgym.core.mesoscopic import redraw
 from trafficgym.core.model import FAR, NEVER
 from trafficgym.core.signals import show_interval
-from trafficgym.core.state import NEEDS_LEGS, NEEDS_PLACES, NEEDS_SLOTS, Record, State
+from trafficgym.core.state import NEEDS_LEGS, NEEDS_PLACES, NEEDS_SLOTS, State
 from trafficgym.scenario.departures import Timetable
+from trafficgym.scenario.detail import Detail
 from trafficgym.scenario.errors import is_real, is_whole
 from trafficgym.scenario.incidents import Incident
 from trafficgym.scenario.protocol import Protocol
@@ -56,6 +59,15 @@ class Setup:
         self.is_large = scenario.expected_vehicles > compaction.WORTHWHILE
         self._is_random = Timetable.of(scenario).is_random or variation != UNVARIED
         self._schedule: Schedule | None = None
+        self.detail: Detail | None = None
+        self.controlled: Sequence[str] = ()  # the signals that agents control
+
+    def start_with(self, detail: Detail | None, controlled: Sequence[str] = ()) -> None:
+        """Give every episode a detailed area to begin with."""
+        self.controlled = controlled
+        if detail is not None:
+            self.detail = detail.around(controlled)
+            blank.add_queues(self.blank, handovers(self.map, self.detail))
 
     @cached_property
     def _fingerprint(self) -> bytes:
@@ -114,8 +126,8 @@ class World:
         self.schedule = self.setup.schedule(checked_seed(seed))
         state.assign(self.setup.blank)
         state.seed = state.panel.seed = seed
-        state.trips = self.schedule.trips  # type: ignore[assignment]
-        state.records = Record.zeros(len(self.schedule.trips))
+        self._take_trips()
+        self.detail = self.setup.detail
         self.incidents: tuple[Incident, ...] = self.setup.scenario.incidents
         self._active: tuple[Incident, ...] = ()
         self._watchers = ()
@@ -130,7 +142,7 @@ class World:
         self.state.assign(other.state)
         self.state.owns_routes = False  # only the world that made a table may append to it
         self.schedule, self.incidents, self._active = other.schedule, other.incidents, other._active
-        self._watchers = ()
+        self.detail, self._watchers = other.detail, ()
         self.state.pause = self._next_event = other._next_event
 
     def copy(self) -> Self:
@@ -143,7 +155,7 @@ class World:
         """Supply what a run came back for. The blank state grows too, for later episodes."""
         state, empty = self.state, self.setup.blank
         if need == NEEDS_SLOTS:
-            slots = (state.count + state.entrance_count) * 3 // 2 + 128
+            slots = (state.count + state.entrance_count + state.returning) * 3 // 2 + 128
             for each in (state, empty):
                 blank.resize_slots(each, max(slots, len(each.x)))
         elif need == NEEDS_PLACES:
@@ -203,24 +215,49 @@ class World:
         state = self.state
         self._catch_up()
         self.schedule = self.schedule.with_trip(id, trip, state.next_trip, state.tick)
-        state.trips = self.schedule.trips  # type: ignore[assignment]
-        state.records = enlarged(state.records, len(state.trips))  # those not yet due are all blank
+        self._take_trips()
 
     def show_phase(self, signal: int, phase: int) -> None:
         """Show a step of a signal's programme at once, with no transition."""
         show_interval(self.state.panel, signal, phase)
 
     def slot_of(self, vehicle: str) -> int:
-        """0 unless it is running."""
+        """0 unless it is running in detail."""
         trip = self.schedule.trip_of.get(vehicle)
         return 0 if trip is None else int(self.state.records["slot"][trip])
+
+    @property
+    def running(self) -> int:
+        return self.state.count + self.state.riding
+
+    def set_detail(self, detail: Detail | None) -> None:
+        self._draw_area(detail and detail.around(self.setup.controlled))
+
+    def _draw_area(self, detail: Detail | None) -> None:
+        """A blocked lane is always detailed: a queue could not go round the obstacle."""
+        state, map = self.state, self.setup.map
+        if detail is None and not len(state.queues):
+            return
+        area = handovers(map, detail, np.flatnonzero(state.live["blocked_at"] < FAR))
+        if not len(state.queues):
+            blank.add_queues(state, area)
+            self._take_trips()
+        self.detail, state.queues["handover"][:], state.panel.measured = detail, area, -1
+        redraw(state)
+
+    def _take_trips(self) -> None:
+        """The rows of trips that are not yet due are all blank."""
+        state, count = self.state, len(self.schedule.trips)
+        state.trips = self.schedule.trips  # type: ignore[assignment]
+        state.records = enlarged(state.records, count)
+        if len(state.queues):
+            state.riders = enlarged(state.riders, count)
 
     def _catch_up(self) -> None:
         state, dt = self.state, self.setup.dt
         while state.tick >= ticks(self.schedule.end, dt):
             self.schedule = self.schedule.extended()
-            state.trips = self.schedule.trips  # type: ignore[assignment]
-            state.records = enlarged(state.records, len(state.trips))
+            self._take_trips()
         spans = [(ticks(i.begin, dt), ticks(i.end, dt), i) for i in self.incidents]
         changes = [tick for begin, end, _ in spans for tick in (begin, end) if tick > state.tick]
         if self.setup.is_large:
@@ -270,3 +307,4 @@ class World:
         state.closures = int(loads["is_closed"].sum())
         state.tracks_costs = True
         disturb(state, state.closures > 0)
+        self._draw_area(self.detail)

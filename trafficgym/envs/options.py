@@ -13,6 +13,7 @@ from trafficgym.envs.readings import Readings
 from trafficgym.envs.reward import REWARDS
 from trafficgym.plugins import OBSERVATIONS as OWN_OBSERVATIONS
 from trafficgym.plugins import REWARDS as OWN_REWARDS
+from trafficgym.scenario.detail import Detail, detail_of
 from trafficgym.scenario.errors import out_of_range
 from trafficgym.scenario.protocol import Protocol, protocol_of
 from trafficgym.scenario.variation import Variation
@@ -46,6 +47,7 @@ class Options:
     demand: tuple[float, float] = (1.0, 1.0)
     jitter: float = 0.0
     drivers: bool | tuple[float, float, float] = False
+    detail: Detail | None = None
     backend: str = "trafficgym"
 
     def __post_init__(self) -> None:
@@ -64,6 +66,8 @@ class Options:
             )
         if isinstance(self.signals, str):
             problems.append(f"signals is {self.signals!r}, expected a list of ids")
+        if detail_of(self.detail) and self.backend != "trafficgym":
+            problems.append(f"the {self.backend} backend has no levels of detail")
         if problems:
             raise ValueError("; ".join(problems))
 

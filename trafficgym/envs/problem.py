@@ -14,6 +14,7 @@ from trafficgym.envs.layout import Layout, Shape
 from trafficgym.envs.options import Options
 from trafficgym.envs.reward import REWARDS, WAITING
 from trafficgym.envs.tables import Entry, Sheet, Task
+from trafficgym.scenario.detail import detail_of
 from trafficgym.scenario.errors import ScenarioError
 from trafficgym.scenario.scenario import Scenario
 
@@ -36,6 +37,7 @@ class Problem:
             for view in self.views
         ]
         install(setup, options.background, self.agents)
+        setup.start_with(detail_of(options.detail), [view.id for view in self.views])
 
     def _choose_agents(self, ids: Sequence[str] | None) -> list[int]:
         setup = self.setup

@@ -46,7 +46,7 @@ class SignalsEnv(Adapter, ParallelEnv):
         choices = dict(zip(self.possible_agents, self.batch.arrays.choices.tolist(), strict=True))
         self.observation_spaces = {id: space for id, (space, _, _) in spaces.items()}
         self.observation_labels = {id: labels for id, (_, labels, _) in spaces.items()}
-        self.action_spaces = {id: Discrete(size) for id, size in choices.items()}
+        self.action_spaces: dict[str, Any] = {id: Discrete(size) for id, size in choices.items()}
         self._slices = {id: at for id, (_, _, at) in spaces.items()}
         width = self.batch.arrays.width
         self._masks = {

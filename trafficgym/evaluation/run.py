@@ -13,6 +13,7 @@ from trafficgym.envs.options import Options
 from trafficgym.evaluation.contenders import Baseline, Contender, common_rules, contender
 from trafficgym.evaluation.results import NORMAL, Evaluation, Result
 from trafficgym.formats import Source, load
+from trafficgym.scenario.detail import detail_of
 from trafficgym.scenario.errors import is_whole
 from trafficgym.scenario.incidents import Incident
 from trafficgym.scenario.protocol import Protocol
@@ -47,6 +48,9 @@ def evaluate(
         raise ValueError("expected at least one seed and one controller")
     options = common_rules(contenders, protocol) | options
     Options(**options).rules  # noqa: B018  (raises now if any of them is wrong)
+    if detail := detail_of(options.get("detail")):  # baselines control no signal, but need the same
+        controlled = options.get("signals") or [signal.id for signal in scenario.network.signals]
+        options["detail"] = detail.around(controlled)
     if tune:
         contenders = [tuned(each, scenario, options) for each in contenders]
     contenders = _named_apart(contenders)

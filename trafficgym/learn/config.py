@@ -26,7 +26,8 @@ EnvConfig: Any = msgspec.defstruct(
     ],
     forbid_unknown_fields=True,
 )
-TRAINING_ONLY = ("demand", "jitter", "drivers", "duration", "sensor_noise")  # off when evaluating
+# These are off when a run is validated or evaluated.
+TRAINING_ONLY = ("demand", "jitter", "drivers", "duration", "sensor_noise", "detail")
 
 
 class Config(Struct, forbid_unknown_fields=True):

@@ -9,16 +9,26 @@ from trafficgym.core import crew, gridlock
 from trafficgym.core.build.map import Map
 from trafficgym.core.build.routes import Routes
 from trafficgym.core.jit import enlarged
-from trafficgym.core.model import FAR, GO
+from trafficgym.core.model import FAR, GO, NEVER
 from trafficgym.core.panel import Light, Measure, Panel, Wiring
-from trafficgym.core.state import Ledger, Live, Place, Record, RoadLoad, State, Vehicle
+from trafficgym.core.state import (
+    Ledger,
+    Live,
+    Place,
+    Queue,
+    Record,
+    Rider,
+    RoadLoad,
+    State,
+    Vehicle,
+)
 from trafficgym.scenario.scenario import Scenario
 from trafficgym.scenario.signals import LETTERS
 
 BY_SLOT = (
     "x speed waited leader offset stop_at wall cap top pace accel firm headway min_gap braking "
     "alarm wake_tick ponder_tick lead_x lead_speed still_at still_since is_alert "
-    "is_pondering vehicles awake ring ring_segments"
+    "is_pondering vehicles awake"
 ).split()
 
 
@@ -65,7 +75,9 @@ def blank_state(scenario: Scenario, panel: Panel) -> State:
         places=Place.zeros(1),
         places_used=1,
         next_patrol=round(gridlock.PERIOD / dt),
-        heap=[],
+        riders=Rider.zeros(0),
+        queues=Queue.zeros(0),
+        **{name: [] for name in ("heap", "ring", "ring_segments", "queue_tick", "is_called")},
         board=np.zeros(crew.BOARD),
         **{name: Vehicle.zeros(0) if name == "vehicles" else [] for name in BY_SLOT},
     )
@@ -85,7 +97,18 @@ def resize_slots(state: State, slots: int) -> None:
     slots = -(-slots // 64) * 64
     for name in BY_SLOT:
         setattr(state, name, enlarged(getattr(state, name), slots))
-    state.heap = enlarged(state.heap, slots + 2 * len(state.model.turns))
+    members = slots + len(state.queues)
+    state.ring, state.ring_segments = (
+        enlarged(a, members) for a in (state.ring, state.ring_segments)
+    )
+    state.heap = enlarged(state.heap, members + 2 * len(state.model.turns))
+
+
+def add_queues(state: State, handovers: NDArray[np.float32]) -> None:
+    state.queues = Queue.table(handover=handovers, was_coarse=handovers < FAR, shut=-NEVER)
+    state.queue_tick = np.full(len(handovers), NEVER)
+    state.is_called = np.zeros(-(-len(handovers) // 64) * 64, np.uint8)
+    resize_slots(state, len(state.x))
 
 
 def resize_places(state: State, places: int) -> None:

@@ -1,6 +1,6 @@
 """The thin layer over Numba that every kernel is written on: records, columns, decorators."""
 
-from trafficgym.core.jit.compile import entry, kernel
+from trafficgym.core.jit.compile import entry, kernel, subroutine
 from trafficgym.core.jit.intrinsics import atomic_add, atomic_read, atomic_swap, flagged, prefetch
 from trafficgym.core.jit.records import (
     Bytes,
@@ -39,4 +39,5 @@ __all__ = [
     "flagged",
     "kernel",
     "prefetch",
+    "subroutine",
 ]

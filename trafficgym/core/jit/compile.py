@@ -101,7 +101,16 @@ class _EntryCompiler(_HelperCompiler):
 
 
 def kernel(function: F) -> F:
-    """Make `function` callable from compiled code."""
+    """Make `function` callable from compiled code, which inlines it."""
+    return _helper(function, is_inlined=True)
+
+
+def subroutine(function: F) -> F:
+    """A kernel that is too large, and called too seldom, to be compiled into every caller."""
+    return _helper(function, is_inlined=False)
+
+
+def _helper(function: F, is_inlined: bool) -> F:
     signature = _signature(function)
 
     @functools.cache
@@ -110,7 +119,7 @@ def kernel(function: F) -> F:
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
         flags.nrt = False
         flags.error_model = "numpy"
-        flags.forceinline = True
+        flags.forceinline = is_inlined
         return compiler.compile_extra(
             cpu_target.typing_context,
             cpu_target.target_context,

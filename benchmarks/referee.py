@@ -75,7 +75,7 @@ class Referee:
         return on, on
 
     def look(self) -> Vehicles:
-        cars = self.sim.vehicles()
+        cars = self.sim.vehicles(detailed_only=True)
         for a, b, depth in overlaps(cars):
             (on_a, near_a), (on_b, near_b) = self._places(cars, a), self._places(cars, b)
             if on_a & near_b or on_b & near_a:  # else two roads are drawn across each other

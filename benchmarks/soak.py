@@ -27,34 +27,36 @@ from trafficgym.scenario.town import town
 
 STEPS = (0.05, 0.1, 0.2, 0.25, 0.3, 0.5, 0.5, 0.5, 0.5, 0.75, 1.0, 1.0)
 LOOKS, CLOSE_LOOKS = 20, 40  # spread over an episode; and one step apart
-DATA_EVERY, TWIN_EVERY = 10, 25  # episodes
+DATA_EVERY, TWIN_EVERY, QUEUES_EVERY, CITY_EVERY = 10, 25, 7, 50  # episodes
+SAME_TOWN = 5  # episodes: to build a town takes longer than to run it
+CITY = "grid-8x8"  # large enough for threads inside one simulation
 
 
 @functools.cache
-def _named(source: str | Path) -> Scenario:
+def _named(source: str | Path, duration: float) -> Scenario:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", trafficgym.ScenarioWarning)
-        return trafficgym.load(source)
+        return trafficgym.load(source).until(duration)
+
+
+@functools.lru_cache(2)
+def _town(seed: int, duration: float) -> Scenario:
+    return town(seed, signalled=0.6).until(duration)
 
 
 def scenario_of(episode: int, duration: float) -> Scenario:
     """Its demand ends after `duration`, so that it can drain."""
+    if episode % CITY_EVERY == 5:
+        return _named(CITY, duration).scale_demand(2)
     if episode % DATA_EVERY:
-        scenario = town(episode, signalled=0.6)
-    else:
-        sources = [
-            *sorted(DATA.glob("cityflow/*")),
-            *sorted(DATA.glob("sumo/*")),
-            *GENERATORS,
-            "grid-3x3",
-        ]
-        sources.remove("ring")  # its vehicles never leave
-        scenario = _named(sources[episode // DATA_EVERY % len(sources)])
-    return scenario.until(duration)
+        return _town(episode // SAME_TOWN, duration)
+    sources = [*sorted(DATA.glob("cityflow/*")), *sorted(DATA.glob("sumo/*")), *GENERATORS]
+    sources[sources.index("ring")] = "grid-3x3"  # the ring's vehicles never leave
+    return _named(sources[episode // DATA_EVERY % len(sources)], duration)
 
 
 def _incident(sim: trafficgym.Simulation, rng: np.random.Generator) -> None:
-    network, cars, duration = sim.scenario.network, sim.vehicles(), rng.uniform(10, 120)
+    network, cars, duration = sim.scenario.network, sim.vehicles(True), rng.uniform(10, 120)
     road = network.roads[rng.integers(len(network.roads))]
     match rng.integers(4):
         case 0 if len(cars):
@@ -66,6 +68,11 @@ def _incident(sim: trafficgym.Simulation, rng: np.random.Generator) -> None:
             sim.close_road(road.id, duration)
         case _:
             sim.set_speed_limit(road.id, rng.uniform(2, 25), duration)
+
+
+def _move_area(sim: trafficgym.Simulation, rng: np.random.Generator) -> None:
+    signals = [signal.id for signal in sim.scenario.network.signals if rng.random() < 0.4]
+    sim.set_detail(None if rng.random() < 0.2 else trafficgym.Detail(tuple(signals)))
 
 
 def start(episode: int) -> tuple[trafficgym.Simulation, np.random.Generator, float]:
@@ -83,6 +90,8 @@ def run_episode(episode: int) -> tuple[Referee, trafficgym.Simulation]:
         sim.run(duration / LOOKS)
         if rng.random() < 0.15:
             _incident(sim, rng)
+        if episode % QUEUES_EVERY == 3 and rng.random() < 0.3:
+            _move_area(sim, rng)
         referee.look()
         for _ in range(CLOSE_LOOKS if look == close_at else 0):
             sim.step()
@@ -92,18 +101,19 @@ def run_episode(episode: int) -> tuple[Referee, trafficgym.Simulation]:
     sim.run(60)
     ahead = sim.metrics()
     sim.restore(saved)
+    sim.threads = 2
     sim.run(60)
     if sim.metrics() != ahead:
-        referee.fault("snapshot", "a restored run went another way")
+        referee.fault("snapshot", "a restored run on two threads went another way")
+    sim.threads = 1
     referee.drain()
     state = sim.world.state
     if state.hard_brakes:
         referee.fault(
             "braking", f"the safety bound outranked the braking cap {state.hard_brakes} times"
         )
-    if not state.count and (
-        state.claims.any() or state.live["head"].any() or state.live["booked"].any()
-    ):
+    held = (state.claims, *(state.live[name] for name in ("head", "booked", "load")))
+    if not sim.world.running and any(column.any() for column in held):
         referee.fault("claim", "the network is empty, but something is still held")
     if episode % TWIN_EVERY == 1 and sim.scenario.network.signals:
         _compare_batches(referee, sim.scenario, episode)

@@ -27,6 +27,8 @@ def _centre(name: str, scenario: Scenario, pattern: str, controller: str) -> Ite
     times, delays = [], []
     for detail in (trafficgym.Detail(signals), None):
         sim = trafficgym.Simulation(scenario, controller, detail=detail)
+        sim.run(60)  # compiles
+        sim.metrics()
         times.append(timed(partial(our_hour, sim), least=1))
         delays.append(delay_at(sim, signals))
     work = f"An hour of {name} under `{controller}` with a detailed 3x3 centre, against full detail"

@@ -83,14 +83,14 @@ def _measure_riders(s: State, lane: int) -> None:
     line_up(s, lane)
     segment, t = s.model.segments[lane], s.queues[lane].head
     while t >= 0:
-        rider, step = s.riders[t], step_of(s, s.records[t].leg, lane)
+        rider = s.riders[t]
         free_time, more = unbooked(s, rider)
-        waited, distance = real(rider.waited + more) * s.dt, step.to_line - rider.position
-        if step.seen_by:
-            sense(s.panel, step.seen_by, segment.is_gate, distance, rider.speed, waited)
+        waited, distance = real(rider.waited + more) * s.dt, rider.to_line - rider.position
+        if rider.seen_by:
+            sense(s.panel, rider.seen_by, segment.is_gate, distance, rider.speed, waited)
         if not segment.is_gate:
             sense_exit(s.panel, segment.sensor, rider.speed)
-        row = s.panel.measures[step.charged_to]
+        row = s.panel.measures[rider.charged_to]
         row.waited += more
         row.starved = max(row.starved, waited)
         row.delay += real(s.tick - rider.since) * s.dt - free_time

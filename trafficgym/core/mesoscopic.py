@@ -18,6 +18,7 @@ from trafficgym.core.queues import (
     call_at,
     cruise_on,
     desired_on,
+    has_choice,
     is_coarse,
     join,
     lane_for,
@@ -123,7 +124,8 @@ def _serve(s: State, lane: int) -> None:
 @kernel
 def _is_too_late_to_stop(s: State, lane: int, c: int, moment: Double) -> bool:
     queue = s.queues[lane]
-    speed = ROLLING * min(cruise_on(s, s.riders[queue.head], c), s.riders[queue.head].cruise)
+    rider = s.riders[queue.head]
+    speed = min(cruise_on(s, rider, c), rider.cruise) * (ROLLING if moment > rider.ready else 1.0)
     return not queue.is_halted and moment < queue.shut + speed * (0.5 / FIRM) * s.rate
 
 
@@ -164,7 +166,7 @@ def _cross(s: State, lane: int, c: int, target: int, moment: Double) -> None:
     goal = s.model.segments[target].length if is_coarse(s, target) else rider.length
     move_goal(s, rider, target, goal)
     rider.ready = max(rider.ready, s.tick + 0.001)  # it is not served twice in a tick
-    join(s, t, target, False)
+    join(s, t, target, has_choice(s, target))
 
 
 @entry

@@ -89,7 +89,7 @@ def take_place(s: State, v: int, segment: int, origin: float, leg: int, behind: 
     else:
         live.head = p
     live.load += space_cm(s, v)
-    if not s.model.segments[segment].is_connector:
+    if leg >= 0 and not s.model.segments[segment].is_connector:
         place.exit = step_of(s, leg, segment).exit
     return p
 

@@ -31,16 +31,22 @@ def is_coarse(s: State, lane: int) -> bool:
     return handover(s, lane) < FAR
 
 
+@kernel
+def has_choice(s: State, lane: int) -> bool:
+    """Whether riders may pick their lane on this one's road, and pass each other."""
+    road = s.model.roads[s.model.segments[lane].road]
+    return s.changes_freely and road.lanes > 1 and not road.is_short and is_coarse(s, lane)
+
+
 @subroutine
 def lane_for(s: State, leg: int, lane: int) -> int:
     """The lane that a vehicle coming onto `lane` queues in: the emptiest that its route allows."""
     if not is_coarse(s, lane):
         return lane
     road, best = s.model.roads[s.model.segments[lane].road], lane + step_of(s, leg, lane).shift
-    is_free = s.changes_freely and not road.is_short
     for other in range(road.first_lane, road.first_lane + road.lanes):
         step = step_of(s, leg, other)
-        is_better = is_free and s.live[other].load < s.live[best].load
+        is_better = has_choice(s, lane) and s.live[other].load < s.live[best].load
         if step.shift == 0 and step.exit != NO_EXIT:
             best = other if is_better or step_of(s, leg, best).exit == NO_EXIT else best
     return best
@@ -94,6 +100,8 @@ def join(s: State, t: int, lane: int, overtakes: bool) -> None:
         ahead, behind = -1, queue.head
         while s.riders[behind].ready <= rider.ready:
             ahead, behind = behind, s.riders[behind].behind
+    step = step_of(s, s.records[t].leg, lane)
+    rider.seen_by, rider.to_line, rider.charged_to = step.seen_by, step.to_line, step.charged_to
     rider.lane, rider.behind = lane, behind
     if behind < 0:
         queue.tail = t
@@ -165,11 +173,10 @@ def unbooked(s: State, rider: Rider) -> tuple[float, int]:
 def settle_rider(s: State, t: int) -> None:
     rider = s.riders[t]
     free_time, waited = unbooked(s, rider)
-    sensor = step_of(s, s.records[t].leg, rider.lane).charged_to
     rider.waited += waited
     is_on_gate = s.model.segments[rider.lane].is_gate
-    book_waiting(s, t, sensor, waited, rider.waited, is_on_gate)
-    book_time(s, t, sensor, s.tick - rider.since, free_time, is_on_gate)
+    book_waiting(s, t, rider.charged_to, waited, rider.waited, is_on_gate)
+    book_time(s, t, rider.charged_to, s.tick - rider.since, free_time, is_on_gate)
     rider.since, rider.free_left = s.tick, rider.free_left - free_time
 
 

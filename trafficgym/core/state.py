@@ -44,7 +44,7 @@ class Place(Row):
     behind: int
     onward: int  # this vehicle's places on the next and the last segment
     previous: int
-    leg: int
+    leg: int  # -1 where only its tail lies, before the start of its way
     exit: int  # on a lane: the connector that it will take
     ticket: int  # on a connector: claims pass each conflict in the order of their tickets
     late_ticket: int  # for conflicts beyond the waiting point; NEVER until granted
@@ -216,6 +216,9 @@ class Rider(Row):
     since: int  # the tick at which its accounts were last settled
     free_left: float  # s of free time from then to its goal
     waited: int  # ticks since it last passed a signal
+    seen_by: int  # from its `Step`
+    to_line: float
+    charged_to: int
     position: float  # estimates, made on request
     speed: float
     space: float

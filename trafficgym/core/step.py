@@ -10,6 +10,7 @@ from trafficgym.core.lane_change import change_lanes
 from trafficgym.core.lookahead import look_around
 from trafficgym.core.mesoscopic import call_queues, serve_queues, show_queue
 from trafficgym.core.model import YELLOW, YIELD
+from trafficgym.core.placement import LONGEST_TAIL
 from trafficgym.core.places import next_in_line, wake
 from trafficgym.core.progress import progress
 from trafficgym.core.queues import is_coarse
@@ -29,7 +30,7 @@ def step(s: State) -> int:
         newcomers = s.entrance_count + s.returning
         if s.count + newcomers + SPARE_SLOTS > len(s.x):
             return NEEDS_SLOTS
-        if s.count + 2 * newcomers > s.spare_places:
+        if s.count + (1 + 2 * LONGEST_TAIL) * newcomers > s.spare_places:
             return NEEDS_PLACES
         if s.tick >= s.panel.due or s.tick == 0:
             update_lights(s.panel)

@@ -16,9 +16,9 @@ from trafficgym.scenario.network import Network
 class Detail(Struct, frozen=True, forbid_unknown_fields=True):
     """The junctions of some signals, those within a distance of them, and those in a polygon."""
 
-    signals: tuple[str, ...] | None = None  # None: those that agents control
+    signals: Sequence[str] | None = None  # None: those that agents control
     distance: float = 0.0  # m, in a straight line
-    polygon: tuple[tuple[float, float], ...] = ()
+    polygon: Sequence[tuple[float, float]] = ()
 
     def __post_init__(self) -> None:
         if isinstance(self.signals, str):

@@ -1,6 +1,6 @@
 # One row of docs/results.md.
 scenario: ingolstadt1
-steps: 500000
+steps: 1500000
 validations: 6
 compress_rewards: true
 env: {protocol: resco, reward: delay, starvation: 0.3, drivers: true}

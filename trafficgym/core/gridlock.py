@@ -65,7 +65,7 @@ def _blocker_of_riders(s: State, lane: int) -> int:
     if not is_coarse(s, lane):
         return s.places[s.live[lane].tail].vehicle
     t = s.queues[lane].head
-    c = step_of(s, s.records[t].leg, lane).exit
+    c = s.riders[t].exit
     return _riders_beyond(s, c, s.records[t].leg, s.riders[t].space) if c >= 0 else 0
 
 

@@ -1,11 +1,13 @@
 """Fills the panel's lane measures from the vehicles."""
 
 from trafficgym.core.idm import real
-from trafficgym.core.jit import kernel
+from trafficgym.core.jit import kernel, prefetch
 from trafficgym.core.panel import DISTANT, MIDDLE, NEAR, OUTER, UPSTREAM, Measure, Panel
 from trafficgym.core.places import step_of
 from trafficgym.core.queues import line_up, unbooked
 from trafficgym.core.state import WAITING_SPEED, State
+
+AHEAD = 24  # lanes
 
 
 @kernel
@@ -69,6 +71,7 @@ def measure(s: State) -> None:
         delay = real(s.tick - car.lane_tick) * s.dt - (s.x[v] - car.mark) / car.desired
         panel.measures[car.delayed_by].delay += delay
     for lane in range(len(s.queues)):
+        _expect_riders(s, min(lane + AHEAD, len(s.queues) - 1))
         if s.queues[lane].count:
             _measure_riders(s, lane)
     for i in range(s.entrance_count):
@@ -76,6 +79,17 @@ def measure(s: State) -> None:
         trip = s.live[lane].first_waiting
         row = panel.measures[step_of(s, s.records[trip].leg, lane).charged_to]
         row.starved = max(row.starved, real(s.tick - s.trips[trip].tick) * s.dt)
+
+
+@kernel
+def _expect_riders(s: State, lane: int) -> None:
+    """Riders lie in memory by trip, so a lane's are far apart. Most lanes have three at most."""
+    queue, nearer = s.queues[lane], s.queues[lane - min(lane, AHEAD // 2)]
+    if queue.count:
+        prefetch(s.riders, queue.head, 1)
+        prefetch(s.riders, queue.tail, 1)
+    if nearer.count > 2:
+        prefetch(s.riders, s.riders[nearer.head].behind, 1)
 
 
 @kernel

@@ -9,9 +9,9 @@ import math
 from trafficgym.core.heap import pop, push
 from trafficgym.core.idm import FIRM
 from trafficgym.core.insertion import try_to_return
-from trafficgym.core.jit import Double, entry, flagged, kernel, subroutine
+from trafficgym.core.jit import Double, entry, flagged, kernel, prefetch, subroutine
 from trafficgym.core.model import NEVER, STOP, YELLOW
-from trafficgym.core.places import step_of, wake
+from trafficgym.core.places import wake
 from trafficgym.core.progress import progress
 from trafficgym.core.queues import (
     ROLLING,
@@ -75,7 +75,12 @@ def serve_queues(s: State) -> None:
     """Those who have been ready longest go first, so that streams merge in turn."""
     for lane in flagged(s.is_called, 0, len(s.queues)):
         if s.queue_tick[lane] <= s.tick:
-            push(s, int(s.riders[s.queues[lane].head].ready), lane)
+            t = s.queues[lane].head
+            push(s, int(s.riders[t].ready), lane)
+            prefetch(s.riders, t, 1)
+            prefetch(s.records, t, 1)
+            prefetch(s.live, s.riders[t].exit, 1)
+            prefetch(s.model.segments, s.riders[t].exit, 1)
     while s.heap_size:
         lane = pop(s)
         if is_coarse(s, lane):
@@ -99,8 +104,8 @@ def show_queue(s: State, lane: int, before: int, colour: int) -> None:
 def _serve(s: State, lane: int) -> None:
     queue = s.queues[lane]
     t = queue.head
-    rider, leg = s.riders[t], s.records[t].leg
-    c, moment = step_of(s, leg, lane).exit, max(rider.ready, queue.free_at, s.tick - 1)
+    rider = s.riders[t]
+    c, moment = rider.exit, max(rider.ready, queue.free_at, s.tick - 1)
     if moment > s.tick:
         call_at(s, lane, moment)
     elif c == ARRIVE:
@@ -110,7 +115,7 @@ def _serve(s: State, lane: int) -> None:
     elif s.live[c].colour <= YELLOW and not _is_too_late_to_stop(s, lane, c, moment):
         queue.is_halted, s.queue_tick[lane] = True, NEVER  # the light will call it
     else:
-        target = lane_for(s, leg + 1, s.model.segments[c].target)
+        target = lane_for(s, s.records[t].leg + 1, s.model.segments[c].target)
         moment = max(moment, s.queues[target].entry_at)
         if s.loads[s.model.segments[c].road].is_closed or spills_back(s, target, rider.space):
             queue.is_halted = True

@@ -102,7 +102,7 @@ def join(s: State, t: int, lane: int, overtakes: bool) -> None:
             ahead, behind = behind, s.riders[behind].behind
     step = step_of(s, s.records[t].leg, lane)
     rider.seen_by, rider.to_line, rider.charged_to = step.seen_by, step.to_line, step.charged_to
-    rider.lane, rider.behind = lane, behind
+    rider.exit, rider.lane, rider.behind = step.exit, lane, behind
     if behind < 0:
         queue.tail = t
     if ahead < 0:

@@ -216,7 +216,8 @@ class Rider(Row):
     since: int  # the tick at which its accounts were last settled
     free_left: float  # s of free time from then to its goal
     waited: int  # ticks since it last passed a signal
-    seen_by: int  # from its `Step`
+    exit: int  # this and the next three are from its `Step`
+    seen_by: int
     to_line: float
     charged_to: int
     position: float  # estimates, made on request

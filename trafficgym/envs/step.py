@@ -30,9 +30,9 @@ def _begin(batch: Arrays) -> int:
 def _warm(s: State) -> None:
     """A batch does not fit in the cache, and events read their rows at random: it is faster to
     stream them in first."""
-    prefetch(s.vehicles, s.count + 1)
-    prefetch(s.places, s.places_used)
-    prefetch(s.live, min(len(s.live), 4 * s.count))
+    prefetch(s.vehicles, 0, s.count + 1)
+    prefetch(s.places, 0, s.places_used)
+    prefetch(s.live, 0, min(len(s.live), 4 * s.count))
 
 
 @kernel

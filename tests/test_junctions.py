@@ -184,3 +184,13 @@ def test_a_long_red_is_not_gridlock():
     sim.run(1500)
     assert sim.metrics().longest_wait > 1400
     assert not sim.metrics().gridlocked
+
+
+def test_traffic_sees_a_tail_that_reaches_back_from_a_tiny_first_road():
+    builder = Builder(duration=900)
+    for name, x in zip("ABCD", (0, 150, 154.3, 300), strict=True):
+        builder.junction(name, x, 0, control="all-way-stop" if name == "B" else "priority")
+    builder.road("A", "B").road("B", "C").road("C", "D")
+    builder.flow(["A-B", "B-C", "C-D"], 400).flow(["B-C", "C-D"], 300, drivers="truck", speed=0)
+    sim = refereed(builder.build(), 900)
+    assert sim.metrics().finished == sim.metrics().due > 150

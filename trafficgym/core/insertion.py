@@ -8,7 +8,7 @@ from trafficgym.core.idm import real
 from trafficgym.core.jit import kernel, subroutine
 from trafficgym.core.merging import leader_before
 from trafficgym.core.model import FAR
-from trafficgym.core.placement import FASTEST, start_position, try_to_place
+from trafficgym.core.placement import ANY_SPEED, FASTEST, start_position, try_to_place
 from trafficgym.core.places import (
     find_follower,
     rear,
@@ -134,7 +134,8 @@ def try_to_return(s: State, lane: int) -> bool:
     leader = s.places[leader_before(s, lane, find_follower(s, lane, wanted - rider.length, 0))]
     if leader.vehicle:
         wanted = max(min(wanted, rear(s, leader) - rider.space + rider.length), 0.0)
-    if not try_to_place(s, t, lane, start_position(s, t, lane, wanted), FASTEST):
+    speed = FASTEST if rider.goal == rider.length else ANY_SPEED  # it enters; or the area moved
+    if not try_to_place(s, t, lane, start_position(s, t, lane, wanted), speed):
         return False
     v = s.count
     rider.free_left += (s.x[v] - rider.goal) / desired_on(s, rider, lane)

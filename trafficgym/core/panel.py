@@ -67,7 +67,8 @@ class Wiring(Struct):
     patterns: Bytes
     served: Ints  # movements
     exits: Ints  # sensors
-    connectors: Ints  # segments
+    connectors: Ints  # segments, and the link of each
+    links: Ints
     neighbours: Ints  # signals
     dt: Double
     decision: int  # ticks, as are the next three

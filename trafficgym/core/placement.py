@@ -32,7 +32,7 @@ from trafficgym.core.state import (
 from trafficgym.core.yielding import row_of
 
 KEEPING_UP = 0.9  # of the leader's speed: a trip waits rather than crawl into fast traffic
-FASTEST = -1.0  # in place of a speed: the fastest that is safe
+FASTEST, ANY_SPEED = -1.0, -2.0  # the fastest that is safe; and that, even if it is a crawl
 GENTLE_BRAKING = 2.0  # m/s2 that a departure may cost anyone else
 LONGEST_TAIL = 3  # junctions that a new body may lie across
 
@@ -66,7 +66,7 @@ def try_to_place(s: State, t: int, lane: int, position: float, speed: float) -> 
     s.speed[v] = min(wanted, safe)
     back = position - driver.length
     if (
-        safe < min(wanted, KEEPING_UP * s.speed[leader.vehicle])
+        (speed != ANY_SPEED and safe < min(wanted, KEEPING_UP * s.speed[leader.vehicle]))
         or not followers_cope(s, v, lane, back, follower, GENTLE_BRAKING)
         or not _is_free_behind(s, v, lane, back)
     ):

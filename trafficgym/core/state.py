@@ -289,6 +289,7 @@ class State(Struct):
     free_place: int
     spare_places: int
     live: Table[Live]
+    shown: Bytes  # the colours of the wiring's connectors, again, where they are quick to compare
     claims: Ints  # by junction, the first place that claims it
     tickets: int
     loads: Table[RoadLoad]

@@ -65,16 +65,23 @@ def show_lights(s: State) -> None:
         panel.lights[signal].has_changed = False
         head = panel.wiring.heads[signal]
         for i in range(head.first_connector, head.first_connector + head.connectors):
-            c = panel.wiring.connectors[i]
-            connector, live = s.model.segments[c], s.live[c]
-            before, live.colour = live.colour, panel.colours[connector.link]
-            if is_coarse(s, connector.source):
-                show_queue(s, connector.source, before, live.colour)
-            if before <= YELLOW < live.colour:
-                wake(s, s.places[next_in_line(s, s.live[connector.source].head)].vehicle)
-            elif live.colour < min(before, YIELD):
-                p = live.head
-                while p:
-                    s.vehicles[s.places[p].vehicle].must_recheck = True
-                    wake(s, s.places[p].vehicle)
-                    p = s.places[p].behind
+            colour = panel.colours[panel.wiring.links[i]]
+            if colour != s.shown[i]:
+                s.shown[i] = colour
+                _show_colour(s, panel.wiring.connectors[i], colour)
+
+
+@kernel
+def _show_colour(s: State, c: int, colour: int) -> None:
+    lane, live = s.model.segments[c].source, s.live[c]
+    before, live.colour = live.colour, colour
+    if is_coarse(s, lane):
+        show_queue(s, lane, before, colour)
+    if before <= YELLOW < colour:
+        wake(s, s.places[next_in_line(s, s.live[lane].head)].vehicle)
+    elif colour < min(before, YIELD):
+        p = live.head
+        while p:
+            s.vehicles[s.places[p].vehicle].must_recheck = True
+            wake(s, s.places[p].vehicle)
+            p = s.places[p].behind

@@ -63,6 +63,7 @@ def blank_state(scenario: Scenario, panel: Panel) -> State:
         reroute_share=scenario.reroute_share,
         tracks_costs=scenario.reroute_share > 0 or routes.is_routed.any(),
         live=live,
+        shown=np.zeros(len(panel.wiring.connectors)),
         claims=np.zeros(len(scenario.network.junctions)),
         loads=RoadLoad.table(free_time=free, cost=free),
         entrances=np.zeros(len(map.lanes)),

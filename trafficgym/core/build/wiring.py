@@ -84,6 +84,7 @@ class WiringBuilder:
             intervals=tables.table("intervals", Interval),
             movements=tables.table("movements", Movement),
             patterns=np.frombuffer(tables.patterns, np.uint8),
+            links=map.model.segments["link"][tables.rows["connectors"]],
             dt=dt,
             decision=max(1, round(protocol.decision / dt)),
             min_green=ticks(protocol.min_green, dt),

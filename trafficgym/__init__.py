@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from trafficgym.envs.zoo import aec_env, parallel_env
     from trafficgym.evaluation import evaluate
     from trafficgym.learn.training import train
+    from trafficgym.sweeps.run import sweep
 
 __version__ = "0.1.0"
 __all__ = [
@@ -45,6 +46,7 @@ __all__ = [
     "register_observation",
     "register_reward",
     "sb3_vec_env",
+    "sweep",
     "train",
 ]
 _ON_FIRST_USE = {  # these import large libraries, torch among them
@@ -52,6 +54,7 @@ _ON_FIRST_USE = {  # these import large libraries, torch among them
     "parallel_env": "envs.zoo",
     "sb3_vec_env": "envs.sb3",
     "evaluate": "evaluation",
+    "sweep": "sweeps.run",
     "train": "learn.training",
 }
 

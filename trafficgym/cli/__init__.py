@@ -19,6 +19,7 @@ app = typer.Typer(
 for command in (
     experiments.train,
     experiments.evaluate,
+    experiments.sweep,
     scenarios.check,
     pictures.render,
     pictures.diagram,

@@ -1,4 +1,4 @@
-"""The commands `train` and `evaluate`."""
+"""The commands `train`, `evaluate` and `sweep`."""
 
 import contextlib
 import sys
@@ -102,3 +102,19 @@ def evaluate(
         from trafficgym.view.report import report_page
 
         write_text(report, report_page(result))
+
+
+def sweep(
+    config: Annotated[Path, Argument(help="A YAML sweep; see configs/sweep.yaml.")],
+    out: Annotated[Path | None, Option(help="Its folder; by default sweeps/NAME.")] = None,
+    workers: Annotated[
+        int | None, Option(min=1, help="Local processes; by default one for each core.")
+    ] = None,
+    ray: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on a Ray cluster: HOST:PORT, or auto.")
+    ] = None,
+    plugin: Plugins = None,
+) -> None:
+    """Run scenarios by controllers or training settings by seeds. A rerun does what is missing."""
+    done = trafficgym.sweep(config, out=out, ray=ray, workers=workers, plugins=plugin or ())
+    print(f"{done}\n\nRan {done.jobs_run} jobs. Every result is in {done.folder / 'results.csv'}")

@@ -46,11 +46,7 @@ def evaluate(
     chosen = list(range(seeds)) if is_whole(seeds) else [checked_seed(s) for s in seeds]
     if not chosen or not contenders:
         raise ValueError("expected at least one seed and one controller")
-    options = common_rules(contenders, protocol) | options
-    Options(**options).rules  # noqa: B018  (raises now if any of them is wrong)
-    if detail := detail_of(options.get("detail")):  # baselines control no signal, but need the same
-        controlled = options.get("signals") or [signal.id for signal in scenario.network.signals]
-        options["detail"] = detail.around(controlled)
+    options = checked_options(scenario, common_rules(contenders, protocol) | options)
     if tune:
         contenders = [tuned(each, scenario, options) for each in contenders]
     contenders = _named_apart(contenders)
@@ -62,6 +58,16 @@ def evaluate(
         for result in play(each, changed, chosen, options | more, condition)
     ]
     return Evaluation(scenario, options, contenders, results)
+
+
+def checked_options(scenario: Scenario, options: dict[str, Any]) -> dict[str, Any]:
+    """Raises if any is wrong. Baselines control no signal, so they are told the detailed area."""
+    parsed = Options(**options)
+    _ = parsed.rules, parsed.variation
+    if detail := detail_of(parsed.detail):
+        controlled = parsed.signals or [signal.id for signal in scenario.network.signals]
+        return options | {"detail": detail.around(controlled)}
+    return options
 
 
 def play(

@@ -1,8 +1,10 @@
-"""Reads JSON, XML and YAML within the stated limits. Nothing in a file is fetched or run."""
+"""Files in and out: JSON, XML and YAML within the stated limits, and writes that cannot tear.
+Nothing in a file is fetched or run."""
 
 import csv
 import gzip
 import json
+import os
 import re
 import zlib
 from collections.abc import Iterator
@@ -60,6 +62,16 @@ def read_bytes(path: Path, limit: int = limits.FILE_BYTES) -> bytes:
         raise ScenarioError(f"it holds more than the limit of {limit >> 20} MiB")
     data = path.read_bytes()
     return gzip.decompress(data) if path.suffix.lower() == ".gz" else data
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """A kill leaves the old file or the new one, never a part."""
+    draft = path.with_name(f".{path.name}.part")
+    with draft.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
 
 
 def read_json(path: Path, shape: type[T]) -> T:

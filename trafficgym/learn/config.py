@@ -30,6 +30,10 @@ EnvConfig: Any = msgspec.defstruct(
 TRAINING_ONLY = ("demand", "jitter", "drivers", "duration", "sensor_noise", "detail")
 
 
+def given_options(env: Any) -> dict[str, Any]:
+    return {k: v for k, v in msgspec.structs.asdict(env).items() if v is not msgspec.UNSET}
+
+
 class Config(Struct, forbid_unknown_fields=True):
     """docs/training.md explains each key."""
 
@@ -67,10 +71,7 @@ class Config(Struct, forbid_unknown_fields=True):
             raise ValueError(f"the settings of agent {self.agent!r}: {error}") from None
 
     def options(self, training: bool) -> dict[str, Any]:
-        given = {
-            k: v for k, v in msgspec.structs.asdict(self.env).items() if v is not msgspec.UNSET
-        }
-        options = agent_class(self.agent).env | given
+        options = agent_class(self.agent).env | given_options(self.env)
         return {k: v for k, v in options.items() if training or k not in TRAINING_ONLY}
 
     def changed(self, **changes: Any) -> "Config":
@@ -107,11 +108,11 @@ class Config(Struct, forbid_unknown_fields=True):
         return self.changed(env=env, settings=settings, minutes=minutes, scenario=paths)
 
 
-def read_config(path: Path) -> Config:
+def beside(folder: Path, source: str) -> str:
     """A scenario's path may be relative to the config."""
+    return source if is_built_in(source) or not (folder / source).exists() else str(folder / source)
+
+
+def read_config(path: Path) -> Config:
     config = read_yaml(path, Config)
-    beside = [
-        s if is_built_in(s) or not (path.parent / s).exists() else str(path.parent / s)
-        for s in config.scenarios
-    ]
-    return config.changed(scenario=beside)
+    return config.changed(scenario=[beside(path.parent, source) for source in config.scenarios])

@@ -4,7 +4,6 @@ import csv
 import io
 import itertools
 import json
-import os
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -15,20 +14,11 @@ import torch
 import yaml
 from stable_baselines3.common.base_class import BaseAlgorithm
 
+from trafficgym.formats.files import write_whole
 from trafficgym.learn.config import Config, read_config
 
 CONFIG, WEIGHTS, CHECKPOINT, CURVE = "config.yaml", "weights.npz", "checkpoint.npz", "curve.csv"
 PRETRAINED = Path(__file__).parent / "pretrained"
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """A kill leaves the old file or the new one, never a part."""
-    draft = path.with_name(f".{path.name}.part")
-    with draft.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
 
 
 def _as_yaml(config: Config) -> bytes:

@@ -1,0 +1,1 @@
+"""Many evaluations and training runs, on local processes or a Ray cluster."""

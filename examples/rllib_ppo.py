@@ -5,6 +5,7 @@ It needs the `ray` extra. Set RAY_ADDRESS to use a cluster; otherwise Ray starts
 
 import sys
 
+import torch
 from ray.rllib.algorithms.ppo import PPOConfig
 from ray.rllib.core.rl_module.default_model_config import DefaultModelConfig
 from ray.rllib.env.wrappers.pettingzoo_env import ParallelPettingZooEnv
@@ -12,6 +13,7 @@ from ray.tune.registry import register_env
 
 import trafficgym
 
+torch.set_num_threads(1)  # the network is small, and the runners need the cores
 scenario = trafficgym.load("grid-2x2")  # travels to the runners with the function below
 register_env(
     "traffic",

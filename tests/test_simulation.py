@@ -228,11 +228,18 @@ def test_every_built_in_scenario_flows_under_its_plan(name):
     assert (metrics.collisions, metrics.hard_brakes, metrics.gridlocked) == (0, 0, False)
 
 
-@pytest.mark.parametrize("episode", [*range(1, 41), 55, 64, 69, 87, 105, 392, 1227])
+@pytest.mark.parametrize("episode", [*range(1, 41), 59, 199, 227, 852, 2625, 2825])
 def test_soak(episode):
     referee, sim = soak.run_episode(episode)
     assert referee.faults == []
     assert sim.metrics().finished > 0
+
+
+@pytest.mark.parametrize("town", [55, 64, 69, 87, 105, 392, 1227])
+def test_towns_with_awkward_junctions(town, monkeypatch):
+    for name, value in (("SAME_TOWN", 1), ("CITY_EVERY", 10**9), ("QUEUES_EVERY", 10**9)):
+        monkeypatch.setattr(soak, name, value)
+    test_soak(town)
 
 
 def test_the_referee_sees_an_overlap_and_a_standstill():

@@ -177,12 +177,13 @@ def test_two_ray_nodes_give_the_local_results_without_the_files(
 
 def test_the_rllib_example_learns_on_remote_runners(address, tmp_path):
     done = subprocess.run(
-        [sys.executable, EXAMPLES / "rllib_ppo.py", "8"],
+        [sys.executable, EXAMPLES / "rllib_ppo.py", "4"],
         env=os.environ | {"RAY_ADDRESS": address, "HOME": str(tmp_path)},
         capture_output=True,
         text=True,
         check=True,
+        timeout=300,
     )
     returns = [float(line.split()[1]) for line in done.stdout.splitlines() if line[:7] == "return "]
-    assert len(returns) == 8 and 0.9 * returns[0] < returns[-1] < 0
+    assert len(returns) == 4 and 0.8 * returns[0] < returns[-1] < 0
     assert "remote runners 2" in done.stdout

@@ -61,9 +61,12 @@ def _look(s: State, v: int) -> None:
         p = place.onward
     p = car.rear
     while p:
-        if s.places[p].is_contested:
-            _mind_claims(s, v, s.places[p], sight)
-        p = s.places[p].onward
+        place = s.places[p]
+        if place.is_contested:
+            _mind_claims(s, v, place, sight)
+        elif place.onward == car.here and place.ahead != 0:  # it may have turned off another way
+            _mind_place_ahead(s, v, place, sight)
+        p = place.onward
     _mind_line(s, v, sight)
 
     if car.shadow:

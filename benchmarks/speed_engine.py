@@ -6,7 +6,7 @@ import sys
 import tempfile
 import tracemalloc
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,18 @@ def our_hour(sim: trafficgym.Simulation) -> int:
     sim.reset()
     sim.run()
     return sim.metrics().finished
+
+
+@cache
+def _due_in_jinan() -> int:
+    sim = trafficgym.Simulation(JINAN)
+    sim.run()
+    return sim.metrics().due
+
+
+def finished_in_jinan(engine: Any) -> int:
+    """After an hour in an `Engine`, which has no such count."""
+    return _due_in_jinan() - len(engine.get_vehicles(include_waiting=True))
 
 
 def time_hour(sim: trafficgym.Simulation) -> Timed:

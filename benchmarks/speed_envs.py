@@ -13,7 +13,7 @@ import numpy as np
 
 import trafficgym
 from benchmarks.peers import optional
-from benchmarks.speed_engine import JINAN
+from benchmarks.speed_engine import JINAN, finished_in_jinan
 from benchmarks.timing import DATA, Row, Timed, one_core, speed_up, timed
 from trafficgym.envs.backends.cityflow import new_engine
 
@@ -92,7 +92,7 @@ def cityflow_episode() -> Timed:
             for _ in range(5):
                 engine.next_step()
             engine.get_lane_vehicle_count(), engine.get_lane_waiting_vehicle_count()
-        return 6295 - len(engine.get_vehicles(include_waiting=True))
+        return finished_in_jinan(engine)
 
     return timed(episode)
 

@@ -12,7 +12,7 @@ import gymnasium
 import trafficgym
 import trafficgym.cityflow
 from benchmarks.peers import optional
-from benchmarks.speed_engine import JINAN, time_hour
+from benchmarks.speed_engine import JINAN, finished_in_jinan, time_hour
 from benchmarks.timing import Row, Timed, speed_up, timed
 from trafficgym.envs.backends.cityflow import new_engine
 
@@ -33,7 +33,7 @@ def _client(engine: Any, reads: tuple[str, ...]) -> int:
         engine.next_step()
         for method in methods:
             method()
-    return 6295 - len(engine.get_vehicles(include_waiting=True))
+    return finished_in_jinan(engine)
 
 
 def cityflow_api() -> Iterator[Row]:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from trafficgym.learn.training import train
     from trafficgym.sweeps.run import sweep
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Builder",
     "Detail",

@@ -18,8 +18,9 @@ from trafficgym.core.metrics import (
     trips_of,
 )
 from trafficgym.core.model import FAR
+from trafficgym.core.setup import UNVARIED, Setup
 from trafficgym.core.threads import checked_count
-from trafficgym.core.world import UNVARIED, Setup, World
+from trafficgym.core.world import World
 from trafficgym.formats import Source, load
 from trafficgym.recording import Recording, Vehicles, in_order, samples_now
 from trafficgym.scenario import limits

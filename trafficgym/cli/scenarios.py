@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option, echo
 import trafficgym
 from trafficgym.cli.common import DemandFiles, ScenarioName
 from trafficgym.control.webster import critical_ratios, lane_flows
-from trafficgym.core.world import Setup
+from trafficgym.core.setup import Setup
 from trafficgym.formats.datasets import datasets
 
 LISTED = 200  # problems, and signals

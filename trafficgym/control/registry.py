@@ -9,8 +9,8 @@ import numpy as np
 from trafficgym.control import classical
 from trafficgym.control.webster import webster_splits
 from trafficgym.core.panel import PLAN
+from trafficgym.core.setup import Setup
 from trafficgym.core.signals import tick_lights
-from trafficgym.core.world import Setup
 
 
 class Kind(NamedTuple):

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from trafficgym.core.build.routes import Routes
 from trafficgym.core.build.wiring import SignalView
 from trafficgym.core.model import FAR
-from trafficgym.core.world import Setup
+from trafficgym.core.setup import Setup
 
 SATURATION = 0.5  # vehicles a second of green, on one lane
 START_UP = 2.0  # s of each green that is lost

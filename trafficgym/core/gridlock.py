@@ -8,7 +8,7 @@ from trafficgym.core.merging import leader_before
 from trafficgym.core.places import find_follower, front, rear, space, step_of, wake
 from trafficgym.core.queues import is_coarse, lane_for, spills_back
 from trafficgym.core.state import BLOCKED, GAP, NO_EXIT, State
-from trafficgym.core.yielding import goes_first
+from trafficgym.core.yielding import claim_ahead
 
 PERIOD = 10  # s
 SEARCH_EVERY = 3  # patrols
@@ -77,18 +77,14 @@ def _riders_beyond(s: State, c: int, leg: int, needed: float) -> int:
 
 @kernel
 def _claim_in_the_way(s: State, v: int) -> int:
-    p = s.vehicles[v].rear
+    p, q = claim_ahead(s, s.vehicles[v].rear, 0)
     while p:
-        place = s.places[p]
-        q = s.claims[s.model.segments[place.segment].junction] if place.is_contested else 0
-        while q:
-            other = s.places[q]
-            conflict = s.model.conflicts[place.row + other.column]
-            limit = max(conflict.enter, rear(s, other) - conflict.lag - s.min_gap[v])
-            if goes_first(s, other, place, conflict) and limit - front(s, place) < CLOSE:
-                return other.vehicle
-            q = other.next_claim
-        p = place.onward
+        place, other = s.places[p], s.places[q]
+        conflict = s.model.conflicts[place.row + other.column]
+        limit = max(conflict.enter, rear(s, other) - conflict.lag - s.min_gap[v])
+        if limit - front(s, place) < CLOSE:
+            return other.vehicle
+        p, q = claim_ahead(s, p, q)
     return 0
 
 

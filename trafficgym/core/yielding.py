@@ -30,6 +30,24 @@ def goes_first(s: State, other: Place, mine: Place, conflict: Conflict) -> bool:
 
 
 @kernel
+def claim_ahead(s: State, p: int, q: int) -> tuple[int, int]:
+    """The next pair of a vehicle's place and a claim that goes first there. Start with its hindmost
+    place and 0; the place is 0 when no pair is left."""
+    while p:
+        place = s.places[p]
+        if q:
+            q = s.places[q].next_claim
+        elif place.is_contested:
+            q = s.claims[s.model.segments[place.segment].junction]
+        other = s.places[q]
+        if q == 0:
+            p = place.onward
+        elif goes_first(s, other, place, s.model.conflicts[place.row + other.column]):
+            break
+    return p, q
+
+
+@kernel
 def light_may_stop(s: State, place: Place) -> bool:
     """Whether a claim beyond this place would be given up, should its light change now."""
     if s.model.segments[place.segment].is_connector or s.model.segments[place.exit].link < 0:
@@ -81,18 +99,13 @@ def meets_stayer(s: State, v: int, c: int) -> bool:
 def is_held_up(s: State, v: int) -> bool:
     """Whether `v` follows, through some conflict, a vehicle that has not got its next junction
     yet. To take that junction first could leave each waiting for the other."""
-    p = s.vehicles[v].rear
+    p, q = claim_ahead(s, s.vehicles[v].rear, 0)
     while p:
-        place = s.places[p]
-        q = s.claims[s.model.segments[place.segment].junction] if place.is_contested else 0
-        while q:
-            other = s.places[q]
-            conflict = s.model.conflicts[place.row + other.column]
-            if goes_first(s, other, place, conflict) and _may_stay(s, other, conflict, 0.0):
-                s.vehicles[v].waits_for = s.vehicles[other.vehicle].trip
-                return True
-            q = other.next_claim
-        p = place.onward
+        other = s.places[q]
+        if _may_stay(s, other, s.model.conflicts[s.places[p].row + other.column], 0.0):
+            s.vehicles[v].waits_for = s.vehicles[other.vehicle].trip
+            return True
+        p, q = claim_ahead(s, p, q)
     return False
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trafficgym.core.build.wiring import SignalView
-from trafficgym.core.world import Setup
+from trafficgym.core.setup import Setup
 from trafficgym.envs.features import (
     ALIGNMENT,
     BY_CAPACITY,

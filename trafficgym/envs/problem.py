@@ -7,7 +7,7 @@ import numpy as np
 from trafficgym.control.registry import install
 from trafficgym.control.webster import lane_flows
 from trafficgym.core.build.wiring import ticks
-from trafficgym.core.world import Setup
+from trafficgym.core.setup import Setup
 from trafficgym.envs.act import ACTIONS
 from trafficgym.envs.features import READINGS, Feature
 from trafficgym.envs.layout import Layout, Shape

@@ -8,7 +8,8 @@ import numpy as np
 
 from trafficgym.control import CONTROLLERS, Classical
 from trafficgym.control.webster import lane_flows
-from trafficgym.core.world import Setup, checked_seed
+from trafficgym.core.setup import Setup
+from trafficgym.core.world import checked_seed
 from trafficgym.envs.options import Options
 from trafficgym.evaluation.contenders import Baseline, Contender, common_rules, contender
 from trafficgym.evaluation.results import NORMAL, Evaluation, Result

@@ -14,7 +14,6 @@ from trafficgym.scenario.drivers import Driver
 from trafficgym.scenario.errors import ScenarioError
 
 DAY = 86_400.0  # how long a flow with no end lasts
-Choice = dict[int, float]  # weights by index
 RATES = ("period", "vehsPerHour", "perHour", "probability")
 LANES = {"first": "first", "random": "random"} | dict.fromkeys(
     ("best", "best_prob", "free", "allowed"), "best"

@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from trafficgym.core.world import Setup
+from trafficgym.core.setup import Setup
 from trafficgym.evaluation.contenders import Contender
 from trafficgym.evaluation.results import NORMAL, Evaluation
 from trafficgym.scenario import geometry

@@ -6,8 +6,8 @@ import numpy as np
 
 from trafficgym.control.classical import decide_alone
 from trafficgym.core.metrics import Metrics
+from trafficgym.core.setup import UNVARIED
 from trafficgym.core.signals import tick_lights
-from trafficgym.core.world import UNVARIED
 from trafficgym.envs.backends.census import Census
 from trafficgym.envs.backends.cityflow import CityFlow
 from trafficgym.envs.backends.sumo import Sumo

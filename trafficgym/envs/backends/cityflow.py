@@ -13,7 +13,7 @@ import numpy as np
 
 from trafficgym.core.build.wiring import greens_under
 from trafficgym.core.panel import PLAN, SHOWING, Panel
-from trafficgym.core.world import Setup
+from trafficgym.core.setup import Setup
 from trafficgym.envs.backends.peer import Peer, Sighting
 from trafficgym.plugins import MissingExtra
 

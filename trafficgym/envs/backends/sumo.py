@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from trafficgym.core.panel import Panel
-from trafficgym.core.world import Setup
+from trafficgym.core.setup import Setup
 from trafficgym.envs.backends.peer import Peer, Sighting
 from trafficgym.plugins import require
 from trafficgym.scenario.signals import LETTERS

@@ -1,0 +1,87 @@
+"""A scenario compiled under one set of rules, from which every episode starts."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import cached_property
+
+from trafficgym.core import compaction
+from trafficgym.core.build import blank
+from trafficgym.core.build.area import handovers
+from trafficgym.core.build.map import Map
+from trafficgym.core.build.routes import Schedule
+from trafficgym.core.build.wiring import WiringBuilder
+from trafficgym.scenario.departures import Timetable
+from trafficgym.scenario.detail import Detail
+from trafficgym.scenario.errors import is_real
+from trafficgym.scenario.protocol import Protocol
+from trafficgym.scenario.scenario import Scenario
+from trafficgym.scenario.variation import Variation
+
+SHORTEST_STEP, LONGEST_STEP = 0.05, 1.0  # s
+UNVARIED = Variation()
+
+
+class Setup:
+    """All that the episodes of one scenario, under one set of rules, have in common."""
+
+    def __init__(
+        self, scenario: Scenario, protocol: Protocol, dt: float, variation: Variation = UNVARIED
+    ) -> None:
+        if not is_real(dt) or not SHORTEST_STEP <= dt <= LONGEST_STEP:
+            raise ValueError(f"dt is {dt!r}, expected {SHORTEST_STEP} to {LONGEST_STEP} s")
+        scenario.scale_demand(variation.demand[1])  # raises if that is past the limit
+        self.scenario, self.protocol, self.dt, self.variation = (
+            scenario,
+            protocol,
+            float(dt),
+            variation,
+        )
+        self.map = Map.of(scenario)
+        built = scenario.derived(
+            (protocol, self.dt), lambda: WiringBuilder(self.map, scenario.begin, protocol, self.dt)
+        )
+        self.wiring, self.signals = built.wiring, built.views
+        self.blank = blank.blank_state(scenario, blank.blank_panel(self.map, self.wiring))
+        self.end_tick = max(1, round(scenario.duration / self.dt))
+        self.is_large = scenario.expected_vehicles > compaction.WORTHWHILE
+        self._is_random = Timetable.of(scenario).is_random or variation != UNVARIED
+        self._schedule: Schedule | None = None
+        self.detail: Detail | None = None
+        self.controlled: Sequence[str] = ()  # the signals that agents control
+
+    def start_with(self, detail: Detail | None, controlled: Sequence[str] = ()) -> None:
+        """Give every episode a detailed area to begin with."""
+        self.controlled = controlled
+        if detail is not None:
+            self.detail = detail.around(controlled)
+            blank.add_queues(self.blank, handovers(self.map, self.detail))
+
+    @cached_property
+    def _fingerprint(self) -> bytes:
+        scenario, model = self.scenario, self.map.model
+        settings = (
+            scenario.begin,
+            scenario.duration,
+            scenario.scale,
+            scenario.demand.flows,
+            self.protocol,
+            self.dt,
+        )
+        tables = [
+            model.segments["length"],
+            self.blank.legs["road"],
+            self.wiring.patterns,
+            self.map.segment_ids,
+        ]
+        return hashlib.sha256(
+            b"".join([repr(settings).encode(), *(t.tobytes() for t in tables)])
+        ).digest()
+
+    def matches(self, other: "Setup") -> bool:
+        return other is self or other._fingerprint == self._fingerprint
+
+    def schedule(self, seed: int) -> Schedule:
+        if self._schedule is None or self._is_random:
+            from_rest = self.protocol.enter_from_rest
+            self._schedule = Schedule(self.scenario, self.dt, from_rest, self.variation, seed)
+        return self._schedule

@@ -18,9 +18,9 @@ from trafficgym.compat.replay_log import ReplayLog, write_roadnet_log
 from trafficgym.control.loop import run_to
 from trafficgym.control.registry import install
 from trafficgym.core.model import NEVER
-from trafficgym.core.setup import Setup
+from trafficgym.core.setup import SHORTEST_STEP, Setup
 from trafficgym.core.state import AT_BASE, RANDOM_LANE, Trip
-from trafficgym.core.world import SHORTEST_STEP, World
+from trafficgym.core.world import World
 from trafficgym.formats import cityflow
 from trafficgym.formats.cityflow_roadnet import Roadnet
 from trafficgym.formats.files import read_json

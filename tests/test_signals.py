@@ -210,3 +210,14 @@ def test_signals_without_an_agent_follow_their_plans_tick_for_tick():
 def test_an_unknown_controller_is_refused(name):
     with pytest.raises(ValueError, match="controller"):
         trafficgym.Simulation(controller=name)
+
+
+def test_split_phasing_gives_each_arm_a_protected_phase_after_the_shared_one():
+    network = cross("signal", lanes=2, turns_across="split").network
+    signal, arms = network.signals[0], [c.source[0] for c in network.connectors]
+    states = [signal.phases[green.phase].state for green in signal.greens]
+    served = [
+        {arm for arm, shown in zip(arms, state, strict=True) if shown != "r"} for state in states
+    ]
+    assert served == [{"E", "W"}, {"E"}, {"W"}, {"N", "S"}, {"N"}, {"S"}]
+    assert ["g" in state for state in states] == [True, False, False] * 2

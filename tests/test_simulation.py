@@ -219,7 +219,7 @@ def test_a_thousand_episodes_leak_nothing():
     assert len(ballast) < sizes[1000] < 1.05 * sizes[100]
 
 
-@pytest.mark.parametrize("name", [*GENERATORS, "grid-2x3", "ring-2", "town-1"])
+@pytest.mark.parametrize("name", [*GENERATORS, "grid-2x3", "ring-2", "town-1", "split-town-1"])
 def test_every_built_in_scenario_flows_under_its_plan(name):
     sim = Simulation(name)
     sim.run(900)

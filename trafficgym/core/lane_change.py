@@ -174,7 +174,7 @@ def _beside(s: State, v: int, side: int) -> tuple[float, int]:
 
 @kernel
 def _ponder(s: State, v: int) -> bool:
-    """Returns whether the driver wants a change."""
+    """Returns whether the driver wants a change, and has a gap for it or will ask for one."""
     car = s.vehicles[v]
     here = s.places[car.here]
     s.ponder_tick[v] = s.tick + s.second
@@ -183,14 +183,14 @@ def _ponder(s: State, v: int) -> bool:
     position, room = front(s, here), _room(s, here)
     if not has_time(s, here):
         return False
-    shift, side = step_of(s, here.leg, here.segment).shift, 0
+    shift, side, is_tried = step_of(s, here.leg, here.segment).shift, 0, False
     if _is_blocked(s, v, here.segment, position):
         preferred = -1 if shift < 0 else 1
         side = preferred if _is_usable(s, v, here, preferred) else -preferred
     elif shift != 0 and room < _notice(s, v, shift):
         side = 1 if shift > 0 else -1
     elif s.changes_freely:
-        side, gain = _better_side(s, v, here, room)
+        (side, gain), is_tried = _better_side(s, v, here, room), True
         if gain == -FAR and shift == 0 and s.live[here.segment].blocked_at == FAR:
             s.ponder_tick[v] = NEVER  # the route leaves no other lane on this road
         elif gain < -TEMPTING:
@@ -198,7 +198,10 @@ def _ponder(s: State, v: int) -> bool:
     if side == 0 or not _is_usable(s, v, here, side):
         return False
     car.wish = side
-    return True
+    if is_tried or _is_urgent(s, v):
+        return True
+    position, follower = _beside(s, v, side)
+    return fits(s, v, here.segment + side, position, follower, SAFE_BRAKING)
 
 
 @kernel

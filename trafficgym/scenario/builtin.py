@@ -199,13 +199,14 @@ GENERATORS: dict[str, Callable[[], Scenario]] = {
     "ring": ring,
     "on-ramp": on_ramp,
 }
-NAMES = (*GENERATORS, "grid-RxC", "ring-LANES", "town-SEED")
+NAMES = (*GENERATORS, "grid-RxC", "ring-LANES", "town-SEED", "split-town-SEED")
 
 
 _NUMBERED: dict[str, Callable[..., Scenario]] = {
     r"grid-(\d{1,9})x(\d{1,9})": grid,
     r"ring-([1-9])": ring,
     r"town-(\d{1,9})": town,
+    r"split-town-(\d{1,9})": lambda seed: town(seed, split=True),
 }
 
 

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated
 
 import numpy as np
 from msgspec import Meta, Struct
@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 from trafficgym.scenario import geometry, limits
 from trafficgym.scenario.errors import ScenarioError, out_of_range, raise_any
 from trafficgym.scenario.geometry import Line
-from trafficgym.scenario.movements import Arm, Control, build_junction
+from trafficgym.scenario.movements import Arm, Control, TurnsAcross, build_junction
 from trafficgym.scenario.network import Junction, Lane, Network, Road
 
 CORNER = 5.0  # m between a stop line and the crossing road's edge
@@ -25,7 +25,7 @@ class JunctionSketch(Struct, frozen=True, forbid_unknown_fields=True):
     control: Control = "priority"
     green: float = 30.0  # s for each main phase of a signal's plan; turn phases get half
     offset: float = 0.0
-    turns_across: Literal["protected", "permissive"] = "protected"  # where they have their own lane
+    turns_across: TurnsAcross = "protected"  # which holds only where they have their own lane
 
 
 class RoadSketch(
@@ -90,7 +90,7 @@ def lay_out(
             j.control,
             j.green,
             j.offset,
-            protect=j.turns_across == "protected",
+            j.turns_across,
         )
         built.append(junction)
         signals += [signal] if signal else []

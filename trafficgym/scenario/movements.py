@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import permutations
+from itertools import compress, permutations
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -16,6 +16,7 @@ from trafficgym.scenario.signals import DEFAULT_ALL_RED, DEFAULT_YELLOW, Phase, 
 Control = Literal[
     "priority", "signal", "right-before-left", "stop", "all-way-stop", "zipper", "roundabout"
 ]
+TurnsAcross = Literal["protected", "permissive", "split"]
 KERB, STRAIGHT, ACROSS = "kerb", "straight", "across"  # turns, named for either side of the road
 STRAIGHT_WITHIN = math.radians(40)
 SIDEWAYS = 4.0  # m/s2 that drivers accept in a curve
@@ -46,7 +47,7 @@ def build_junction(
     control: Control,
     green: float,
     offset: float,
-    protect: bool,
+    turns_across: TurnsAcross,
 ) -> tuple[Junction, Signal | None]:
     """`side` is 1 where traffic keeps right and -1 where it keeps left."""
     moves = list(_movements(incoming, outgoing, side, control))
@@ -90,7 +91,7 @@ def build_junction(
     junction = msgspec.structs.replace(junction, connectors=tuple(connectors), yields=yields)
     if control != "signal":
         return junction, None
-    return junction, programme(junction.id, list(_phases(moves, side, green, protect)), offset)
+    return junction, programme(junction.id, list(_phases(moves, side, green, turns_across)), offset)
 
 
 def _movements(
@@ -178,8 +179,9 @@ def _gives_way(a: _Movement, b: _Movement, side: int, control: Control) -> bool:
     return side * geometry.turn_angle(a.arm.heading, b.arm.heading) > 0  # b is on the kerb side
 
 
-def _phases(moves: list[_Movement], side: int, green: float, protect: bool) -> Iterator[Phase]:
-    """Opposite arms share a phase. Turns across them yield, or get a phase of their own."""
+def _phases(moves: list[_Movement], side: int, green: float, turns: TurnsAcross) -> Iterator[Phase]:
+    """Opposite arms share a phase. Turns across them yield, or get a phase of their own; or they
+    yield, and each arm that has any also gets a phase alone."""
     arms = list({move.arm.road.id: move.arm for move in moves}.values())
     while arms:
         first = arms.pop(0)
@@ -200,10 +202,20 @@ def _phases(moves: list[_Movement], side: int, green: float, protect: bool) -> I
         main, turning = [], []
         for move, is_opposed in zip(moves, opposed, strict=True):
             is_served = any(move.arm is arm for arm in group)
-            is_protected = is_opposed and protect and move.source.id not in shared_lanes
+            is_protected = (
+                is_opposed and turns == "protected" and move.source.id not in shared_lanes
+            )
             main.append("r" if is_protected or not is_served else "g" if is_opposed else "G")
             turning.append("G" if is_protected else "r")
-        for letters, duration in ((main, green), (turning, green / 2)):
+        alone = [
+            ["G" if move.arm is arm else "r" for move in moves]
+            for arm in group
+            if turns == "split" and any(move.arm is arm for move in compress(moves, opposed))
+        ]
+        for letters, duration in (
+            (main, green),
+            *((each, green / 2) for each in (turning, *alone)),
+        ):
             state = "".join(letters)
             if state.strip("r"):
                 yield Phase(duration, state)

@@ -66,8 +66,9 @@ class _Plan:
             self.points += [point] if b is None else []
 
 
-def town(seed: int, signalled: float = 0.8) -> Scenario:
-    """`signalled` is the share of junctions with a light; the first always has one."""
+def town(seed: int, signalled: float = 0.8, split: bool = False) -> Scenario:
+    """`signalled` is the share of junctions with a light; the first always has one. With
+    `split`, phases overlap: each arm has its own, besides the one that it shares."""
     rng = np.random.default_rng([seed, 7])
     plan = _Plan(rng)
     builder = Builder(f"town-{seed}", left_hand=bool(rng.random() < 0.15))
@@ -78,7 +79,7 @@ def town(seed: int, signalled: float = 0.8) -> Scenario:
             control="signal"
             if index == 0 or rng.random() < signalled
             else str(rng.choice(UNSIGNALLED)),
-            turns_across=str(rng.choice(["protected", "permissive"])),
+            turns_across=str(rng.choice(["split"] * 2 if split else ["protected", "permissive"])),
             offset=rng.uniform(0, 60),
         )
     entries, exits = {}, []

@@ -21,3 +21,4 @@ settings:
   gae_lambda: 0.9
   clip: 0.2
   entropy: 0.003
+  patience: null         # s: in greedy play, give up a green of this age if someone has waited as long

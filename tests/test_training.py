@@ -8,10 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import trafficgym
 from trafficgym import ScenarioError, plugins
 from trafficgym.learn.config import Config, read_config
+from trafficgym.learn.ppo import PPOAgent, PPOSettings
 from trafficgym.learn.runs import Run
 
 ROOT = Path(__file__).parents[1]
@@ -173,3 +175,16 @@ def test_the_pretrained_policy_beats_max_pressure_on_a_town_that_it_has_not_seen
         )[1]
     )
     assert rows[0]["mean_delay"] < rows[1]["mean_delay"]
+
+
+def test_patience_gives_up_an_old_green_only_for_someone_who_waits():
+    env = trafficgym.sb3_vec_env("intersection")
+    policy = PPOAgent(PPOSettings(patience=60)).build(env, 0).policy
+    policy.scorer.score.data[:] = 0  # all phases tie, so it keeps the first
+    rows = torch.zeros(4, *env.observation_space.shape)
+    lanes, phases, signal, _ = env.layout.split(rows)
+    phases[:, 0, env.layout.phase_features.index("is_target")] = phases[:, :, -1] = 1
+    phases[3, 1:, -1] = 0  # no change is allowed
+    signal[:, 0] = torch.tensor([2, 0.5, 2, 2])  # minutes
+    lanes[:, 0, env.layout.lane_features.index("longest_wait")] = torch.tensor([2, 2, 0.5, 2])
+    assert policy.predict(rows.numpy(), deterministic=True)[0].tolist() == [1, 0, 0, 0]

@@ -30,6 +30,7 @@ class Shape(NamedTuple):
     lane_features: tuple[str, ...]
     phase_features: tuple[str, ...]
     signal_features: int
+    signal_names: tuple[str, ...] = ()  # of the first of them; the neighbours' follow
 
     @classmethod
     def of(cls, features: Sequence[Feature], views: Sequence[SignalView]) -> "Shape":
@@ -43,7 +44,7 @@ class Shape(NamedTuple):
             max(len(view.greens) for view in views),
         )
         own = len(named("signal")) + NEIGHBOURS * len(named("neighbour"))
-        return cls(lanes, phases, named("lane"), named("phase"), own)
+        return cls(lanes, phases, named("lane"), named("phase"), own, named("signal"))
 
     def split(self, observations: Any) -> tuple[Any, Any, Any, Any]:
         """Views of a NumPy array or a tensor: lanes, phases, signal and serves."""

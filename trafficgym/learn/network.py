@@ -8,6 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from trafficgym.envs.features import MINUTES
 from trafficgym.envs.layout import Shape
 
 MASKED = -1e8  # the score of a phase that is not allowed
@@ -34,6 +35,12 @@ class Junction(NamedTuple):
         """`serves`, without the part of each lane that every phase lets through."""
         is_padding = self.serves.sum(2, keepdim=True) == 0
         return (self.serves - (self.serves + is_padding).amin(1, keepdim=True)).relu_()
+
+    def is_stale(self, layout: Shape, seconds: float) -> Tensor:
+        """(batch,): whether the green is that old, and someone has waited as long."""
+        age = self.signal[:, layout.signal_names.index("age")]
+        wait = self.lanes[..., layout.lane_features.index("longest_wait")].amax(1)
+        return torch.minimum(age, wait) >= seconds * MINUTES
 
     def masked(self, scores: Tensor) -> Tensor:
         return scores.masked_fill(self.is_allowed == 0, MASKED)

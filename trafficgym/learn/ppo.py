@@ -10,9 +10,10 @@ from torch import Tensor
 
 from trafficgym.envs.layout import Shape
 from trafficgym.learn.agent import Agent, Settings
-from trafficgym.learn.network import PhaseScorer
+from trafficgym.learn.network import Junction, PhaseScorer
 from trafficgym.plugins import register_agent
 
+LAST_RESORT = -1e4  # added to the score of a phase to show only if no other is allowed
 Count = Annotated[int, Meta(ge=1, le=1 << 20)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 
@@ -27,11 +28,17 @@ class PPOSettings(Settings):
     gae_lambda: Share = 0.9
     clip: Share = 0.2
     entropy: Share = 0.003
+    patience: Annotated[float, Meta(gt=0, le=290)] | None = None  # s; see PhasePolicy
 
 
 class PhasePolicy(ActorCriticPolicy):
-    def __init__(self, *args: Any, layout: Shape, width: int, **kwargs: Any) -> None:
-        self._sizes = layout, width
+    """Played greedily, a policy can hold for ever a green that a blocked lane cannot use; training
+    never shows this, since it samples. With `patience`, greedy play gives up a stale green."""
+
+    def __init__(
+        self, *args: Any, layout: Shape, width: int, patience: float | None = None, **kwargs: Any
+    ) -> None:
+        self._sizes, self._patience = (layout, width), patience
         super().__init__(*args, **kwargs)
 
     def _build(self, lr_schedule: Any) -> None:
@@ -40,6 +47,10 @@ class PhasePolicy(ActorCriticPolicy):
 
     def forward(self, obs: Tensor, deterministic: bool = False) -> tuple[Tensor, Tensor, Tensor]:
         scores, values = self.scorer(obs)
+        if deterministic and self._patience:
+            seen = Junction.of(obs, self.scorer.layout)
+            is_stale = seen.is_stale(self.scorer.layout, self._patience)
+            scores = scores + LAST_RESORT * seen.is_target * is_stale.unsqueeze(1)
         noise = (
             0 if deterministic else torch.rand_like(scores).clamp_(min=1e-20).log_().neg_().log_()
         )
@@ -69,6 +80,9 @@ class PPOAgent(Agent):
         layout = env.unwrapped.layout
         is_scored = layout is not None and "is_target" in layout.phase_features
         is_scored &= env.unwrapped.batch.options.action == "phase"
+        if settings.patience and not (is_scored and "longest_wait" in layout.lane_features):
+            raise ValueError("patience needs phases as actions, and an observation with waits")
+        scoring = {"layout": layout, "width": settings.width, "patience": settings.patience}
         samples = settings.rollout * env.num_envs
         parts = max(1, round(samples / settings.minibatch))
         while samples % parts:
@@ -84,7 +98,7 @@ class PPOAgent(Agent):
             gae_lambda=settings.gae_lambda,
             clip_range=settings.clip,
             ent_coef=settings.entropy,
-            policy_kwargs={"layout": layout, "width": settings.width} if is_scored else {},
+            policy_kwargs=scoring if is_scored else {},
             seed=seed,
             device="cpu",
         )

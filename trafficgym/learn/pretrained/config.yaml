@@ -16,6 +16,14 @@ scenario:
 - town-11
 - town-12
 - town-13
+- split-town-20
+- split-town-21
+- split-town-22
+- split-town-23
+- split-town-24
+- split-town-25
+- split-town-26
+- split-town-27
 agent: ppo
 seed: 0
 minutes: null
@@ -42,23 +50,25 @@ env:
   - 10.0
   - 20.0
   - 30.0
-  observation: bands+exits
+  observation: bands+exits+pressure
   sensor_noise: 0.0
   reward: delay
-  starvation: 0.3
+  starvation: 1.0
   neighbour_share: 0.0
   demand:
   - 0.4
   - 1.6
   jitter: 0.0
   drivers: true
+  detail: null
 settings:
-  gamma: 0.95
+  gamma: 0.92
   gae_lambda: 0.85
   epochs: 2
   learning_rate: 0.005
   rollout: 32
   width: 24
+  patience: 60.0
   minibatch: 1024
   clip: 0.2
   entropy: 0.003

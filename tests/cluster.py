@@ -13,6 +13,7 @@ from pathlib import Path
 
 QUIET = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this keeps Ray on 127.0.0.1
+    "RAY_worker_niceness": "0",  # or any other load on the machine starves the workers
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "",  # or a head would still report that reporting is off
     "RAY_AUTH_TOKEN": secrets.token_hex(),  # so that none is read from, or left in, a real home

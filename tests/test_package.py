@@ -6,6 +6,8 @@ import sys
 import zipfile
 from pathlib import Path
 
+from trafficgym import __version__
+
 ROOT = Path(__file__).parents[1]
 # A small entry, whose helper is in another file than the constant that it uses.
 PROBE = """
@@ -69,7 +71,7 @@ def test_the_wheel_trains_evaluates_and_renders_away_from_the_checkout(tmp_path)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert {name.split("/")[0] for name in wheel.namelist()} == {
             "trafficgym",
-            "trafficgym-0.1.0.dist-info",
+            f"trafficgym-{__version__}.dist-info",
         }
         wheel.extractall(site)
     script = """

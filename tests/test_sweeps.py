@@ -1,6 +1,7 @@
 import csv
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -151,6 +152,14 @@ def test_a_bad_sweep_is_refused_before_it_starts(tmp_path, cli, text, message):
     status, _, error = cli("sweep", tmp_path / "s.yaml", "--out", tmp_path / "out")
     assert status == 2 and "s.yaml" in error and message in error
     assert not (tmp_path / "out").exists()
+
+
+def test_an_address_without_a_cluster_is_refused_at_once(folder):
+    pytest.importorskip("ray")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        with pytest.raises(ConnectionError, match="the Ray cluster at 127"):
+            swept(folder, "nowhere", ray=f"127.0.0.1:{deaf.getsockname()[1]}")
 
 
 def test_two_ray_nodes_give_the_local_results_without_the_files(

@@ -3,6 +3,8 @@
 import itertools
 import multiprocessing
 import os
+import re
+import socket
 import threading
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
@@ -52,8 +54,10 @@ def on_ray(jobs: list[Job], scenarios: dict[str, bytes], address: str) -> Finish
     is_ours = not ray.is_initialized()
     try:
         if is_ours:
+            if found := re.fullmatch(r"([\w.-]+):(\d+)", address):  # Ray would try for minutes
+                socket.create_connection((found[1], int(found[2])), timeout=10).close()
             ray.init(address=address, logging_level="error")
-    except (ray.exceptions.RayError, ConnectionError) as error:
+    except (ray.exceptions.RayError, OSError) as error:
         raise ConnectionError(f"the Ray cluster at {address}: {error}") from None
     try:
         stored = {name: ray.put(packed) for name, packed in scenarios.items()}

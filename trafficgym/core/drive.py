@@ -6,6 +6,9 @@ from trafficgym.core.jit import kernel
 from trafficgym.core.state import WAITING_SPEED, State
 
 BUMPER = 0.05  # m that the safety bound leaves between two vehicles
+# At longer steps drivers react so late that an emergency stop can end at the bound, and there the
+# corners of two bodies touch in a curve. So the bound stands further off.
+USUAL_STEP, BUMPER_GROWTH = 0.5, 1.2  # s, and m for each s beyond
 OVERLAP = 0.3  # m: more than this is a collision
 
 
@@ -39,13 +42,13 @@ def gather_leaders(s: State, start: int, stop: int) -> None:
 @kernel
 def drive_some(s: State, start: int, stop: int) -> None:
     dt, tick = s.dt, s.tick
-    faults = False
+    bumper, faults = BUMPER + BUMPER_GROWTH * max(dt - USUAL_STEP, 0.0), False
     for v in range(start, stop):
         x, speed = s.x[v], s.speed[v]
         gap = s.lead_x[v] + s.offset[v] - x
         accel = min(follow(s, v, gap, s.lead_speed[v]), halt(s, v, s.stop_at[v] - x), s.cap[v])
         new, distance = advance(speed, accel, free(s, v), dt)
-        room = max(0.0, min(gap - BUMPER, s.wall[v] - x))
+        room = max(0.0, min(gap - bumper, s.wall[v] - x))
         new = min(new, room * s.rate)
         x += min(distance, room)
         s.x[v], s.speed[v] = x, new

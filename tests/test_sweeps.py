@@ -22,18 +22,19 @@ training:
 seeds: 2
 env: {duration: 200, min_green: 10}
 """
-# It notes where it runs, and kills the first worker that runs it.
+# Every job notes where it runs. The controller kills the first worker that plays it.
 PLUGIN = """
 import os, sys
 from pathlib import Path
 import trafficgym
 
+ray = sys.modules.get("ray")
+node = ray.get_runtime_context().get_node_id() if ray and ray.is_initialized() else "local"
+Path({notes!r}, node).touch()
+
 @trafficgym.register_controller("fragile")
 class Fragile:
     def __init__(self):
-        ray = sys.modules.get("ray")
-        node = ray.get_runtime_context().get_node_id() if ray else "local"
-        Path({notes!r}, node).touch()
         try:
             Path({notes!r}, "killed").unlink()
         except FileNotFoundError:

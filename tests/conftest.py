@@ -4,6 +4,7 @@ from pathlib import Path
 import hypothesis
 import pytest
 
+from tests.cluster import QUIET
 from trafficgym.cli import main
 
 hypothesis.settings.register_profile(
@@ -11,6 +12,7 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("quick")
 os.environ.setdefault("MPLBACKEND", "agg")
+os.environ.update(QUIET)  # Ray reads some of it on import, whichever test imports it first
 
 
 @pytest.fixture(scope="session")

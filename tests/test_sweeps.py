@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import trafficgym
-from tests.cluster import QUIET, two_nodes
+from tests.cluster import two_nodes
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SWEEP = """
@@ -71,12 +71,9 @@ def local(folder):
 
 @pytest.fixture(scope="module")
 def address():
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in QUIET.items():
-            patch.setenv(name, value)
-        pytest.importorskip("ray")
-        with two_nodes() as address:
-            yield address
+    pytest.importorskip("ray")
+    with two_nodes() as address:
+        yield address
 
 
 def test_a_sweep_survives_a_killed_worker_and_equals_evaluate(folder, local):

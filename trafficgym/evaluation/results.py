@@ -15,7 +15,7 @@ from rich.text import Text
 from trafficgym.core.metrics import Metrics
 from trafficgym.envs.options import Options
 from trafficgym.evaluation.contenders import Contender
-from trafficgym.formats.tables import csv_text
+from trafficgym.formats.tables import csv_of_rows
 from trafficgym.scenario.scenario import Scenario
 from trafficgym.simulation import Gridlock
 
@@ -154,8 +154,7 @@ class Evaluation:
         return json.dumps(rows, indent=1)
 
     def to_csv(self) -> str:
-        rows = self.rows()
-        return csv_text({name: [row[name] for row in rows] for name in rows[0]})
+        return csv_of_rows(self.rows())
 
     @property
     def caption(self) -> str:

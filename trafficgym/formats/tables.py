@@ -3,7 +3,7 @@
 import csv
 import io
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,10 @@ def csv_text(columns: Mapping[str, Any]) -> str:
     )
     writer.writerows(zip(*(map(_cell, values) for values in lists), strict=True))
     return text.getvalue()
+
+
+def csv_of_rows(rows: Sequence[Mapping[str, Any]]) -> str:
+    return csv_text({name: [row[name] for row in rows] for name in rows[0]})
 
 
 def write_table(columns: Mapping[str, Any], path: str | Path) -> None:

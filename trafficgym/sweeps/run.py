@@ -1,6 +1,5 @@
 """Runs what a sweep's folder does not hold yet, and reports on all of it."""
 
-import os
 import re
 import shutil
 from collections.abc import Sequence
@@ -16,14 +15,14 @@ from rich.progress import track
 from trafficgym.core.threads import checked_count
 from trafficgym.evaluation.results import Evaluation, Result
 from trafficgym.formats.files import read_json, write_whole
-from trafficgym.formats.tables import csv_text
+from trafficgym.formats.source import File
+from trafficgym.formats.tables import csv_of_rows
 from trafficgym.plugins import load_plugin
 from trafficgym.sweeps.config import Part, read_sweep
 from trafficgym.sweeps.jobs import Job, Outcome, write_files
 from trafficgym.sweeps.workers import on_processes, on_ray
 
 VERSION = 1
-File = str | os.PathLike[str]
 
 
 class _Stored(Struct):
@@ -73,9 +72,7 @@ def sweep(
         _run(folder, parts, missing, ray, workers, quiet)
     runs = {(p.name, j.name): _run_folder(folder, j) for p in parts for j in p.jobs if j.training}
     done = Sweep(folder, {p.name: _evaluation(folder, p) for p in parts}, runs, len(missing))
-    rows = done.rows()
-    table = csv_text({name: [row[name] for row in rows] for name in rows[0]})
-    write_whole(folder / "results.csv", table.encode())
+    write_whole(folder / "results.csv", csv_of_rows(done.rows()).encode())
     return done
 
 

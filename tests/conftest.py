@@ -1,7 +1,10 @@
 import os
+import random
+import secrets
 from pathlib import Path
 
 import hypothesis
+import numpy as np
 import pytest
 
 from tests.cluster import QUIET
@@ -13,6 +16,17 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("quick")
 os.environ.setdefault("MPLBACKEND", "agg")
 os.environ.update(QUIET)  # Ray reads some of it on import, whichever test imports it first
+
+
+@pytest.fixture(autouse=True)
+def same_draws_every_time(monkeypatch):
+    """An unseeded `reset` or `sample` still draws anew, but alike in every run of the test."""
+    entropy, process = random.Random(0), os.getpid()
+
+    def bits(count):  # a forked process must not repeat its parent's draws
+        return entropy.getrandbits(count) if os.getpid() == process else secrets.randbits(count)
+
+    monkeypatch.setattr(np.random.bit_generator, "randbits", bits)
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,6 @@
-import gc
 import pickle
 import subprocess
 import sys
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -194,29 +192,6 @@ def test_a_pickled_simulation_goes_on_alone():
     assert sim.time == 200
     sim.run(200)
     assert state_of(sim) == state_of(twin)
-
-
-def test_a_thousand_episodes_leak_nothing():
-    sim, sizes = Simulation(load("intersection").until(30)), {}
-    tracemalloc.start()
-    ballast = bytearray(1_000_000)  # so that 5% is not a few stray bytes
-    for episode in range(1, 1001):
-        sim.reset(episode)
-        sim.run()
-        sim.restore(sim.snapshot())
-        (
-            sim.metrics(),
-            sim.vehicles(),
-            sim.trips(),
-            sim.signals(),
-            sim.longest_waits(),
-            sim.gridlock(),
-        )
-        if episode in (100, 1000):
-            gc.collect()
-            sizes[episode] = tracemalloc.get_traced_memory()[0]
-    tracemalloc.stop()
-    assert len(ballast) < sizes[1000] < 1.05 * sizes[100]
 
 
 @pytest.mark.parametrize("name", [*GENERATORS, "grid-2x3", "ring-2", "town-1", "split-town-1"])

@@ -8,6 +8,7 @@ from typing import Any
 import typer
 
 from trafficgym.cli import experiments, pictures, scenarios
+from trafficgym.cli.outputs import watch_inputs
 from trafficgym.plugins import MissingExtra
 
 app = typer.Typer(
@@ -34,10 +35,14 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    watch_inputs()
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning
         try:
             app(args=arguments)
         except (ValueError, OSError, MissingExtra) as error:
             print(f"error: {error}", file=sys.stderr)
+            sys.exit(2)
+        except MemoryError:
+            print("error: there is not enough memory for this", file=sys.stderr)
             sys.exit(2)

@@ -27,8 +27,3 @@ Seed = Annotated[int, Option("--seed", min=0)]
 def load_plugins(paths: list[Path] | None) -> None:
     for path in paths or ():
         load_plugin(path)
-
-
-def write_text(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8")

@@ -15,8 +15,8 @@ from trafficgym.cli.common import (
     ProtocolName,
     ScenarioName,
     load_plugins,
-    write_text,
 )
+from trafficgym.cli.outputs import check_outputs, write_text
 from trafficgym.evaluation.run import DEFAULT_CONTROLLERS
 
 
@@ -86,6 +86,7 @@ def evaluate(
         loaded = trafficgym.load(scenario, demand, skip_bad_trips=skip_bad_trips).scale_demand(
             scale
         )
+        check_outputs(csv, report, controllers=controller)
         options: dict[str, Any] = {
             "protocol": protocol,
             "seeds": seeds,

@@ -14,9 +14,11 @@ from trafficgym.cli.common import (
     ScenarioName,
     Seed,
     load_plugins,
-    write_text,
 )
+from trafficgym.cli.outputs import check_outputs, unused, write_text
 from trafficgym.evaluation.contenders import common_rules, contender
+from trafficgym.formats.outputs import check_writable, writing
+from trafficgym.plugins import require
 from trafficgym.recording import Recording
 from trafficgym.scenario.builtin import ring
 from trafficgym.simulation import Traffic
@@ -50,9 +52,10 @@ def _play(
 
 def render(
     scenario: ScenarioName,
-    out: Annotated[Path, Option(help="Its ending picks the format: " + ", ".join(FORMATS))] = Path(
-        "replay.html"
-    ),
+    out: Annotated[
+        Path | None,
+        Option(help=f"Its ending picks the format: {', '.join(FORMATS)}. By default replay.html."),
+    ] = None,
     controller: Controllers = None,
     start: Start = None,
     seconds: Seconds = None,
@@ -72,6 +75,7 @@ def render(
 
     from trafficgym.view import frames, replay, screen, video
 
+    out = out or unused("replay.html")
     kind, names = out.suffix.lower(), controller or ["plan"]
     if kind not in FORMATS or (kind in (".csv", ".parquet") and len(names) > 1):
         raise ValueError(
@@ -79,6 +83,9 @@ def render(
         )
     load_plugins(plugin)
     loaded, is_video = trafficgym.load(scenario, demand), kind in (".gif", ".mp4")
+    check_outputs(out, controllers=names)
+    if kind == ".parquet":
+        require("pyarrow", "parquet")
     start = (
         (min(600.0, loaded.duration / 2) if kind == ".png" or is_video else 0.0)
         if start is None
@@ -103,7 +110,7 @@ def render(
     }
     first = next(iter(played.values()))[0]
     size = size or (frames.SIZE if len(played) == 1 else (720, 720))
-    out.parent.mkdir(parents=True, exist_ok=True)
+    check_outputs(out)  # again, for what was read during the run
     if kind == ".html":
         write_text(out, replay.replay_page(recordings))
     elif is_video:
@@ -113,7 +120,8 @@ def render(
             screen.picture(traffic, screen.painter_for(traffic, size, centre, span), name)
             for name, (traffic, _) in played.items()
         ]
-        Image.fromarray(video.side_by_side(views)).save(out)
+        with writing(out) as draft:
+            Image.fromarray(video.side_by_side(views)).save(draft)
     else:
         next(iter(recordings.values())).save(out)
     for name, (traffic, _) in played.items():
@@ -139,9 +147,14 @@ def diagram(
     plugin: Plugins = None,
 ) -> None:
     """Draw a diagram of the traffic along a route."""
+    from matplotlib.backend_bases import FigureCanvasBase
+
     from trafficgym import analysis
     from trafficgym.view.charts import save
 
+    out = out or unused(f"{kind}.png")
+    if out.suffix.lower()[1:] not in FigureCanvasBase.get_supported_filetypes():
+        raise ValueError(f"{out}: expected a name that ends in .png, .pdf or .svg")
     load_plugins(plugin)
     name = (
         scenario or {"fundamental": "ring", "time-space": "arterial", "speed-map": "on-ramp"}[kind]
@@ -152,6 +165,7 @@ def diagram(
         if is_sweep
         else [trafficgym.load(name)]
     )
+    check_outputs(out, controllers=[controller])
     start = min(300.0, scenarios[0].duration / 2) if start is None else start
     end = start + (seconds or (400 if kind == "time-space" else 900))
     recordings: Any = [
@@ -159,8 +173,9 @@ def diagram(
         for each in scenarios
     ]
     draw: Any = getattr(analysis, kind.replace("-", "_"))
-    out = out or Path(f"{kind}.png")
-    save(draw(recordings if is_sweep else recordings[0], road or None), out)
+    figure = draw(recordings if is_sweep else recordings[0], road or None)
+    with writing(out) as draft:
+        save(figure, draft)
     print(f"Wrote {out}")
 
 
@@ -184,6 +199,8 @@ def calibrate(
         raise ValueError(
             f"{out} exists; name it with --out to replace it, or choose another --name"
         )
+    check_writable([out], [csv])
+    check_outputs(out)
     result = analysis.calibrate(csv, dict(entry.split("=", 1) for entry in column or ()), name)
     write_text(out, result.to_yaml())
     print(f"{result}\nWrote {out}")

@@ -12,6 +12,7 @@ from trafficgym.cli.common import DemandFiles, ScenarioName
 from trafficgym.control.webster import critical_ratios, lane_flows
 from trafficgym.core.setup import Setup
 from trafficgym.formats.datasets import datasets
+from trafficgym.formats.outputs import writing
 
 LISTED = 200  # problems, and signals
 
@@ -94,9 +95,9 @@ def import_map(
 
     sim = trafficgym.Simulation(maps.import_map(map, out, left_hand, signalise, rate))
     sim.run(300)
-    Image.fromarray(picture(sim, Painter(sim.world.setup, whole=True), sim.scenario.name)).save(
-        out / "map.png"
-    )
+    view = picture(sim, Painter(sim.world.setup, whole=True), sim.scenario.name)
+    with writing(out / "map.png") as draft:
+        Image.fromarray(view).save(draft)
     print("\n".join(_summary(sim.scenario)))
     following = (
         f"trafficgym train --scenario {out}"

@@ -4,7 +4,6 @@ Nothing in a file is fetched or run."""
 import csv
 import gzip
 import json
-import os
 import re
 import zlib
 from collections.abc import Iterator
@@ -17,6 +16,7 @@ from xml.parsers import expat
 import msgspec
 import yaml
 
+from trafficgym.formats.outputs import writing
 from trafficgym.scenario import limits
 from trafficgym.scenario.errors import ScenarioError, located
 
@@ -65,13 +65,8 @@ def read_bytes(path: Path, limit: int = limits.FILE_BYTES) -> bytes:
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """A kill leaves the old file or the new one, never a part."""
-    draft = path.with_name(f".{path.name}.part")
-    with draft.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    with writing(path) as draft:
+        draft.write_bytes(content)
 
 
 def read_json(path: Path, shape: type[T]) -> T:

@@ -1,7 +1,6 @@
 """Turns OpenStreetMap and OpenDRIVE files into ready scenarios, through SUMO's netconvert."""
 
 import os
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -11,6 +10,7 @@ import yaml
 
 from trafficgym.formats.files import read_bytes, read_xml
 from trafficgym.formats.native import VERSION
+from trafficgym.formats.outputs import check_writable, writing
 from trafficgym.formats.source import load
 from trafficgym.formats.sumo_values import finite
 from trafficgym.plugins import require
@@ -112,6 +112,7 @@ def import_map(
     map, out = Path(map), Path(out)
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise ScenarioError(f"{out}: is not empty; choose another folder")
+    check_writable([out / SCENARIO])
     root = read_xml(map, "osm", "OpenDRIVE")
     if any(element.tag == "include" for element in root.iter()):
         raise ScenarioError(f"{map}: it includes other files, which are not read")
@@ -145,7 +146,7 @@ def import_map(
             credit + yaml.safe_dump(scenario, sort_keys=False), encoding="utf-8"
         )
         load(folder / SCENARIO)
-        out.mkdir(parents=True, exist_ok=True)
-        for name in (NETWORK, SCENARIO):
-            shutil.copyfile(folder / name, out / name)
+        with writing(out / SCENARIO) as first, writing(out / NETWORK) as second:
+            for draft in (first, second):
+                draft.write_bytes((folder / draft.name).read_bytes())
     return out / SCENARIO

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from trafficgym.formats.outputs import writing
 from trafficgym.plugins import require
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -38,9 +39,9 @@ def write_table(columns: Mapping[str, Any], path: str | Path) -> None:
     path = Path(path)
     if path.suffix.lower() not in (".csv", ".parquet"):
         raise ValueError(f"{path}: expected a name that ends in .csv or .parquet")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if path.suffix.lower() == ".csv":
-        path.write_text(csv_text(columns), encoding="utf-8")
-    else:
-        table = require("pyarrow", "parquet").table(dict(columns))
-        require("pyarrow.parquet", "parquet").write_table(table, path)
+    with writing(path) as draft:
+        if path.suffix.lower() == ".csv":
+            draft.write_text(csv_text(columns), encoding="utf-8")
+        else:
+            table = require("pyarrow", "parquet").table(dict(columns))
+            require("pyarrow.parquet", "parquet").write_table(table, draft)

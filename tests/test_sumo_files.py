@@ -201,3 +201,12 @@ def test_what_is_not_simulated_is_listed_once(tmp_path):
 def test_a_wrong_route_file_names_the_element_and_the_cause(tmp_path, body, cause):
     with pytest.raises(ScenarioError, match=f"own.rou.xml.*{cause}"):
         with_routes(tmp_path, body)
+
+
+def test_a_scenario_knows_its_config_until_its_demand_changes(tmp_path, monkeypatch):
+    path = config(tmp_path, f'<trip id="t" depart="0" {ACROSS}/>')
+    monkeypatch.chdir(tmp_path)
+    scenario = load(path.name)
+    assert scenario.config == scenario.scale_demand(2).config == path
+    assert scenario.until(60).config is None
+    assert load(NET, demand="own.rou.xml").config is None

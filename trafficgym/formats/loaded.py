@@ -28,6 +28,7 @@ class Loaded:
     allows_empty: bool = False  # a window with no departures
     notes: list[str] = field(default_factory=list)
     additional_files: list[Path] = field(default_factory=list)
+    config: Path | None = None
 
     def scenario(self, name: str, skip_bad_trips: bool) -> Scenario:
         with located(", ".join(map(str, self.demand_files)) or self.network_file):
@@ -38,11 +39,6 @@ class Loaded:
             duration = HOUR if self.end is None else self.end - begin
             if early := int(Timetable(self.demand.flows, begin).sent_by(0).sum()):
                 self.notes.append(f"{early} vehicles depart before the window and are left out")
-            files = {
-                self.format: [self.network_file],
-                "demand": self.demand_files,
-                "additional": self.additional_files,
-            }
             scenario = Scenario(
                 name,
                 self.network,
@@ -52,7 +48,7 @@ class Loaded:
                 self.scale,
                 discretionary_changes=self.discretionary_changes,
                 notes=tuple(self.notes),
-                files={key: tuple(str(p.resolve()) for p in paths) for key, paths in files.items()},
+                files=self._files(),
             )
             if (
                 self.demand.flows
@@ -65,6 +61,17 @@ class Loaded:
                     f"the demand begins at {first:g} s"
                 )
         return scenario
+
+    def _files(self) -> dict[str, tuple[str, ...]]:
+        listed = {
+            self.format: [self.network_file],
+            "demand": self.demand_files,
+            "additional": self.additional_files,
+        }
+        files = {key: tuple(str(path.resolve()) for path in listed[key]) for key in listed}
+        if self.config:  # if it is a link, the names in it start from the link's folder
+            files["config"] = (str(self.config.parent.resolve() / self.config.name),)
+        return files
 
     def _first_hour(self) -> float:
         """Zero, unless the demand only begins after the first hour."""

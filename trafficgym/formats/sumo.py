@@ -54,7 +54,7 @@ def read_config(path: Path) -> Loaded:
         files("additional-files", "additional", "a"),
     )
     loaded = read_files(nets[0], routes, additional, begin)
-    loaded.end, loaded.scale = end, scale
+    loaded.end, loaded.scale, loaded.config = end, scale, path
     return loaded
 
 

@@ -4,6 +4,7 @@ import copy
 import dataclasses
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
@@ -55,6 +56,11 @@ class Scenario:
     @property
     def paths(self) -> Paths:
         return self._routed()[0]
+
+    @property
+    def config(self) -> Path | None:
+        """The .sumocfg that it was loaded from, while its network and demand are that file's."""
+        return Path(self.files["config"][0]) if "config" in self.files else None
 
     @property
     def expected_vehicles(self) -> float:

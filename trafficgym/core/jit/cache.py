@@ -6,6 +6,7 @@ Numba's own key covers only the entry's file, so it would keep serving a helper'
 import contextlib
 import functools
 import hashlib
+import pickle
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -38,6 +39,32 @@ def source_digest(path: Path) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
+class _CheckedFiles(caching.IndexDataCacheFile):
+    """Each file begins with a checksum, and one that fails it counts as missing. Numba would
+    unpickle a damaged file, and run the machine code in it."""
+
+    def _checksum(self, content: bytes) -> bytes:
+        return hashlib.sha256(self._version.encode() + content).digest()
+
+    def _load_data(self, name: str) -> Any:
+        with contextlib.suppress(OSError), open(self._data_path(name), "rb") as file:
+            checksum, content = file.read(hashlib.sha256().digest_size), file.read()
+            if checksum == self._checksum(content):
+                return pickle.loads(content)
+        return None
+
+    def _save_data(self, name: str, data: Any) -> None:
+        content = self._dump(data)
+        with self._open_for_write(self._data_path(name)) as file:
+            file.write(self._checksum(content) + content)
+
+    def _load_index(self) -> Any:
+        return self._load_data(self._index_name) or {}
+
+    def _save_index(self, overloads: Any) -> None:
+        self._save_data(self._index_name, overloads)
+
+
 class _SourceCache(caching.FunctionCache):
     def __init__(self, function: Callable[..., Any], on_miss: Callable[[], None]) -> None:
         super().__init__(function)
@@ -46,7 +73,7 @@ class _SourceCache(caching.FunctionCache):
         self._current = self._family + source_digest(Path(function.__code__.co_filename))
         python = self._impl.filename_base.rpartition(".")[2]
         name = f"{self._current}-{'checked-' if config.BOUNDSCHECK else ''}{python}"
-        self._cache_file = caching.IndexDataCacheFile(self._cache_path, name, source_stamp=None)
+        self._cache_file = _CheckedFiles(self._cache_path, name, source_stamp=None)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         found = super().load_overload(signature, context)
@@ -58,7 +85,7 @@ class _SourceCache(caching.FunctionCache):
         with contextlib.suppress(OSError):  # a full disk costs the next start time, nothing more
             for file in Path(self._cache_path).glob(f"{self._family}*"):
                 if not file.name.startswith(self._current):
-                    file.unlink()
+                    file.unlink(missing_ok=True)
             super().save_overload(signature, result)
 
 

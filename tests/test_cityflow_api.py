@@ -1,10 +1,11 @@
 import json
+import os
 
 import pytest
 
 import trafficgym.cityflow as cityflow
 from tests.scenes import cityflow_files
-from trafficgym import ScenarioError
+from trafficgym import ScenarioError, ScenarioWarning
 
 ACROSS = ["road_0_1_0", "road_1_1_0"]
 
@@ -169,12 +170,94 @@ def test_replay_files_have_the_viewers_format(tmp_path):
         ("set_vehicle_speed", ("flow_0_0", float("nan")), ValueError),
         ("push_vehicle", ({}, ["x"]), ScenarioError),
         ("push_vehicle", ({"length": -1}, ACROSS), ScenarioError),
-        ("set_save_replay", (True,), RuntimeError),
         ("load", (None,), ValueError),
     ],
 )
-def test_where_cityflow_crashes_or_carries_on_this_raises(tmp_path, method, arguments, error):
+def test_where_cityflow_crashes_this_raises(tmp_path, method, arguments, error):
     with pytest.raises(error):
         getattr(engine_for(tmp_path, 3, rlTrafficLight=True), method)(*arguments)
     with pytest.raises(ScenarioError):
         cityflow.Engine(str(tmp_path / "missing.json"))
+
+
+def test_a_pushed_vehicle_counts_at_once(tmp_path):
+    engine = engine_for(tmp_path, 3, [{"route": ACROSS}])
+    engine.push_vehicle({}, ACROSS)
+    archive, both = engine.snapshot(), ["flow_0_0", "manually_pushed_0"]
+    assert (engine.get_vehicles(), engine.get_vehicles(True)) == (both[:1], both)
+    assert engine.get_average_travel_time() == 1.5
+    assert (run(engine, 1).get_vehicles(True), engine.get_average_travel_time()) == (both, 2.5)
+    engine.load(archive)
+    assert engine.get_vehicles(True) == both
+    engine.reset()
+    assert engine.get_vehicles(True) == []
+
+
+def test_a_route_that_cannot_be_driven_is_omitted_with_a_warning(tmp_path):
+    with pytest.warns(ScenarioWarning, match="Invalid route 'flow_0'"):
+        engine = engine_for(tmp_path, 3, [{"route": ACROSS[::-1]}, {"route": ACROSS}])
+    with pytest.warns(ScenarioWarning, match="Invalid route 'manually_pushed_0'"):
+        engine.push_vehicle({}, ACROSS[::-1])
+    assert engine.get_vehicle_info("manually_pushed_0") == {"running": "0"}
+    engine.push_vehicle({}, ACROSS)
+    assert run(engine, 1).get_vehicles(True) == ["flow_1_0", "manually_pushed_1"]
+    with pytest.raises(ScenarioError, match=r"flow_0.*unknown road 'x'"):
+        engine_for(tmp_path, flows=[{"route": ["x", "y"]}])
+
+
+@pytest.mark.parametrize(
+    ("method", "arguments"),
+    [("set_tl_phase", ("i_1_1", 2)), ("set_save_replay", (True,)), ("set_replay_file", ("a",))],
+)
+def test_what_the_config_has_not_turned_on_does_nothing_but_warn(tmp_path, method, arguments):
+    engine, plain = engine_for(tmp_path), engine_for(tmp_path, 60)
+    with pytest.warns(ScenarioWarning, match="is true in the config"):
+        getattr(engine, method)(*arguments)
+    assert run(engine, 60).get_vehicle_distance() == plain.get_vehicle_distance()
+    assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_the_engine_reads_from_the_working_folder_first(tmp_path, monkeypatch):
+    cityflow_files(tmp_path, flows=[{"route": ACROSS, "interval": 10}])
+    monkeypatch.chdir(tmp_path)
+    engine = engine_for(tmp_path / "configs", 20, [{"route": ACROSS}])
+    assert engine.get_vehicle_count() == 2
+
+
+def test_file_names_may_be_absolute(tmp_path):
+    names = {f"{key}File": str(tmp_path / f"{key}.json") for key in ("roadnet", "flow")}
+    logs = {f"{key}LogFile": str(tmp_path / f"{key}.log") for key in ("roadnet", "replay")}
+    engine_for(tmp_path, 3, dir="", saveReplay=True, **names, **logs)
+    assert len((tmp_path / "replay.log").read_text().splitlines()) == 3
+
+
+def test_no_log_or_archive_replaces_another_file_of_the_engine(tmp_path):
+    logs = {"saveReplay": True, "roadnetLogFile": "net.log", "replayLogFile": "replay.log"}
+    for name in ("config.json", "net.log"):
+        with pytest.raises(ScenarioError, match="would overwrite"):
+            engine_for(tmp_path, **logs | {"replayLogFile": name})
+        assert len(list(tmp_path.iterdir())) == 3
+    engine = engine_for(tmp_path, 3, **logs)
+    os.link(tmp_path / "flow.json", tmp_path / "linked.json")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for path in before:
+        with pytest.raises(ScenarioError, match="would overwrite"):
+            engine.snapshot().dump(path)
+        if path.name != "replay.log":
+            with pytest.raises(ScenarioError, match="would overwrite"):
+                engine.set_replay_file(path.name)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_gaps_are_filled_by_length_however_slow_the_roads(tmp_path):
+    ends = ["road_0_1_0", "road_2_1_0"]
+    config = cityflow_files(tmp_path, 2, [{"route": ends}])
+    roadnet = json.loads((tmp_path / "roadnet.json").read_text())
+    for lane in next(road for road in roadnet["roads"] if road["id"] == "road_1_1_0")["lanes"]:
+        lane["maxSpeed"] = 1
+    (tmp_path / "roadnet.json").write_text(json.dumps(roadnet))
+    engine = run(cityflow.Engine(config), 3)
+    engine.push_vehicle({}, ends)
+    assert run(engine, 5).set_vehicle_route("flow_0_1", ends[1:])
+    for id in ("flow_0_0", "flow_0_1", "manually_pushed_0"):
+        assert engine.get_vehicle_info(id)["route"] == "road_0_1_0 road_1_1_0 road_2_1_0 "

@@ -147,3 +147,35 @@ def test_transitions_of_converted_files_are_not_actions(tmp_path):
         (0, 3),
         (2, 3),
     ]
+
+
+@pytest.mark.parametrize(("folder", "start"), [(".", "/"), ("./my_", "")])
+def test_dir_and_a_name_are_joined_as_text(tmp_path, folder, start):
+    config = cityflow_files(
+        tmp_path, dir=folder, roadnetFile=f"{start}roadnet.json", flowFile=f"{start}flow.json"
+    )
+    for name in ("roadnet.json", "flow.json"):
+        (tmp_path / name).rename(tmp_path / (folder + start + name))
+    assert len(load(config).network.signals) == 1
+
+
+def test_the_files_that_dir_names_come_before_those_beside_the_config(tmp_path, monkeypatch):
+    cityflow_files(tmp_path / "data", flows=[{"route": ACROSS, "interval": 10}])
+    config = cityflow_files(tmp_path / "configs", flows=[{"route": ACROSS}], dir="data/")
+    assert load(config).expected_vehicles == 360
+    monkeypatch.chdir(tmp_path / "data")
+    edit(config, lambda content: content.update(dir="./"))
+    with pytest.warns(ScenarioWarning, match="CityFlow, if started here, would read"):
+        assert load(config).expected_vehicles == 720
+
+
+def test_a_flow_starts_no_earlier_than_the_clock_and_may_end_before_it_starts(tmp_path):
+    flows = [
+        {"route": ACROSS, "startTime": -7, "endTime": 10},
+        {"route": ACROSS, "startTime": 4, "endTime": 3},
+    ]
+    with pytest.warns(ScenarioWarning, match="1 flows end before they start.*flow_1"):
+        sim = Simulation(cityflow_files(tmp_path, flows=flows))
+    sim.run(20)
+    assert sim.trips()["depart"].tolist() == [0, 5, 10]
+    assert sim.trips()["id"][0] == "flow_0_0"

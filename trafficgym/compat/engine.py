@@ -1,11 +1,14 @@
 """CityFlow's `Engine` and `Archive`."""
 
+import dataclasses
 import functools
 import json
 import math
 import operator
 import os
+import warnings
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -23,10 +26,11 @@ from trafficgym.core.state import AT_BASE, RANDOM_LANE, Trip
 from trafficgym.core.world import World
 from trafficgym.formats import cityflow
 from trafficgym.formats.cityflow_roadnet import Roadnet
-from trafficgym.formats.files import read_json
-from trafficgym.scenario import Route, ScenarioError, limits
+from trafficgym.formats.cityflow_routes import ShortestPaths
+from trafficgym.formats.files import read_json, write_whole
+from trafficgym.formats.outputs import check_writable
+from trafficgym.scenario import Route, ScenarioError, ScenarioWarning, limits
 from trafficgym.scenario.errors import located, raise_any
-from trafficgym.scenario.paths import RoadGraph
 from trafficgym.scenario.protocol import Protocol
 
 VERSION = 1  # of the files that `Archive.dump` writes
@@ -58,6 +62,11 @@ class _Dump(msgspec.Struct):
     calls: list[tuple[int, Command, list[Any]]]
 
 
+def _warn(message: str, depth: int = 3) -> None:
+    """Where CityFlow prints a message and runs on."""
+    warnings.warn(message, ScenarioWarning, stacklevel=depth)
+
+
 class Archive:
     def __init__(self, engine: "Engine") -> None:
         self._engine, self._world = engine, engine._world.copy()
@@ -73,7 +82,9 @@ class Archive:
         dump = _Dump(
             "trafficgym-archive", VERSION, scenario, seed, first_pushed, steps, calls[::-1]
         )
-        Path(path).write_text(json.dumps(msgspec.to_builtins(dump)), encoding="utf-8")
+        log = self._engine._log
+        check_writable([Path(path)], self._engine._kept_files + ([log.path] if log else []))
+        write_whole(Path(path), json.dumps(msgspec.to_builtins(dump)).encode())
 
 
 class Engine(Queries):
@@ -84,12 +95,14 @@ class Engine(Queries):
             raise ScenarioError(
                 f"{path}: interval is {config.interval}, expected {SHORTEST_STEP} to 3600"
             )
-        self._files = cityflow.read_config(path)
-        self._files.begin, self._files.allows_empty = 0.0, True
+        self._folder = cityflow.locate(path, config, first=Path.cwd())
+        self._files = files = cityflow.read_config(path, self._folder)
+        self._kept_files = [path.resolve(), *self._folder.inputs(config)]  # from any output
+        files.begin, files.allows_empty = 0.0, True
+        self._graph = ShortestPaths(files.network, files.network_file)
+        self._omit_invalid_flows()
         self._ticks = math.ceil(config.interval / STEP)
-        setup = Setup(
-            self._files.scenario(path.stem, False), Protocol(), config.interval / self._ticks
-        )
+        setup = Setup(files.scenario(path.stem, False), Protocol(), config.interval / self._ticks)
         install(setup, "plan")
         if config.rl_traffic_light:
             setup.blank.panel.lights["due"] = setup.blank.panel.due = NEVER
@@ -100,24 +113,38 @@ class Engine(Queries):
         self._drivers: dict[cityflow.Vehicle, int] = {}
         self._pushed = 0
         self._begin(config.seed % 2**64)
-        self._folder = self._files.network_file.parents[len(Path(config.roadnet_file).parts) - 1]
         self._log: ReplayLog | None = None
         self._is_logging = config.save_replay
         if config.save_replay:
             if not (config.roadnet_log_file and config.replay_log_file):
                 raise ScenarioError(f"{path}: saveReplay needs roadnetLogFile and replayLogFile")
-            write_roadnet_log(
-                self._output(config.roadnet_log_file), self._roadnet, setup.scenario.network
+            roadnet_log = self._folder.file(config.roadnet_log_file)
+            check_writable(
+                [roadnet_log, self._folder.file(config.replay_log_file)], self._kept_files
             )
+            write_roadnet_log(roadnet_log, self._roadnet, setup.scenario.network)
+            self._kept_files.append(roadnet_log)
             self.set_replay_file(config.replay_log_file)
 
     @functools.cached_property
     def _roadnet(self) -> Roadnet:
         return read_json(self._files.network_file, Roadnet)
 
-    @functools.cached_property
-    def _graph(self) -> RoadGraph:
-        return RoadGraph(self._map.network, "passenger")
+    def _path(self, roads: Sequence[str]) -> tuple[int, ...] | None:
+        """None if there is no way. An unknown road is an error, as in CityFlow."""
+        route = Route(tuple(roads), "waypoints")
+        is_joined = all(self._graph.connects(*gap) for gap in pairwise(self._graph.stops(route)))
+        return self._graph.path(route) if is_joined else None
+
+    def _omit_invalid_flows(self) -> None:
+        demand, kept = self._files.demand, []
+        for flow in demand.flows:
+            with located(f"{self._files.demand_files[0]}: flow {flow.id!r}"):
+                if self._path(demand.routes[flow.routes[0]].roads):
+                    kept.append(flow)
+                else:
+                    _warn(f"Invalid route '{flow.id}'. Omitted by default.", depth=4)
+        self._files.demand = dataclasses.replace(demand, flows=tuple(kept))
 
     @property
     def _identity(self) -> str:
@@ -127,14 +154,6 @@ class Engine(Queries):
             f"{len(network.roads)} roads, {len(network.junctions)} intersections, "
             f"{len(flows)} flows, interval {self._config.interval:g}"
         )
-
-    def _output(self, name: str) -> Path:
-        path = self._folder / name
-        if path.resolve() in (
-            file.resolve() for file in (self._files.network_file, *self._files.demand_files)
-        ):
-            raise ScenarioError(f"{path}: a log would overwrite this input file")
-        return path
 
     def _begin(self, seed: int) -> None:
         self._world.reset(seed)
@@ -163,7 +182,8 @@ class Engine(Queries):
 
     def set_tl_phase(self, intersection_id: str, phase_id: int) -> None:
         if not self._config.rl_traffic_light:
-            raise RuntimeError("set_tl_phase needs rlTrafficLight to be true in the config")
+            _warn("set_tl_phase does nothing unless rlTrafficLight is true in the config")
+            return
         phase = operator.index(phase_id)
         if self._phases.get(intersection_id) == phase:
             return
@@ -221,11 +241,19 @@ class Engine(Queries):
             raise_any(
                 driver.problems() + ([] if 0 <= speed <= limits.SPEED else [f"speed is {speed}"])
             )
-            leg = self._world.add_route(self._graph.path(Route(tuple(roads), "waypoints")), 1)
+            path = self._path(roads)
+        if path:
+            self._add_trip(id, vehicle, speed, self._world.add_route(path, 1))
+        else:
+            _warn(f"Invalid route '{id}'. Omitted by default.")
+        self._pushed += 1
+        self._note("push_vehicle", values, list(roads))
+
+    def _add_trip(self, id: str, vehicle: cityflow.Vehicle, speed: float, leg: int) -> None:
         model = self._map.model  # this engine's own, and only appended to
         if vehicle not in self._drivers:
             self._drivers[vehicle] = len(model.drivers)
-            self._map.add_driver(driver)
+            self._map.add_driver(vehicle.driver(id))
         trip = Trip.table(
             leg=[leg],
             driver=self._drivers[vehicle],
@@ -234,8 +262,12 @@ class Engine(Queries):
             position=AT_BASE,
         )
         self._world.add_trip(id, trip)
-        self._pushed += 1
-        self._note("push_vehicle", values, list(roads))
+
+    def _just_pushed(self) -> list[str]:
+        count, call = 0, self._history
+        while call and call.step == self._world.state.tick // self._ticks:
+            count, call = count + (call.command == "push_vehicle"), call.earlier
+        return [f"manually_pushed_{n}" for n in range(self._pushed - count, self._pushed)]
 
     def snapshot(self) -> Archive:
         return Archive(self)
@@ -271,14 +303,16 @@ class Engine(Queries):
             self.load(before)
             raise ScenarioError(f"{path}: {error}") from None
 
-    def _need_replay(self) -> None:
+    def _has_replay(self) -> bool:
         if not self._config.save_replay:
-            raise RuntimeError("this needs saveReplay to be true in the config")
+            _warn("there is no replay unless saveReplay is true in the config", depth=4)
+        return self._config.save_replay
 
     def set_replay_file(self, replay_file: str) -> None:
-        self._need_replay()
-        self._log = ReplayLog(self._output(replay_file), self._roadnet, self._world)
+        if self._has_replay():
+            path = self._folder.file(os.fspath(replay_file))
+            check_writable([path], self._kept_files)
+            self._log = ReplayLog(path, self._roadnet, self._world)
 
     def set_save_replay(self, open: bool) -> None:
-        self._need_replay()
-        self._is_logging = bool(open)
+        self._is_logging = self._has_replay() and bool(open)

@@ -1,5 +1,6 @@
 """The `get_` methods of CityFlow's `Engine`. Dictionaries are new, and sorted by key."""
 
+from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from trafficgym.core.metrics import trips_of
 from trafficgym.core.world import World
 
 
-class Queries:
+class Queries(ABC):
     def __init__(self, world: World) -> None:
         self._world, self._map = world, world.setup.map
         self._lane_ids = sorted(self._map.lane_index)
@@ -18,6 +19,10 @@ class Queries:
         rank[[self._map.lane_index[id] for id in self._lane_ids]] = range(len(self._lane_ids))
         self._lanes = LaneCounts(rank=rank, counts=np.zeros(len(self._lane_ids) + 1))
         self._named: tuple[Schedule | None, Any, Any] = None, None, None
+
+    @abstractmethod
+    def _just_pushed(self) -> list[str]:
+        """The vehicles pushed since the last step, which the core has not met yet."""
 
     def _names(self) -> tuple[Any, Any]:
         """By trip: its id, and that id's place in sorted order."""
@@ -53,10 +58,9 @@ class Queries:
     def _slot(self, vehicle_id: str) -> int:
         """0 for a vehicle that waits to enter."""
         state, trip = self._world.state, self._world.schedule.trip_of.get(vehicle_id)
-        is_known = trip is not None and (
-            trip < state.next_trip or vehicle_id.startswith("manually_pushed")
-        )
-        if not is_known or state.records["arrived"][trip]:
+        if trip is None or trip >= state.next_trip or state.records["arrived"][trip]:
+            if vehicle_id in self._just_pushed():
+                return 0
             raise RuntimeError(f"Vehicle '{vehicle_id}' not found")
         return int(state.records["slot"][trip])
 
@@ -69,7 +73,8 @@ class Queries:
     def get_vehicles(self, include_waiting: bool = False) -> list[str]:
         records = self._world.state.records[: self._world.state.next_trip]
         is_listed = records["arrived"] == 0 if include_waiting else records["slot"] > 0
-        return self._names()[0][np.flatnonzero(is_listed)].tolist()
+        listed = self._names()[0][np.flatnonzero(is_listed)].tolist()
+        return listed + self._just_pushed() if include_waiting else listed
 
     def get_lane_vehicle_count(self) -> dict[str, int]:
         return self._by_lane(False)
@@ -132,4 +137,4 @@ class Queries:
 
     def get_average_travel_time(self) -> float:
         times = trips_of(self._world).travel_time
-        return float(times.mean()) if len(times) else 0.0
+        return float(times.sum()) / max(len(times) + len(self._just_pushed()), 1)

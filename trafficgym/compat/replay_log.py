@@ -9,6 +9,7 @@ from scipy.spatial import ConvexHull
 from trafficgym.core.model import YELLOW
 from trafficgym.core.world import World
 from trafficgym.formats.cityflow_roadnet import Roadnet
+from trafficgym.formats.files import write_whole
 from trafficgym.recording import in_order, samples_now
 from trafficgym.scenario import Network, geometry
 
@@ -40,15 +41,13 @@ def write_roadnet_log(path: Path, roadnet: Roadnet, network: Network) -> None:
         }
         for road in roadnet.roads
     ]
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps({"static": {"nodes": nodes, "edges": edges}}), encoding="utf-8")
+    write_whole(path, json.dumps({"static": {"nodes": nodes, "edges": edges}}).encode())
 
 
 class ReplayLog:
     def __init__(self, path: Path, roadnet: Roadnet, world: World) -> None:
         self.path, self._world = path, world
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text("")
+        write_whole(path, b"")
         map, real = world.setup.map, {j.id for j in roadnet.intersections if not j.virtual}
         segments = map.model.segments
         self._roads = []

@@ -1,11 +1,16 @@
 """Reads CityFlow's config and flow files."""
 
+import dataclasses
+import filecmp
 import math
-from pathlib import Path, PureWindowsPath
+import os
+from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from trafficgym.formats.cityflow_roadnet import read_roadnet
+from trafficgym.formats.cityflow_routes import ShortestPaths
 from trafficgym.formats.files import read_json
 from trafficgym.formats.loaded import Loaded
 from trafficgym.scenario.demand import Demand, Flow, Route
@@ -68,10 +73,10 @@ class _Flow(Struct, rename="camel"):
     end_time: float = -1.0
 
 
-def read_flows(path: Path) -> Demand:
+def read_flows(path: Path, notes: list[str]) -> Demand:
     routes: dict[Route, int] = {}
     vehicles: dict[Vehicle, int] = {}
-    drivers, flows = [], []
+    drivers, flows, backwards = [], [], []
     entries = read_json(path, list[_Flow])
     with located(path):
         for index, entry in enumerate(entries):
@@ -79,12 +84,18 @@ def read_flows(path: Path) -> Demand:
             if entry.vehicle not in vehicles:
                 vehicles[entry.vehicle] = len(vehicles)
                 drivers.append(entry.vehicle.driver(name))
-            period = 1.0 if start == end != -1 else entry.interval
+            period = 1.0 if -1 != end <= start else entry.interval
             if not (period > 0 and math.isfinite(start + end + period)):
                 raise ScenarioError(f"flow {name!r}: expected finite times and an interval above 0")
-            if end != -1 and 0 <= end < start:
-                raise ScenarioError(f"flow {name!r}: endTime {end:g} is before startTime {start:g}")
-            count = None if end == -1 else max(0, int(min((end - start) / period + 1e-9, 1e11)) + 1)
+            if end >= -1:  # CityFlow's clock starts at 0, and so does a flow that is under way
+                start = max(start, 0.0)
+            if 0 <= end < start:
+                backwards.append(name)
+            count = (
+                None
+                if end == -1
+                else math.floor(min(max((end - start) / period + 1e-9, -1), 1e11)) + 1
+            )
             route = routes.setdefault(Route(entry.route, "waypoints"), len(routes))
             flows.append(
                 Flow(
@@ -99,33 +110,77 @@ def read_flows(path: Path) -> Demand:
                     separator="_",
                 )
             )
+    if backwards:
+        notes.append(
+            f"{len(backwards)} flows end before they start and send no vehicle; "
+            f"the first is {backwards[0]!r}"
+        )
     return Demand(tuple(flows), tuple(routes), tuple(drivers) or (Vehicle().driver("default"),))
 
 
-def locate(config: Path, folder: str, name: str) -> Path:
-    """CityFlow reads `dir` from the working folder. Looking from the config and the folders above
-    it first gives one scenario wherever the program is started."""
-    folder, name = (PureWindowsPath(part).as_posix() for part in (folder, name))
-    home = config.resolve().parent
-    tried = [home / folder / name, home / name, *(up / folder / name for up in home.parents)]
-    tried = list(dict.fromkeys([*tried, Path.cwd() / folder / name]))
-    for path in tried:
-        if path.is_file():
-            return path
-    raise ScenarioError(f"{config}: cannot find {name!r}; tried {', '.join(map(str, tried))}")
+class Folder(NamedTuple):
+    """A config's `dir`, as seen from some base. It and a file's name are joined as text."""
+
+    base: Path
+    dir: str
+
+    def file(self, name: str) -> Path:
+        return self.base / (self.dir + name).replace("\\", "/")
+
+    def inputs(self, config: Config) -> tuple[Path, Path]:
+        return self.file(config.roadnet_file), self.file(config.flow_file)
+
+    def holds(self, config: Config) -> bool:
+        return all(map(os.path.isfile, self.inputs(config)))
+
+
+def locate(path: Path, config: Config, first: Path | None = None) -> Folder:
+    """CityFlow reads `dir` from the working folder. Looking from the config's own folder first
+    gives one scenario wherever the program is started. Both files come from one place."""
+    home = path.resolve().parent
+    bases = [first or home, home, Path.cwd(), *home.parents]
+    dirs = [config.dir, f"{config.dir}/"] if config.dir else [""]  # a slash is often forgotten
+    tried = [*(Folder(base, dir) for dir in dirs for base in bases), Folder(home, "")]
+    for folder in tried:
+        if folder.holds(config):
+            return folder
+    has_roadnet = [each for each in tried if os.path.isfile(each.file(config.roadnet_file))]
+    name = config.flow_file if has_roadnet else config.roadnet_file
+    files = dict.fromkeys(str(folder.file(name)) for folder in has_roadnet or tried)
+    raise ScenarioError(f"{path}: cannot find {name!r}; tried {', '.join(files)}")
+
+
+def _filled(route: Route, graph: ShortestPaths) -> Route:
+    try:
+        return Route(tuple(graph.network.roads[road].id for road in graph.path(route)), route.kind)
+    except ScenarioError:
+        return route  # the scenario reports it, with its flow
 
 
 def read_files(roadnet: Path, flows: Path | None) -> Loaded:
-    network, demand = read_roadnet(roadnet), read_flows(flows) if flows else Demand()
+    notes: list[str] = []
+    network, demand = read_roadnet(roadnet), read_flows(flows, notes) if flows else Demand()
+    graph = ShortestPaths(network, roadnet)
+    graph.search_routes(demand.routes)
     return Loaded(
-        "cityflow", roadnet, [flows] if flows else [], network, demand, discretionary_changes=False
+        "cityflow",
+        roadnet,
+        [flows] if flows else [],
+        network,
+        dataclasses.replace(demand, routes=tuple(_filled(r, graph) for r in demand.routes)),
+        discretionary_changes=False,
+        notes=notes,
     )
 
 
-def read_config(path: Path) -> Loaded:
+def read_config(path: Path, folder: Folder | None = None) -> Loaded:
     config = read_json(path, Config)
-    loaded = read_files(
-        *(locate(path, config.dir, f) for f in (config.roadnet_file, config.flow_file))
-    )
+    files = (folder or locate(path, config)).inputs(config)
+    loaded, working = read_files(*files), Folder(Path.cwd(), config.dir)
     loaded.discretionary_changes = config.lane_change
+    if working.holds(config) and not all(map(filecmp.cmp, files, working.inputs(config))):
+        loaded.notes.append(
+            f"it was read from {files[0].parent}; CityFlow, if started here, would read the "
+            f"other files in {working.inputs(config)[0].parent}"
+        )
     return loaded

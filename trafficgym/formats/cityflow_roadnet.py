@@ -65,6 +65,7 @@ class _Intersection(Struct, rename="camel"):
     point: Point
     virtual: bool
     width: float = 0.0
+    roads: list[str] = []
     road_links: list[_RoadLink] = []
     traffic_light: _Light | None = None
 

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from itertools import combinations
 from pathlib import Path
 
+from trafficgym.scenario.errors import ScenarioError
+
 
 def _is_stream(path: Path) -> bool:
     """A pipe or a device, such as /dev/stdout, is written to and never replaced."""
@@ -42,10 +44,10 @@ def check_writable(outputs: Sequence[Path], inputs: Iterable[str | Path] = ()) -
     for first, second in combinations((path for path in outputs if path in targets), 2):
         shorter, longer = sorted((targets[first], targets[second]))
         if longer.is_relative_to(shorter) or _is_same(shorter, longer):
-            raise ValueError(f"{first} and {second}: one output would overwrite the other")
+            raise ScenarioError(f"{first} and {second}: one output would overwrite the other")
     for file in inputs:
         for path in (path for path, target in targets.items() if _is_same(target, file)):
-            raise ValueError(f"{path}: it would overwrite the input {file}; choose another name")
+            raise ScenarioError(f"{path}: it would overwrite the input {file}; choose another name")
     for path, target in targets.items():
         with _naming(path):
             folder = next(parent for parent in target.parents if parent.exists())

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -46,21 +47,28 @@ def _shape(lane: Element) -> Line:
         raise invalid(lane, "shape", "points such as 0,0 10,0") from None
 
 
-def _lane(element: Element) -> Lane:
+def _permissions(element: Element) -> dict[str, Any]:
     allow, deny = (frozenset(element.get(key, "").split()) for key in ("allow", "disallow"))
+    return {
+        "allow": frozenset() if "all" in deny else allow if allow and "all" not in allow else None,
+        "deny": deny,
+    }
+
+
+def _lane(element: Element) -> Lane:
     return Lane(
         text(element, "id"),
         _shape(element),
         number(element, "length"),
         number(element, "width", 3.2),
         number(element, "speed"),
-        frozenset() if "all" in deny else allow if allow and "all" not in allow else None,
-        deny,
+        **_permissions(element),
     )
 
 
 class NetReader:
-    """Leaves out lanes, such as sidewalks, that no vehicle of the demand or of a road may use."""
+    """Leaves out lanes and turns, such as sidewalks, that no vehicle of the demand or of a road
+    may use."""
 
     def __init__(self, net: Element, classes: Iterable[str]) -> None:
         self.net = net
@@ -69,7 +77,7 @@ class NetReader:
         self.functions = {
             text(edge, "id"): edge.get("function", "normal") for edge in net.findall("edge")
         }
-        wanted = {*ROAD_CLASSES, *classes}
+        self.wanted = wanted = {*ROAD_CLASSES, *classes}
         for edge in net.findall("edge"):
             id = text(edge, "id")
             lanes = sorted(
@@ -113,6 +121,14 @@ class NetReader:
         start, end = (self.functions[connection.attrib[side].strip()] for side in ("from", "to"))
         return end != "walkingarea" and (start != "walkingarea" or end == "crossing")
 
+    def _is_usable(self, connection: Element) -> bool:
+        if any(self._end(connection, side).id not in self.end_of for side in ("from", "to")):
+            return False
+        own = _permissions(connection)
+        return bool(
+            (self.wanted if own["allow"] is None else self.wanted & own["allow"]) - own["deny"]
+        )
+
     def _junction(self, element: Element, signals: dict[str, Signal]) -> Junction:
         links = [
             connection
@@ -120,11 +136,7 @@ class NetReader:
             for connection in self.leaving[lane]
             if self._has_request(connection)
         ]
-        kept = [
-            i
-            for i, link in enumerate(links)
-            if all(self._end(link, side).id in self.end_of for side in ("from", "to"))
-        ]
+        kept = [i for i, link in enumerate(links) if self._is_usable(link)]
         if len(kept) > limits.CONNECTORS_PER_JUNCTION:
             raise ScenarioError(
                 f"{describe(element)}: more than {limits.CONNECTORS_PER_JUNCTION} links"
@@ -185,4 +197,5 @@ class NetReader:
             wait_inside=chain[0].length if len(chain) > 1 else 0.0,
             keep_clear=not is_circulating and connection.get("keepClear") not in ("0", "false"),
             visibility=visibility,
+            **_permissions(connection),
         )

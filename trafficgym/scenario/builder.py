@@ -12,7 +12,7 @@ from trafficgym.scenario.drivers import TOWN_MIX, Driver
 from trafficgym.scenario.errors import ScenarioError
 from trafficgym.scenario.incidents import Incident
 from trafficgym.scenario.layout import JunctionSketch, RoadSketch, lay_out
-from trafficgym.scenario.network import Network
+from trafficgym.scenario.network import Connector, Lane, Network
 from trafficgym.scenario.scenario import Scenario, driver_class
 
 T = TypeVar("T")
@@ -150,15 +150,16 @@ class Builder:
 
     def _for_all_roads(self, options: dict[str, Any]) -> dict[str, Any]:
         """Generated routes suit cars. The default mix keeps its trucks and buses only if they
-        may use every lane that cars may."""
+        may use every lane and turn that cars may."""
         usual = {driver_class(name): share for name, share in TOWN_MIX.items()}
         if options.get("drivers", TOWN_MIX) not in (TOWN_MIX, usual):
             return dict(options)
-        lanes = [lane for lane in self.network.lanes.values() if lane.permits("passenger")]
+        parts: list[Lane | Connector] = [*self.network.lanes.values(), *self.network.connectors]
+        parts = [part for part in parts if part.permits("passenger")]
         allowed = {
             d: share
             for d, share in usual.items()
-            if all(lane.permits(d.vehicle_class) for lane in lanes)
+            if all(part.permits(d.vehicle_class) for part in parts)
         }
         return options | {"drivers": allowed}
 

@@ -30,8 +30,7 @@ class Lane(Struct, frozen=True, eq=False):
         return int((self.length + 2.5) / 7.5)
 
     def permits(self, vehicle_class: str) -> bool:
-        allowed = self.allow is None or vehicle_class in self.allow
-        return allowed and vehicle_class not in self.deny
+        return _permits(self, vehicle_class)
 
 
 class Road(Struct, frozen=True, eq=False):
@@ -58,6 +57,15 @@ class Connector(Struct, frozen=True, eq=False):
     visibility: float = (
         1e4  # a yielding driver sees the other streams from this far before the line
     )
+    allow: frozenset[str] | None = None  # as on a lane: a turn may be for buses only
+    deny: frozenset[str] = frozenset()
+
+    def permits(self, vehicle_class: str) -> bool:
+        return _permits(self, vehicle_class)
+
+
+def _permits(part: Lane | Connector, vehicle_class: str) -> bool:
+    return (part.allow is None or vehicle_class in part.allow) and vehicle_class not in part.deny
 
 
 class Junction(Struct, frozen=True, eq=False):

@@ -3,7 +3,11 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import groupby, pairwise
+from typing import Any
+
+import numpy as np
 
 from trafficgym.scenario import limits
 from trafficgym.scenario.demand import Demand, Route
@@ -24,11 +28,20 @@ class RoadGraph:
         self.roads = {road_of[id] for id in usable}
         self.turns: dict[tuple[int, int], float] = {}  # seconds from one road's end to the next's
         for c in network.connectors:
-            if c.source in usable and c.target in usable:
+            if c.source in usable and c.target in usable and c.permits(vehicle_class):
                 lane, turn = network.lanes[c.target], (road_of[c.source], road_of[c.target])
                 time = c.length / c.speed + lane.length / lane.speed
                 self.turns[turn] = min(time, self.turns.get(turn, time))
         self._joins: dict[tuple[int, int], list[int] | None] = {}
+
+    def search_routes(self, routes: Iterable[Route]) -> None:
+        number = self.network.road_index
+        self.search(
+            (number[start], number[goal])
+            for route in routes
+            for start, goal in pairwise(route.roads)
+            if start in number and goal in number
+        )
 
     def search(self, gaps: Iterable[tuple[int, int]]) -> None:
         """Find the fastest path across each gap, with one search for each origin."""
@@ -38,18 +51,27 @@ class RoadGraph:
             self._joins[start, goal] = None
         if not goals or not self.turns:
             return
-        from scipy.sparse import csgraph, csr_array  # slow to import, and often not needed
-
-        size = len(self.network.roads)
-        rows, columns = zip(*self.turns, strict=True)
-        graph = csr_array((list(self.turns.values()), (rows, columns)), shape=(size, size))
         for start, ends in goals.items():
-            before = csgraph.dijkstra(graph, indices=start, return_predecessors=True)[1].tolist()
+            before = self._predecessors(start)
             for goal in (end for end in ends if before[end] >= 0):
                 path = [goal]
                 while before[path[-1]] != start:
                     path.append(before[path[-1]])
                 self._joins[start, goal] = path[::-1]
+
+    @cached_property
+    def _matrix(self) -> Any:
+        from scipy.sparse import csr_array  # slow to import, and often not needed
+
+        size = len(self.network.roads)
+        rows, columns = np.array(list(self.turns), np.int32).T
+        return csr_array((list(self.turns.values()), (rows, columns)), shape=(size, size))
+
+    def _predecessors(self, start: int) -> list[int]:
+        """By road, the one before it on the best path from `start`; below 0 if there is none."""
+        from scipy.sparse import csgraph
+
+        return csgraph.dijkstra(self._matrix, indices=start, return_predecessors=True)[1].tolist()
 
     def connects(self, start: int, goal: int) -> bool:
         self.search([(start, goal)])
@@ -102,13 +124,7 @@ def find_paths(network: Network, demand: Demand) -> tuple[Paths, dict[int, str]]
     for vehicle_class in demand.vehicle_classes:
         graph = RoadGraph(network, vehicle_class)
         routes = [route for route, of_class in users if of_class == vehicle_class]
-        number = network.road_index
-        graph.search(
-            (number[start], number[goal])
-            for route in routes
-            for start, goal in pairwise(demand.routes[route].roads)
-            if start in number and goal in number
-        )
+        graph.search_routes(demand.routes[route] for route in routes)
         for route in routes:
             try:
                 paths[route, vehicle_class] = graph.path(demand.routes[route])

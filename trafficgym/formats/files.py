@@ -45,6 +45,9 @@ def reading(path: Path) -> Iterator[None]:
             raise
         except RecursionError:
             raise ScenarioError("it is nested too deeply") from None
+        except UnicodeDecodeError as error:
+            line = len(error.object[: error.start + 1].splitlines())
+            raise ScenarioError(f"line {line} is not UTF-8; save the file as UTF-8") from None
         except _UNREADABLE as error:
             raise ScenarioError(getattr(error, "strerror", None) or str(error)) from None
 
@@ -64,6 +67,11 @@ def read_bytes(path: Path, limit: int = limits.FILE_BYTES) -> bytes:
     return gzip.decompress(data) if path.suffix.lower() == ".gz" else data
 
 
+def read_text(path: Path, limit: int = limits.FILE_BYTES) -> str:
+    data = read_bytes(path, limit)
+    return data.decode(json.detect_encoding(data))
+
+
 def write_whole(path: Path, content: bytes) -> None:
     with writing(path) as draft:
         draft.write_bytes(content)
@@ -71,10 +79,7 @@ def write_whole(path: Path, content: bytes) -> None:
 
 def read_json(path: Path, shape: type[T]) -> T:
     with reading(path):
-        data = read_bytes(path)
-        return msgspec.json.decode(
-            data.decode(json.detect_encoding(data)), type=shape, strict=False
-        )
+        return msgspec.json.decode(read_text(path), type=shape, strict=False)
 
 
 def read_xml(path: Path, *roots: str) -> Element:
@@ -97,8 +102,15 @@ def read_xml(path: Path, *roots: str) -> Element:
 
     parser.StartElementHandler, parser.EndElementHandler = start, end
     parser.EntityDeclHandler = refuse
+    declared = [""]
+    parser.XmlDeclHandler = lambda _, encoding, __: declared.append(encoding or "")
     with reading(path):
-        parser.Parse(read_bytes(path).lstrip(), True)
+        try:
+            parser.Parse(read_bytes(path).lstrip(), True)
+        except expat.ExpatError:
+            if declared[-1].upper() in ("", "UTF-8"):
+                read_text(path)  # expat calls a byte of another encoding an invalid token
+            raise
         root = builder.close()
         if roots and root.tag not in roots:
             raise ScenarioError(f"the root element is <{root.tag}>, expected <{roots[0]}>")
@@ -127,11 +139,11 @@ _YamlLoader.add_implicit_resolver(
 _YamlLoader.add_implicit_resolver("tag:yaml.org,2002:merge", re.compile("^<<$"), ["<"])
 
 
-def _check_yaml_size(data: bytes) -> None:
+def _check_yaml_size(text: str) -> None:
     sizes: dict[str | None, int] = {}
     opened: list[tuple[str | None, int]] = []
     total = 0
-    for event in yaml.parse(data, _YamlLoader):
+    for event in yaml.parse(text, _YamlLoader):
         if isinstance(event, yaml.AliasEvent):
             if any(anchor == event.anchor for anchor, _ in opened):
                 raise ScenarioError(f"the alias {event.anchor!r} contains itself")
@@ -152,6 +164,6 @@ def _check_yaml_size(data: bytes) -> None:
 def read_yaml(path: Path, shape: type[T]) -> T:
     """Scalars are read as text, and take the types that `shape` declares."""
     with reading(path):
-        data = read_bytes(path, limits.YAML_BYTES)
-        _check_yaml_size(data)
-        return msgspec.convert(yaml.load(data, _YamlLoader) or {}, shape, strict=False)
+        text = read_text(path, limits.YAML_BYTES)
+        _check_yaml_size(text)
+        return msgspec.convert(yaml.load(text, _YamlLoader) or {}, shape, strict=False)

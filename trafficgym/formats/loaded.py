@@ -14,6 +14,19 @@ from trafficgym.scenario.scenario import Scenario
 HOUR = 3600.0
 
 
+def check_departures(scenario: Scenario) -> None:
+    """Demand that sends no vehicle would read as a delay of 0 under any controller."""
+    flows, begin = scenario.demand.flows, scenario.begin
+    if flows and scenario.scale and not scenario.expected_vehicles:
+        first = min((flow.begin for flow in flows if flow.count != 0), default=None)
+        raise nothing_departs(begin, begin + scenario.duration, first)
+
+
+def nothing_departs(begin: float, end: float, first: float | None) -> ScenarioError:
+    cause = "the demand is all zero" if first is None else f"the demand begins at {first:g} s"
+    return ScenarioError(f"no vehicle departs in the window from {begin:g} to {end:g} s; {cause}")
+
+
 @dataclass
 class Loaded:
     format: str
@@ -50,16 +63,8 @@ class Loaded:
                 notes=tuple(self.notes),
                 files=self._files(),
             )
-            if (
-                self.demand.flows
-                and self.scale
-                and not (scenario.expected_vehicles or self.allows_empty)
-            ):
-                first = min(flow.begin for flow in self.demand.flows)
-                raise ScenarioError(
-                    f"no vehicle departs in the window from {begin:g} to {begin + duration:g} s; "
-                    f"the demand begins at {first:g} s"
-                )
+            if not self.allows_empty:
+                check_departures(scenario)
         return scenario
 
     def _files(self) -> dict[str, tuple[str, ...]]:

@@ -1,17 +1,16 @@
 """Reads trafficgym's own YAML scenarios. docs/scenarios.md describes the format."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
 from typing import Any, Literal
 
 import msgspec
-import numpy as np
 from msgspec import Struct
 
+from trafficgym.formats.counts import COUNT_COLUMNS, OD_COLUMNS, read_rates
 from trafficgym.formats.datasets import datasets
 from trafficgym.formats.files import read_yaml
-from trafficgym.formats.sheets import PER_HOUR, SECONDS, VEHICLES, Column, read_sheet
+from trafficgym.formats.loaded import check_departures
 from trafficgym.scenario import Builder, Demand, Driver, Incident, Scenario
 from trafficgym.scenario.builtin import is_built_in
 from trafficgym.scenario.demand import Arrivals
@@ -21,14 +20,6 @@ from trafficgym.scenario.layout import JunctionSketch, RoadSketch
 
 VERSION = 1
 Mix = str | dict[str, float]
-_AMOUNTS = {
-    "rate": Column(("flow", "volume"), PER_HOUR, False),
-    "count": Column(("vehicles", "trips"), VEHICLES, False),
-    "begin": Column(("start",), SECONDS, False),
-    "end": Column((), SECONDS, False),
-}
-OD_COLUMNS = {"origin": Column(("from",)), "destination": Column(("to",)), **_AMOUNTS}
-COUNT_COLUMNS = {"from": Column(("from_road",)), "to": Column(("to_road",)), **_AMOUNTS}
 
 
 class _Source(Struct, forbid_unknown_fields=True):
@@ -41,7 +32,7 @@ class _Source(Struct, forbid_unknown_fields=True):
     rate: float | None = None  # with `route`, vehicles an hour; or else
     depart: float | None = None  # the time of a single vehicle
     id: str | None = None
-    begin: float = 0.0
+    begin: float | None = None
     end: float | None = None
     arrivals: Arrivals = "poisson"
     profile: list[float] | None = None
@@ -60,7 +51,7 @@ class _File(Struct, forbid_unknown_fields=True):
     keep_demand: bool = True
     junctions: list[JunctionSketch] = []
     roads: list[RoadSketch] = []
-    traffic: Literal["right", "left"] = "right"
+    traffic: Literal["right", "left"] | None = None
     duration: float | None = None
     scale: float = 1.0
     drivers: list[str | dict[str, Any]] = []  # classes, or files of them
@@ -108,29 +99,9 @@ def _mix(mix: Mix, classes: dict[str, Driver]) -> dict[Driver, float]:
     return {_class_named(name, classes): share for name, share in shares.items()}
 
 
-def _rates(
-    path: Path, columns: dict[str, Column], begin: float, end: float
-) -> dict[tuple[float, float], dict[Any, float]]:
-    """Vehicles an hour by period, and by the pair of ids in the first two columns."""
-    sheet, periods = read_sheet(path, columns), defaultdict[Any, Any](lambda: defaultdict(float))
-    if ("rate" in sheet) == ("count" in sheet):
-        raise ScenarioError(f"{path}: expected one column rate (an hour) or count (in the period)")
-    pairs = list(zip(*(sheet[name] for name in list(columns)[:2]), strict=True))
-    begins, ends = (
-        np.broadcast_to(sheet.get(name, usual), len(pairs)).tolist()
-        for name, usual in (("begin", begin), ("end", end))
-    )
-    amounts = sheet["rate" if "rate" in sheet else "count"].tolist()
-    for pair, start, stop, amount in zip(pairs, begins, ends, amounts, strict=True):
-        if amount < 0 or stop <= start:
-            raise ScenarioError(
-                f"{path}: {pair}: expected 0 or more vehicles, and an end after the begin"
-            )
-        periods[start, stop][pair] += amount if "rate" in sheet else amount * 3600 / (stop - start)
-    return periods
-
-
-def _add(builder: Builder, source: _Source, path: Path, drivers: dict[Driver, float]) -> None:
+def _add(
+    builder: Builder, source: _Source, path: Path, drivers: dict[Driver, float], notes: list[str]
+) -> None:
     if (
         sum(
             kind is not None
@@ -146,23 +117,52 @@ def _add(builder: Builder, source: _Source, path: Path, drivers: dict[Driver, fl
         name: value for name, value in given.items() if value is not None
     } | {"fixed": source.fixed}
     if source.route is not None and source.depart is not None:
+        if (source.begin, source.end, source.profile) != (None, None, None):
+            notes.append("begin, end and profile do nothing beside depart")
         builder.vehicle(source.route, source.depart, driver=drivers, **options)
         return
     options |= {"arrivals": source.arrivals, "profile": source.profile, "drivers": drivers}
+    times: dict[str, Any] = {"begin": source.begin or 0.0, "end": source.end}
     if source.route is not None:
-        builder.flow(
-            source.route, source.rate or 0.0, begin=source.begin, end=source.end, **options
-        )
+        builder.flow(source.route, source.rate or 0.0, **times, **options)
     elif source.random_trips is not None:
-        builder.random_trips(source.random_trips, begin=source.begin, end=source.end, **options)
+        builder.random_trips(source.random_trips, **times, **options)
     else:
         file = _beside(path, source.od or source.turning_counts or "")
-        last = builder.duration if source.end is None else source.end
-        periods = _rates(file, OD_COLUMNS if source.od else COUNT_COLUMNS, source.begin, last)
+        columns = OD_COLUMNS if source.od else COUNT_COLUMNS
+        periods = read_rates(file, columns, builder.duration, (source.begin, source.end), notes)
         add = builder.origins_and_destinations if source.od else builder.turning_counts
         with located(file):
             for (begin, end), rates in periods.items():
-                add(rates, begin=begin, end=end, **options)
+                if source.od or any(rates.values()):
+                    add(rates, begin=begin, end=end, **options)
+
+
+def _window_notes(file: _File, duration: float) -> list[str]:
+    """For the entries that have no effect, or lose a part, because of their times."""
+    notes, window = [], f"the window of {duration:g} s"
+    for index, entry in enumerate(file.demand):
+        begin = (entry.begin or 0.0) if entry.depart is None else entry.depart
+        is_sheet = entry.od or entry.turning_counts
+        if not (is_sheet or 0 <= begin < duration):
+            notes.append(f"demand[{index}] begins at {begin:g} s, outside {window}")
+        elif not is_sheet and entry.depart is None and entry.end == begin:
+            notes.append(f"demand[{index}] ends as it begins, and sends no vehicle")
+    return notes + [
+        f"incidents[{index}] begins at {incident.begin:g} s, after {window}"
+        for index, incident in enumerate(file.incidents)
+        if incident.begin >= duration
+    ]
+
+
+def _unused_keys(file: _File, base: Scenario | None) -> list[str]:
+    if base is None:
+        return ["base_demand does nothing without a base"] if file.base_demand else []
+    side = "left" if base.network.left_hand else "right"
+    notes = ["junctions do nothing beside a base"] if file.junctions else []
+    if file.traffic not in (None, side):
+        notes.append(f"traffic does nothing beside a base, which keeps {side}")
+    return notes
 
 
 def _joined(first: Demand, second: Demand, shift: float) -> Demand:
@@ -202,20 +202,36 @@ def read_scenario(
             network=base.network if base else None,
         )
         builder.junctions, builder.roads = file.junctions, file.roads
+        notes = [*(base.notes if base else ()), *_unused_keys(file, base)]
         for index, entry in enumerate(file.demand):
             with located(f"demand[{index}]"):
-                _add(builder, entry, path, _mix(entry.drivers or file.mix or TOWN_MIX, classes))
-        given = {key: getattr(file, key) for key in ("reroute_share", "discretionary_changes")}
-        changes = {key: value for key, value in given.items() if value is not None}
-        if base is None:
-            return builder.build(incidents=tuple(file.incidents), scale=file.scale, **changes)
-        if file.mix is not None and file.keep_demand:
-            base = base.with_drivers(_mix(file.mix, classes))
-        if file.demand or not file.keep_demand:
-            kept = base.demand if file.keep_demand and base.demand.flows else Demand(drivers=())
-            changes["demand"] = _joined(kept, builder.demand, base.begin)
-        if file.incidents:
-            changes["incidents"] = (*base.incidents, *file.incidents)
-        return base.replace(
-            name=builder.name, duration=duration, scale=base.scale * file.scale, **changes
-        )
+                drivers = _mix(entry.drivers or file.mix or TOWN_MIX, classes)
+                _add(builder, entry, path, drivers, notes)
+        scenario = _built(file, builder, base, classes, notes + _window_notes(file, duration))
+        if any(flow.count != 0 for flow in scenario.demand.flows):  # a rate of 0 is meant
+            check_departures(scenario)
+        return scenario
+
+
+def _built(
+    file: _File,
+    builder: Builder,
+    base: Scenario | None,
+    classes: dict[str, Driver],
+    notes: list[str],
+) -> Scenario:
+    given = {key: getattr(file, key) for key in ("reroute_share", "discretionary_changes")}
+    changes = {key: value for key, value in given.items() if value is not None}
+    changes["notes"] = tuple(dict.fromkeys(notes))
+    if base is None:
+        return builder.build(incidents=tuple(file.incidents), scale=file.scale, **changes)
+    if file.mix is not None and file.keep_demand:
+        base = base.with_drivers(_mix(file.mix, classes))
+    if file.demand or not file.keep_demand:
+        kept = base.demand if file.keep_demand and base.demand.flows else Demand(drivers=())
+        changes["demand"] = _joined(kept, builder.demand, base.begin)
+    if file.incidents:
+        changes["incidents"] = (*base.incidents, *file.incidents)
+    return base.replace(
+        name=builder.name, duration=builder.duration, scale=base.scale * file.scale, **changes
+    )

@@ -3,10 +3,10 @@ any letter case, units in the header, and decimal commas."""
 
 import csv
 import io
-import json
 import math
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trafficgym.formats.files import read_bytes, reading
+from trafficgym.formats.files import read_text, reading
 from trafficgym.scenario.errors import ScenarioError
 
 Units = Mapping[str, float]
@@ -25,6 +25,7 @@ VEHICLES: Units = {"": 1, "veh": 1, "vehicles": 1}
 PER_HOUR: Units = {"": 1, "veh/h": 1, "vehicles/h": 1, "vph": 1, "veh/min": 60, "veh/s": 3600}
 SEPARATORS = ",;\t|"
 HEADER_WITHIN = 30  # rows
+CLOCK = re.compile(r"(\d{1,3}):(\d\d)(?::(\d\d(?:\.\d+)?))?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # a thousand, or one and a bit?
 
 
@@ -32,6 +33,17 @@ class Column(NamedTuple):
     aliases: tuple[str, ...] = ()
     units: Units | None = None  # None: it holds text
     is_required: bool = True
+
+
+class Sheet(dict[str, NDArray[Any]]):
+    """The columns that were found, in SI units."""
+
+    lines: list[int]  # of each row, in the file
+    titles: dict[str, str]  # of the columns, as the file has them
+    unread: dict[str, dict[int, str]]  # the filled cells of the other columns, by title and line
+
+    def unit(self, name: str) -> str:
+        return _heading(self.titles[name])[1]
 
 
 def _heading(cell: str) -> tuple[str, str]:
@@ -58,17 +70,15 @@ def _match(
 
 def read_sheet(
     path: Path, columns: Mapping[str, Column], mapping: Mapping[str, str] | None = None
-) -> dict[str, NDArray[Any]]:
-    """The columns that were found, in SI units. `mapping` gives the file's own header for a
-    name."""
+) -> Sheet:
+    """`mapping` gives the file's own header for a name."""
     mapping = mapping or {}
     with reading(path):
         if unknown := mapping.keys() - columns.keys():
             raise ScenarioError(
                 f"cannot map {min(unknown)!r}; the columns are {', '.join(columns)}"
             )
-        data = read_bytes(path)
-        text = data.decode(json.detect_encoding(data), "replace")
+        text = read_text(path)
 
         def rows(separator: str) -> Any:
             return csv.reader(
@@ -99,25 +109,42 @@ def read_sheet(
         for line, row in body:
             if "".join(row[len(header) :]).strip():
                 raise ScenarioError(f"line {line}: {len(row)} cells under {len(header)} headers")
-        cells = {
-            name: [(line, row[at].strip() if at < len(row) else "") for line, row in body]
-            for name, at in found.items()
-        }
-        numeric = [cell for name in found if columns[name].units for _, cell in cells[name]]
-        mark = _decimal_mark(numeric, separator)
-        return {
-            name: _values(cells[name], header[at].strip(), columns[name].units, mark)
-            for name, at in found.items()
-        }
+        return _sheet([title.strip() for title in header], body, found, columns)
 
 
-def _decimal_mark(cells: list[str], separator: str) -> str | None:
+def _sheet(
+    header: list[str],
+    body: list[tuple[int, list[str]]],
+    found: dict[str, int],
+    columns: Mapping[str, Column],
+) -> Sheet:
+    cells: dict[int, list[tuple[int, str]]] = {at: [] for at in found.values()}
+    others: dict[int, dict[int, str]] = defaultdict(dict)
+    for line, row in body:
+        for at, column in cells.items():
+            column.append((line, row[at].strip() if at < len(row) else ""))
+        for at, (title, cell) in enumerate(zip(header, row, strict=False)):
+            if title and at not in cells and cell.strip():
+                others[at][line] = cell.strip()
+    numeric = (cell for name, at in found.items() if columns[name].units for _, cell in cells[at])
+    mark = _decimal_mark(numeric)
+    sheet = Sheet(
+        (name, _values(cells[at], header[at], columns[name].units, mark))
+        for name, at in found.items()
+    )
+    sheet.lines = [line for line, _ in body]
+    sheet.titles = {name: header[at] for name, at in found.items()}
+    sheet.unread = {header[at]: filled for at, filled in others.items()}
+    return sheet
+
+
+def _decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that the file's clear cases use; None if it has only unclear ones."""
     for cell in cells:
         marks = re.findall("[.,]", cell)
         if marks and not _GROUPED.fullmatch(cell) and marks.count(marks[-1]) == 1:
             return marks[-1]
-    return "." if separator == "," and not any("," in cell for cell in cells) else None
+    return None
 
 
 def _values(
@@ -143,7 +170,7 @@ def _values(
 
 
 def _number(cell: str, line: int, title: str, mark: str | None, may_be_clock: bool) -> float:
-    if may_be_clock and (clock := re.fullmatch(r"(\d{1,3}):(\d\d)(?::(\d\d(?:\.\d+)?))?", cell)):
+    if may_be_clock and (clock := CLOCK.fullmatch(cell)):
         return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3] or 0)
     if mark is None and _GROUPED.fullmatch(cell):
         raise ScenarioError(

@@ -21,6 +21,10 @@ class CoLightSettings(DQNSettings):
     heads: int = 2
     buffer: int = 50_000
 
+    def __post_init__(self) -> None:
+        if self.heads < 1 or self.width % self.heads:
+            raise ValueError(f"heads is {self.heads}, expected a divisor of width, {self.width}")
+
 
 class WithNeighbours(VecEnvWrapper):
     """Each slot sees its own observation and then its neighbours', with zeros where there are

@@ -5,6 +5,7 @@ agent: ppo
 seed: 0
 minutes: 1               # or steps, which makes a run repeatable
 slots: 384               # signals that are simulated side by side
+device: cpu              # or cuda, cuda:1, mps, auto
 validations: 10
 validation_seeds: 2
 compress_rewards: false

@@ -1,4 +1,4 @@
 # The default reward, on a junction that tempts a policy to starve a street.
 scenario: major-minor
 steps: 400000
-validations: 1  # the last policy: the one with the least delay may be one that starves
+validations: 1  # the last policy

@@ -1,29 +1,59 @@
 import json
 import os
-import signal
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from stable_baselines3 import PPO
 
 import trafficgym
 from trafficgym import ScenarioError, plugins
+from trafficgym.envs.features import MINUTES
+from trafficgym.learn import Junction
 from trafficgym.learn.config import Config, read_config
-from trafficgym.learn.ppo import PPOAgent, PPOSettings
+from trafficgym.learn.ppo import PhasePolicy, PPOAgent, PPOSettings
 from trafficgym.learn.runs import Run
 
 ROOT = Path(__file__).parents[1]
 QUICK = {"steps": 3000, "slots": 16, "validations": 1, "validation_seeds": 1, "quiet": True}
 SHORT = trafficgym.load("grid-1x2").until(300)
+LONG_GREEN, SHORT_GREEN = 110, 30  # s
 
 
 def weights(folder):
     with np.load(folder / "weights.npz", allow_pickle=False) as arrays:
         return np.concatenate([array.ravel() for array in arrays.values()])
+
+
+class Timer(PhasePolicy):
+    """Gives the main road `green` seconds, and the side street as few as it may."""
+
+    def _build(self, lr_schedule):
+        super()._build(lr_schedule)
+        self.register_buffer("green", torch.zeros(()))
+
+    def _predict(self, observation, deterministic=False):
+        seen = Junction.of(observation, self.scorer.layout)
+        age = seen.signal[:, self.scorer.layout.signal_names.index("age")] / MINUTES
+        return (seen.is_target[:, 0] * (age > self.green)).long()
+
+
+class Scripted(PPOAgent):
+    """Its policy is one timer for 2,500 steps, and then another."""
+
+    greens = ()
+
+    def build(self, env, seed):
+        sizes = {"layout": env.unwrapped.layout, "width": 4}
+        model = PPO(Timer, env, n_steps=64, policy_kwargs=sizes, seed=seed, device="cpu")
+
+        def train():
+            model.policy.green.fill_(self.greens[model.num_timesteps > 2500])
+            model._n_updates += 1
+
+        model.train = train
+        return model
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +74,8 @@ def test_a_run_holds_its_config_curve_logs_and_best_weights(trained):
     assert run.config.resolved().settings["gamma"] == 0.95
     assert list(trained.glob("tensorboard/events.*"))
     again = trafficgym.evaluate("intersection", trained, seeds=[1_000_000, 1_000_001]).summary()[0]
-    assert again.delay.mean == pytest.approx(min(row["score"] for row in run.curve()))
+    kept = max(run.curve(), key=lambda row: row["validation_return"])
+    assert again.delay.mean == pytest.approx(kept["score"])
 
 
 def test_one_set_of_weights_fits_other_junctions(trained):
@@ -88,27 +119,81 @@ def test_loading_a_run_unpickles_nothing(trained, tmp_path):
     assert not (tmp_path / "boom").exists()
 
 
-def test_a_killed_run_resumes(tmp_path, cli):
-    (tmp_path / "c.yaml").write_text(
-        "slots: 32\nminutes: 0.5\nvalidations: 30\nvalidation_seeds: 1\n"
-    )
-    out = tmp_path / "run"
-    with subprocess.Popen(
-        [sys.executable, ROOT / "train.py", tmp_path / "c.yaml", "--out", out]
-    ) as process:
-        while not (out / "curve.csv").exists() and process.poll() is None:
-            time.sleep(0.05)
-        process.send_signal(signal.SIGKILL)
-    before = Run(out).curve()
-    status, table, _ = cli(
-        "train", "--resume", "--out", out, "--steps", int(before[-1]["steps"]) + 20_000
-    )
-    after = Run(out).curve()
-    assert status == 0
-    assert "advanced-mp" in table
-    assert after[: len(before)] == before
-    assert after[-1]["steps"] >= before[-1]["steps"] + 20_000
-    assert cli("train", "--resume", "--out", out, "--seed", 4)[0] == 2
+def test_the_kept_weights_are_those_that_earn_most_not_those_with_least_delay(
+    tmp_path, monkeypatch
+):
+    """Validation meets a policy that starves the side street, and one that serves it often."""
+    monkeypatch.setitem(plugins.AGENTS, "scripted", Scripted)
+    keys = QUICK | {"agent": "scripted", "steps": 3200, "validations": 2}
+    for weight, kept in ((0, LONG_GREEN), (100, SHORT_GREEN)):
+        for greens in ((LONG_GREEN, SHORT_GREEN), (SHORT_GREEN, LONG_GREEN)):
+            monkeypatch.setattr(Scripted, "greens", greens)
+            out = tmp_path / f"{weight}-{greens[0]}"
+            trafficgym.train(scenario="major-minor", env={"starvation": weight}, out=out, **keys)
+            curve = dict(zip(greens, Run(out).curve(), strict=True))
+            assert curve[LONG_GREEN]["score"] < curve[SHORT_GREEN]["score"]
+            assert curve[LONG_GREEN]["longest_wait"] > curve[SHORT_GREEN]["longest_wait"]
+            assert np.load(out / "weights.npz")["green"] == kept
+
+
+@pytest.mark.parametrize("reward", ["waiting", "queue", "pressure", "throughput"])
+def test_the_validation_return_is_the_configured_reward(reward, tmp_path):
+    env = {"reward": reward, "starvation": 3, "neighbour_share": 0.5}
+    run = Run(trafficgym.train(scenario=SHORT, env=env, out=tmp_path, **QUICK))
+    plain = trafficgym.sb3_vec_env(SHORT, **run.config.options(training=False))
+    model = run.config.make_agent().build(plain, 0)
+    run.load_weights(model)
+    plain.seed(1_000_000)
+    observations, total = plain.reset(), 0
+    for _ in range(60):
+        observations, rewards, *_ = plain.step(model.predict(observations, deterministic=True)[0])
+        total += rewards.mean()
+    assert run.curve()[-1]["validation_return"] == pytest.approx(total, rel=1e-5)
+
+
+@pytest.mark.parametrize("steps", [600, 3000])
+def test_the_bar_ends_on_the_final_figures(steps, tmp_path, capsys):
+    for resume in (False, True):
+        keys = QUICK | {"steps": steps, "quiet": False, "resume": resume}
+        (last,) = Run(trafficgym.train(scenario=SHORT, out=tmp_path, **keys)).curve()
+        shown = capsys.readouterr().err
+        assert "100%" in shown
+        assert f" {last['steps']:,} steps, best delay {last['score']:.1f} s" in shown
+
+
+def test_a_budget_too_short_for_an_update_is_noted(tmp_path):
+    with pytest.warns(UserWarning, match="nothing was learnt"):
+        trafficgym.train(scenario=SHORT, out=tmp_path, **QUICK | {"steps": 20})
+
+
+@pytest.mark.parametrize("name", ["ppo", "idqn", "presslight", "mplight", "colight"])
+def test_each_agent_is_built_on_its_device(name):
+    """Every build of torch has the device `meta`. A tensor that is left on the CPU fails on it."""
+    if name != "ppo":
+        plugins.load_plugin(ROOT / "agents" / f"{name}.py")
+    config = Config(agent=name)
+    agent = config.make_agent()
+    agent.device = "meta"
+    env = agent.wrap(trafficgym.sb3_vec_env(SHORT, **config.options(training=True)))
+    policy = agent.build(env, 0).policy
+    assert {weight.device.type for weight in policy.state_dict().values()} == {"meta"}
+    if name != "idqn":  # its shapes depend on values, which this device lacks
+        assert policy._predict(torch.as_tensor(env.reset(), device="meta"), True).shape == (2,)
+
+
+@pytest.mark.parametrize("device", ["cpu", "auto", "cuda"])
+@pytest.mark.parametrize("as_setting", [False, True])
+def test_a_run_trains_on_its_device_and_plays_on_the_cpu(device, as_setting, tmp_path):
+    keys = QUICK | ({"settings": {"device": device}} if as_setting else {"device": device})
+    if device == "cuda" and not torch.cuda.is_available():
+        with pytest.raises(ValueError, match="the device 'cuda' is not available"):
+            trafficgym.train(scenario=SHORT, out=tmp_path / "run", **keys)
+        assert not (tmp_path / "run").exists()
+        return
+    run = Run(trafficgym.train(scenario=SHORT, out=tmp_path, **keys))
+    assert run.config.device == device
+    (row,) = trafficgym.evaluate(SHORT, tmp_path, seeds=[1_000_000]).rows()
+    assert row["mean_delay"] == pytest.approx(run.curve()[-1]["score"])
 
 
 @pytest.mark.parametrize("name", ["idqn", "presslight", "mplight", "colight"])

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from stable_baselines3.common.utils import get_device
 
 from trafficgym.envs.sb3 import SharedVecEnv
 from trafficgym.learn.config import Config
@@ -20,6 +21,18 @@ def torch_threads(count: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+def checked_device(name: str) -> str:
+    """SB3 would take the CPU in place of a missing GPU, without a word."""
+    if name == "auto":
+        return str(get_device())
+    try:
+        torch.ones(1, device=name).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:  # it depends on torch's build
+        reason = str(error).partition("\n")[0].partition(". ")[0]
+        raise ValueError(f"the device {name!r} is not available: {reason}") from None
+    return name
 
 
 class Actor:
@@ -44,8 +57,8 @@ class Actor:
         while not is_over:
             with torch.no_grad():
                 actions = self.model.policy._predict(
-                    torch.from_numpy(np.asarray(observations)), True
+                    torch.as_tensor(np.asarray(observations), device=self.model.device), True
                 )
-            observations, _, dones, _ = self._wrapped.step(actions.numpy())
+            observations, _, dones, _ = self._wrapped.step(actions.numpy(force=True))
             is_over = dones[0]
             yield

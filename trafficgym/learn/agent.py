@@ -19,6 +19,7 @@ class Agent:
     settings_type: ClassVar[type[Settings]] = Settings
     env: ClassVar[dict[str, Any]] = {}  # its defaults for the environment's options
     scales_rewards: ClassVar[bool] = False  # by a running estimate of the returns' spread
+    device: str = "cpu"  # where `build` is to put the model
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings
@@ -27,8 +28,11 @@ class Agent:
         """Applied to `sb3_vec_env` in training and in evaluation alike."""
         return env
 
+    def check(self, env: Any) -> None:
+        """Called before a new run. Raises if a setting would have no effect on this environment."""
+
     def build(self, env: Any, seed: int | None) -> BaseAlgorithm:
-        """An untrained SB3 model for the wrapped environment."""
+        """An untrained SB3 model for the wrapped environment, on `self.device`."""
         raise NotImplementedError
 
 

@@ -11,6 +11,8 @@ from msgspec import Meta, Struct
 from trafficgym.envs.options import Options
 from trafficgym.formats.files import read_yaml
 from trafficgym.learn.agent import Agent, agent_class
+from trafficgym.learn.scenarios import full_name
+from trafficgym.plugins import AGENTS
 from trafficgym.scenario.builtin import is_built_in
 from trafficgym.scenario.protocol import Protocol
 
@@ -45,6 +47,7 @@ class Config(Struct, forbid_unknown_fields=True):
     steps: Annotated[int, Meta(ge=1)] | None = None
     slots: Annotated[int, Meta(ge=1, le=1 << 20)] = 384
     threads: Annotated[int, Meta(ge=1, le=1024)] | None = None
+    device: str | None = None
     validations: Annotated[int, Meta(ge=1, le=10_000)] = 10
     validation_seeds: Annotated[int, Meta(ge=1, le=1000)] = 2
     compress_rewards: bool = False
@@ -58,6 +61,8 @@ class Config(Struct, forbid_unknown_fields=True):
             )
         if self.minutes is not None and self.steps is not None:
             raise ValueError("give minutes or steps, not both")
+        if not self.scenario:
+            raise ValueError("scenario is empty, expected a name, a path or a list of them")
 
     @property
     def scenarios(self) -> list[str]:
@@ -75,15 +80,23 @@ class Config(Struct, forbid_unknown_fields=True):
         return {k: v for k, v in options.items() if training or k not in TRAINING_ONLY}
 
     def changed(self, **changes: Any) -> "Config":
-        """With other values for some keys, checked. `protocol` goes under `env`."""
+        """With other values for some keys, checked. `protocol` goes under `env`, and `device`
+        comes out of `settings`, unless the agent has such a setting of its own."""
         values = msgspec.to_builtins(self)
         changes = {key: value for key, value in changes.items() if value is not None}
         if changes.keys() & {"minutes", "steps"}:
             values |= {"minutes": None, "steps": None}
-        if "protocol" in changes:
-            values["env"]["protocol"] = changes.pop("protocol")
-        for key in ("env", "settings"):
-            values[key] |= changes.pop(key, {})
+        for group in ("env", "settings"):
+            if not isinstance(changes.setdefault(group, {}), dict):
+                raise ValueError(f"{group} is {changes[group]!r}, expected keys and their values")
+            changes[group] = dict(changes[group])
+        _move("protocol", changes, changes["env"])
+        kind = AGENTS.get(changes.get("agent", self.agent))
+        if kind and "device" not in kind.settings_type.__struct_fields__:
+            for keys in (values, changes):
+                _move("device", keys["settings"], keys)
+        for group in ("env", "settings"):
+            values[group] |= changes.pop(group)
         try:
             return msgspec.convert(
                 msgspec.to_builtins(values | changes, enc_hook=str), Config, strict=False
@@ -100,12 +113,17 @@ class Config(Struct, forbid_unknown_fields=True):
             if f.name in EnvConfig.__struct_fields__
         }
         minutes = 1.0 if self.minutes is None and self.steps is None else self.minutes
-        paths = [
-            str(Path(s).resolve()) if Path(s).exists() and not is_built_in(s) else s
-            for s in self.scenarios
-        ]
-        settings = msgspec.to_builtins(self.make_agent().settings)
-        return self.changed(env=env, settings=settings, minutes=minutes, scenario=paths)
+        paths = list(map(full_name, self.scenarios))
+        settings = msgspec.to_builtins(self.changed().make_agent().settings)
+        config = self.changed(env=env, settings=settings, minutes=minutes, scenario=paths)
+        return config.changed(device=config.device or "cpu")
+
+
+def _move(key: str, source: dict[str, Any], target: dict[str, Any]) -> None:
+    if (value := source.pop(key, None)) is not None:
+        if target.get(key) not in (None, value):
+            raise ValueError(f"{key} is given twice, as {target[key]!r} and {value!r}")
+        target[key] = value
 
 
 def beside(folder: Path, source: str) -> str:
@@ -116,3 +134,11 @@ def beside(folder: Path, source: str) -> str:
 def read_config(path: Path) -> Config:
     config = read_yaml(path, Config)
     return config.changed(scenario=[beside(path.parent, source) for source in config.scenarios])
+
+
+def given_keys(config: Path | Config) -> dict[str, Any]:
+    """Those that a file names, with their values; of an object, all."""
+    if isinstance(config, Config):
+        return msgspec.to_builtins(config.changed())
+    named = {"device", *read_yaml(config, dict[str, Any])}
+    return {key: value for key, value in given_keys(read_config(config)).items() if key in named}

@@ -79,5 +79,5 @@ class DQNAgent(Agent):
             exploration_final_eps=settings.final_epsilon,
             policy_kwargs={"network": lambda: self.network(env), "net_arch": []},
             seed=seed,
-            device="cpu",
+            device=self.device,
         )

@@ -22,7 +22,7 @@ class PPOSettings(Settings):
     width: Count = 16
     learning_rate: Share = 0.003  # falls in a straight line to 0
     rollout: Count = 32  # decisions between updates
-    minibatch: Annotated[int, Meta(ge=2)] = 1024
+    minibatch: Annotated[int, Meta(ge=2)] = 1024  # about: a rollout is cut into equal parts
     epochs: Count = 1
     gamma: Share = 0.95
     gae_lambda: Share = 0.9
@@ -69,17 +69,28 @@ class PhasePolicy(ActorCriticPolicy):
         return self(observation, deterministic)[0]
 
 
+def _scores_phases(env: Any) -> bool:
+    layout = env.unwrapped.layout
+    shows_phase = layout is not None and "is_target" in layout.phase_features
+    return shows_phase and env.unwrapped.batch.options.action == "phase"
+
+
 @register_agent("ppo")
 class PPOAgent(Agent):
     settings_type = PPOSettings
     env: ClassVar[dict[str, Any]] = {"observation": "bands+exits"}
     scales_rewards = True
 
+    def check(self, env: Any) -> None:
+        if not _scores_phases(env) and self.settings.width != PPOSettings().width:
+            raise ValueError(
+                "width needs phases as actions, and a built-in observation that shows the phase; "
+                "otherwise the policy is SB3's MlpPolicy, whose size is fixed"
+            )
+
     def build(self, env: Any, seed: int | None) -> PPO:
         settings: PPOSettings = self.settings
-        layout = env.unwrapped.layout
-        is_scored = layout is not None and "is_target" in layout.phase_features
-        is_scored &= env.unwrapped.batch.options.action == "phase"
+        layout, is_scored = env.unwrapped.layout, _scores_phases(env)
         if settings.patience and not (is_scored and "longest_wait" in layout.lane_features):
             raise ValueError("patience needs phases as actions, and an observation with waits")
         scoring = {"layout": layout, "width": settings.width, "patience": settings.patience}
@@ -100,5 +111,5 @@ class PPOAgent(Agent):
             ent_coef=settings.entropy,
             policy_kwargs=scoring if is_scored else {},
             seed=seed,
-            device="cpu",
+            device=self.device,
         )

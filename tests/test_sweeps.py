@@ -12,6 +12,7 @@ import pytest
 
 import trafficgym
 from tests.cluster import two_nodes
+from trafficgym.sweeps import workers
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SWEEP = """
@@ -22,15 +23,19 @@ training:
 seeds: 2
 env: {duration: 200, min_green: 10}
 """
-# Every job notes where it runs. The controller kills the first worker that plays it.
+# Every job notes where it runs, and on Ray waits until the other node has a job too.
+# The controller kills the first worker that plays it.
 PLUGIN = """
-import os, sys
+import os, sys, time
 from pathlib import Path
 import trafficgym
 
 ray = sys.modules.get("ray")
 node = ray.get_runtime_context().get_node_id() if ray and ray.is_initialized() else "local"
 Path({notes!r}, node).touch()
+for _ in range(0 if node == "local" else 1200):
+    if len(set(os.listdir({notes!r})) - {{"local", "killed"}}) < 2:
+        time.sleep(0.1)
 
 @trafficgym.register_controller("fragile")
 class Fragile:
@@ -43,6 +48,15 @@ class Fragile:
 
     def __call__(self, readings):
         return readings.queue_pressure.argmax(1)
+"""
+GATED = """
+import os, time, trafficgym
+
+@trafficgym.register_controller("gated")
+def gated(readings):
+    while not os.path.exists({gate!r}):
+        time.sleep(0.01)
+    return readings.phase
 """
 
 
@@ -103,19 +117,21 @@ def test_a_rerun_does_only_what_is_missing_or_has_changed(folder, local):
 
 
 def test_a_killed_driver_loses_nothing(tmp_path, cli):
-    config = tmp_path / "many.yaml"
-    config.write_text("scenarios: [arterial]\ncontrollers: [cycle]\nseeds: 30")
-    arguments = ["sweep", str(config), "--out", str(tmp_path), "--workers", "1"]
+    config, plugin, gate = tmp_path / "many.yaml", tmp_path / "gated.py", tmp_path / "gate"
+    config.write_text("scenarios: [arterial]\ncontrollers: [cycle, gated]\nseeds: 3")
+    plugin.write_text(GATED.format(gate=str(gate)))
+    arguments = ["sweep", config, "--out", tmp_path, "--workers", "1", "--plugin", plugin]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen([sys.executable, "-m", "trafficgym", *arguments], **pipes) as driver:
         while len(list(tmp_path.glob("jobs/*.json"))) < 3 and driver.poll() is None:
             time.sleep(0.01)
         driver.kill()
-        driver.communicate(timeout=60)  # the pipe closes only once its workers have gone too
-    kept = len(list(tmp_path.glob("jobs/*.json")))
+        driver.communicate(timeout=300)  # the pipe closes only once its workers have gone too
+    assert len(list(tmp_path.glob("jobs/*.json"))) == 3
+    gate.touch()
     status, out, _ = cli(*arguments)
-    assert 3 <= kept < 30 and status == 0 and f"Ran {30 - kept} jobs" in out
-    assert len((tmp_path / "results.csv").read_text().splitlines()) == 31
+    assert status == 0 and "Ran 3 jobs" in out
+    assert len((tmp_path / "results.csv").read_text().splitlines()) == 7
 
 
 def test_a_failing_job_is_named_and_the_rest_are_kept(tmp_path, cli):
@@ -141,6 +157,9 @@ def test_a_failing_job_is_named_and_the_rest_are_kept(tmp_path, cli):
         ("controllers: [plan, cycle]\nseeds: 900000", "more than the limit"),
         ("training: {a: {settings: {gama: 1}}}", "unknown field `gama`"),
         ("training: {a: {env: {protocol: resco}}}", "protocol is the same for all"),
+        ("training: {a: {}}\nvary: {seed: [1, 2]}", "seed is the same for all"),
+        ("training: {a: {scenario: arterial}}", "scenario is the same for all"),
+        ("training: {a: {env: {action: phase}}}\nenv: {action: duration}", "its action is not"),
         ("training: {a: {}}\nvary: {net.width: [1]}", "expected KEY"),
         ("controllers: [plan]\nvary: {steps: [1]}", "vary needs"),
     ],
@@ -158,6 +177,16 @@ def test_an_address_without_a_cluster_is_refused_at_once(folder):
         deaf.bind(("127.0.0.1", 0))
         with pytest.raises(ConnectionError, match="the Ray cluster at 127"):
             swept(folder, "nowhere", ray=f"127.0.0.1:{deaf.getsockname()[1]}")
+
+
+def test_a_sweep_turns_usage_reports_off_before_ray_loads(monkeypatch):
+    def require(*_):
+        raise ImportError(os.environ["RAY_USAGE_STATS_ENABLED"])
+
+    monkeypatch.delenv("RAY_USAGE_STATS_ENABLED")
+    monkeypatch.setattr(workers, "require", require)
+    with pytest.raises(ImportError, match=r"^0$"):
+        next(workers.on_ray([], {}, "local"))
 
 
 def test_two_ray_nodes_give_the_local_results_without_the_files(

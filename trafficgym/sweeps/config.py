@@ -1,6 +1,5 @@
 """A sweep's config, and the jobs that it stands for."""
 
-import dataclasses
 import itertools
 import math
 import pickle
@@ -15,12 +14,16 @@ from trafficgym.evaluation.run import checked_options
 from trafficgym.formats import load
 from trafficgym.formats.files import read_yaml, reading
 from trafficgym.learn.config import TRAINING_ONLY, Config, EnvConfig, beside, given_options
+from trafficgym.learn.digests import code_digest, scenario_digest
 from trafficgym.learn.runs import CONFIG, WEIGHTS
+from trafficgym.plugins import load_plugin, registrars
 from trafficgym.scenario.scenario import Scenario
-from trafficgym.sweeps.jobs import Files, Job, digest, engine_digest
+from trafficgym.sweeps.code import versions
+from trafficgym.sweeps.jobs import Job
 
 VERSION = 1
 MOST_JOBS = 1_000_000
+INTERFACE = ("observation", "action", "durations")  # a policy is judged with those it learnt with
 Seeds = Annotated[int, Meta(ge=1, le=MOST_JOBS)] | list[Annotated[int, Meta(ge=0, lt=2**31)]]
 
 
@@ -52,8 +55,9 @@ def _listed(seeds: Any) -> tuple[int, ...]:
     return tuple(range(seeds) if isinstance(seeds, int) else dict.fromkeys(seeds))
 
 
-def read_sweep(path: Path, plugins: Files) -> list[Part]:
+def read_sweep(path: Path, plugins: list[Path]) -> list[Part]:
     """Whatever can be checked is, before any job starts."""
+    modules = [vars(load_plugin(plugin)) for plugin in plugins]
     config = read_yaml(path, SweepConfig)
     with reading(path):
         _check(config)
@@ -62,8 +66,11 @@ def read_sweep(path: Path, plugins: Files) -> list[Part]:
         env = given_options(config.env)
         options = common_rules(given, env.get("protocol")) | env
         trainings = _trainings(config, options)
+        sources = {f"{i}/{plugin.name}": plugin.read_bytes() for i, plugin in enumerate(plugins)}
+        common = Job({}, "", "", _listed(config.seeds), options, sources)
+        jobs = _jobs(common, given, trainings, modules)
         return [
-            _part(name, load(beside(path.parent, name)), config, given, trainings, options, plugins)
+            _part(name, load(beside(path.parent, name)), given, jobs)
             for name in dict.fromkeys(config.scenarios)
         ]
 
@@ -108,37 +115,55 @@ def _trainings(config: SweepConfig, options: dict[str, Any]) -> dict[str, Config
                 f"training {name!r}: {min(taken)} is the same for all; "
                 "give it under scenarios, training_seeds or the sweep's own env"
             )
-        keys |= {"env": shared | keys["env"], "seed": seed, "threads": 1}
-        found[f"{name} #{seed}"] = Config().changed(**keys).resolved()
+        judged = Config().changed(env=shared)
+        training = judged.changed(**{"threads": 1} | keys, seed=seed).resolved()
+        for key in shared.keys() & INTERFACE:
+            if getattr(training.env, key) != getattr(judged.env, key):
+                raise ValueError(f"training {name!r}: its {key} is not that of the sweep's env")
+        found[f"{name} #{seed}"] = training
     return found
 
 
-def _digest_of(scenario: Scenario) -> str:
-    """Of what it holds, wherever its files lie."""
-    names = {field.name for field in dataclasses.fields(scenario)} - {"files", "notes", "_derived"}
-    return digest({name: getattr(scenario, name) for name in names})
+def _jobs(
+    common: Job, given: list[Contender], trainings: dict[str, Config], plugins: list[dict[str, Any]]
+) -> list[Job]:
+    """Those of any one scenario."""
+    known: dict[tuple[str, ...], Job] = {}
 
+    def job_of(name: str, config: Config | None) -> Job:
+        """With the code behind the names that it uses, which a script may have registered."""
+        own = config.options(training=True) if config else {}
+        used: list[Any] = [config.agent if config else name]
+        used += [o.get(key) for o in (own, common.options) for key in ("observation", "reward")]
+        names = tuple(each for each in used if registrars(each))
+        if names not in known:
+            scripts = [module for each in names for module in registrars(each)]
+            files = sorted(filter(Path.is_file, {Path(m.get("__file__", "")) for m in scripts}))
+            known[names] = common._replace(
+                versions=versions([*plugins, *scripts]), scripts=tuple(map(code_digest, files))
+            )
+        return known[names]._replace(name=name)
 
-def _part(
-    name: str,
-    scenario: Scenario,
-    config: SweepConfig,
-    given: list[Contender],
-    trainings: dict[str, Config],
-    options: dict[str, Any],
-    plugins: Files,
-) -> Part:
-    options, seeds = checked_options(scenario, options), _listed(config.seeds)
-    common = Job(engine_digest(), _digest_of(scenario), "", seeds, options, plugins)
-    contenders, jobs = list(given), []
+    jobs = []
     for each in given:
-        run = {}
         if isinstance(each, Trained):
             run = {file: (each.run.folder / file).read_bytes() for file in (CONFIG, WEIGHTS)}
-        jobs += [common._replace(name=each.name, seeds=(seed,), run=run) for seed in seeds]
+            job = job_of(each.name, each.run.config)._replace(run=run)
+        else:
+            job = job_of(each.name, None)
+        jobs += [job._replace(seeds=(seed,)) for seed in common.seeds]
     for label, training in trainings.items():
-        contenders.append(Contender())
-        contenders[-1].name = label
-        keys = msgspec.to_builtins(training) | {"scenario": [scenario.name]}
-        jobs.append(common._replace(name=label, training=keys))
+        jobs.append(job_of(label, training)._replace(training=msgspec.to_builtins(training)))
+    return jobs
+
+
+def _part(name: str, scenario: Scenario, given: list[Contender], general: list[Job]) -> Part:
+    options, digest = checked_options(scenario, general[0].options), scenario_digest(scenario)
+    contenders, jobs = list(given), []
+    for job in general:
+        training = job.training and job.training | {"scenario": [scenario.name]}
+        jobs.append(job._replace(scenario=digest, options=options, training=training))
+        if training:
+            contenders.append(Contender())
+            contenders[-1].name = job.name
     return Part(name, scenario, pickle.dumps(scenario), options, contenders, jobs)

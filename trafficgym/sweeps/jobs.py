@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import hashlib
 import pickle
 import tempfile
 from pathlib import Path
@@ -10,13 +9,13 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from trafficgym.core.jit.cache import source_digest
-from trafficgym.envs import step
 from trafficgym.evaluation.contenders import Trained, contender
 from trafficgym.evaluation.results import Result
 from trafficgym.evaluation.run import play
+from trafficgym.learn.digests import digest
 from trafficgym.plugins import load_plugin
 from trafficgym.scenario.scenario import Scenario
+from trafficgym.sweeps.code import Versions, version_of
 
 Files = dict[str, bytes]  # by relative path
 
@@ -24,14 +23,15 @@ Files = dict[str, bytes]  # by relative path
 class Job(NamedTuple):
     """To play one controller on some seeds, having trained it first if need be."""
 
-    engine: str  # digests: of the simulator's source, and of the scenario
-    scenario: str
+    versions: Versions
+    scenario: str  # its digest
     name: str
     seeds: tuple[int, ...]
     options: dict[str, Any]
     plugins: Files
     run: Files | None = None  # of a controller that is already trained
     training: dict[str, Any] | None = None
+    scripts: tuple[str, ...] = ()  # digests of the files that registered the names it uses
 
     @property
     def key(self) -> str:
@@ -42,19 +42,6 @@ class Job(NamedTuple):
 class Outcome(NamedTuple):
     results: list[Result]
     run: Files  # that it trained
-
-
-def digest(value: Any) -> str:
-    def plain(array: Any) -> Any:
-        return array.shape, array.tobytes()
-
-    encoded = msgspec.msgpack.encode(value, enc_hook=plain, order="deterministic")
-    return hashlib.sha256(encoded).hexdigest()[:20]
-
-
-@functools.cache
-def engine_digest() -> str:
-    return source_digest(Path(step.__file__))
 
 
 def write_files(folder: Path, files: Files) -> None:
@@ -69,15 +56,19 @@ def _unpacked(packed: bytes) -> Scenario:
     return pickle.loads(packed)
 
 
+_version_here = functools.cache(version_of)  # a worker keeps the code that it has imported
+
+
 def run_job(job: Job, packed: bytes) -> Outcome:
-    if job.engine != engine_digest():
-        raise ValueError("this worker has another version of trafficgym than the driver")
     scenario, made = _unpacked(packed), {}
     with tempfile.TemporaryDirectory() as scratch:
         plugins, folder = Path(scratch, "plugins"), Path(scratch, "run")
         write_files(plugins, job.plugins)
         for name in job.plugins:
             load_plugin(plugins / name)
+        for module, version in job.versions.items():
+            if _version_here(module) not in (version, ""):  # a missing one fails if it is needed
+                raise ValueError(f"this worker has another version of {module} than the driver")
         write_files(folder, job.run or {})
         if job.training:
             from trafficgym.learn.config import Config

@@ -50,6 +50,7 @@ def on_processes(jobs: list[Job], scenarios: dict[str, bytes], workers: int | No
 
 def on_ray(jobs: list[Job], scenarios: dict[str, bytes], address: str) -> Finished:
     """Ray itself runs a job again when its worker or its node dies."""
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")  # the address `local` starts Ray here
     ray = require("ray", "ray")
     is_ours = not ray.is_initialized()
     try:

@@ -3,7 +3,10 @@
 It needs the `ray` extra. Set RAY_ADDRESS to use a cluster; otherwise Ray starts on this machine.
 """
 
+import os
 import sys
+
+os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")  # or Ray reports its use to its makers
 
 import torch
 from ray.rllib.algorithms.ppo import PPOConfig

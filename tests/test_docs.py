@@ -1,11 +1,17 @@
-import math
+import os
 import re
 import runpy
+import subprocess
+import sys
+from collections import Counter
 from pathlib import Path
 
 import nbformat
 import pytest
 from nbclient import NotebookClient
+
+from trafficgym.envs.sb3 import SharedVecEnv
+from trafficgym.learn.acting import torch_threads
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -35,8 +41,32 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_maskable_ppo_example():
-    assert -math.inf < runpy.run_path(str(ROOT / "examples" / "maskable_ppo.py"))["mean_return"] < 0
+def test_the_maskable_ppo_example(monkeypatch):
+    """It takes no masked action, in training or after, and halves the delay of a fixed cycle."""
+    step, counts = SharedVecEnv.step_async, Counter()
+
+    def checked_step(env, actions):
+        masks = env.action_masks()
+        counts["masked"] += (~masks).sum()
+        counts["taken"] += (~masks[range(len(masks)), actions]).sum()
+        step(env, actions)
+
+    monkeypatch.setattr(SharedVecEnv, "step_async", checked_step)
+    with torch_threads(1):  # puts back what the example sets
+        found = runpy.run_path(str(ROOT / "examples" / "maskable_ppo.py"))
+    assert counts["masked"] > 10_000 and counts["taken"] == 0
+    assert found["delay"] < 0.5 * found["baseline"]["mean_delay"]
+
+
+@pytest.mark.parametrize(("given", "expected"), [(None, "0"), ("1", "1")])
+def test_the_rllib_example_turns_usage_reports_off_before_ray_loads(given, expected, tmp_path):
+    stand_in = "import os\nprint(os.environ.get('RAY_USAGE_STATS_ENABLED'))\nraise SystemExit"
+    (tmp_path / "ray.py").write_text(stand_in)
+    (tmp_path / "torch.py").touch()
+    env = {"PYTHONPATH": str(tmp_path)} | ({"RAY_USAGE_STATS_ENABLED": given} if given else {})
+    others = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
+    command = [sys.executable, ROOT / "examples" / "rllib_ppo.py"]
+    assert subprocess.check_output(command, env=others | env, text=True).strip() == expected
 
 
 def test_the_supersuit_example():

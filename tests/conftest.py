@@ -11,7 +11,12 @@ from tests.cluster import QUIET
 from trafficgym.cli import main
 
 hypothesis.settings.register_profile(
-    "quick", derandomize=True, deadline=None, max_examples=60, database=None
+    "quick",
+    derandomize=True,
+    deadline=None,
+    max_examples=60,
+    database=None,
+    suppress_health_check=[hypothesis.HealthCheck.too_slow],  # it reads the clock
 )
 hypothesis.settings.load_profile("quick")
 os.environ.setdefault("MPLBACKEND", "agg")

@@ -179,3 +179,15 @@ def test_a_flow_starts_no_earlier_than_the_clock_and_may_end_before_it_starts(tm
     sim.run(20)
     assert sim.trips()["depart"].tolist() == [0, 5, 10]
     assert sim.trips()["id"][0] == "flow_0_0"
+
+
+def test_a_link_is_as_fast_as_the_faster_of_its_lanes(tmp_path):
+    config = cityflow_files(tmp_path)
+
+    def slow_down(roadnet):
+        for lane in next(road for road in roadnet["roads"] if road["id"] == ACROSS[1])["lanes"]:
+            lane["maxSpeed"] = 3
+
+    before = [c.speed for c in load(config).network.connectors]
+    edit(tmp_path / "roadnet.json", slow_down)
+    assert [c.speed for c in load(config).network.connectors] == before

@@ -145,9 +145,8 @@ def _junction(source: _Intersection, roads: dict[str, Road], signal: Signal | No
             if id in connectors:
                 continue
             shape = _shape(path.points, start, end)
-            speed = min(
-                start.speed, end.speed, math.inf if movement.type == "go_straight" else TURN_SPEED
-            )
+            speed = max(start.speed, end.speed)  # in CityFlow a link has no limit of its own
+            speed = speed if movement.type == "go_straight" else min(speed, TURN_SPEED)
             length = max(geometry.length(shape), 0.05)
             light = signal.id if signal else None
             connectors[id] = Connector(id, start.id, end.id, shape, length, speed, "g", light, link)

@@ -82,7 +82,7 @@ def read_json(path: Path, shape: type[T]) -> T:
         return msgspec.json.decode(read_text(path), type=shape, strict=False)
 
 
-def read_xml(path: Path, *roots: str) -> Element:
+def read_xml(path: Path, *roots: str, keeps_text: bool = False) -> Element:
     builder, parser, depth = TreeBuilder(), expat.ParserCreate(), 0
 
     def start(tag: str, attributes: dict[str, str]) -> None:
@@ -102,6 +102,7 @@ def read_xml(path: Path, *roots: str) -> Element:
 
     parser.StartElementHandler, parser.EndElementHandler = start, end
     parser.EntityDeclHandler = refuse
+    parser.CharacterDataHandler = builder.data if keeps_text else None
     declared = [""]
     parser.XmlDeclHandler = lambda _, encoding, __: declared.append(encoding or "")
     with reading(path):

@@ -4,15 +4,15 @@ import os
 import subprocess
 import tempfile
 from pathlib import Path
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import ElementTree
 
 import yaml
 
-from trafficgym.formats.files import read_bytes, read_xml
+from trafficgym.formats import opendrive, osm
+from trafficgym.formats.files import read_xml
 from trafficgym.formats.native import VERSION
 from trafficgym.formats.outputs import check_writable, writing
 from trafficgym.formats.source import load
-from trafficgym.formats.sumo_values import finite
 from trafficgym.plugins import require
 from trafficgym.scenario import Network, ScenarioError
 from trafficgym.scenario.errors import located
@@ -23,41 +23,6 @@ _ALWAYS = (
     "--xml-validation never --output.original-names false --no-turnarounds.except-deadend "
     "--keep-edges.by-vclass passenger --keep-edges.components 1 --tls.default-type static"
 )
-_OSM = (
-    "--geometry.remove --roundabouts.guess --ramps.guess --junctions.join --tls.guess-signals "
-    "--tls.discard-simple --tls.join --osm.turn-lanes"
-)
-# South, west, north and east of areas that wholly keep left. Near a border, the user must say.
-_KEEPS_LEFT = (
-    (49.8, -11.0, 61.0, 1.4),  # Britain and Ireland
-    (51.2, 1.4, 53.1, 1.9),  # East Anglia
-    (30.0, 129.5, 41.6, 146.0),  # Japan
-    (41.3, 139.0, 45.6, 146.0),
-    (-48.0, 112.0, -9.0, 179.0),  # Australia and New Zealand
-    (5.8, 68.0, 28.0, 92.0),  # India, Sri Lanka and Bangladesh
-    (23.0, 66.5, 30.0, 81.0),  # northern India and southern Pakistan
-    (-11.0, 95.0, 4.3, 141.0),  # Indonesia, Singapore and Malaysia
-    (4.3, 98.9, 20.0, 102.0),  # Thailand, in part
-    (-35.0, 14.0, -18.0, 41.0),  # southern Africa
-)
-_NORMANDY, _KOREA = (49.8, 0.4, 50.4, 1.4), (34.9, 129.5, 41.6, 131.0)  # exceptions within those
-
-
-def keeps_left(root: Element) -> bool:
-    """By the map's own statement, or else by where it is."""
-    stated = [road.get("rule") == "LHT" for road in root.iter("road")]
-    stated += [tag.get("v") == "left" for tag in root.iter("tag") if tag.get("k") == "driving_side"]
-    node = root.find("node")
-    if stated or node is None:
-        return 2 * sum(stated) > len(stated)
-    lat, lon = (finite(node.get(name, "")) or 0.0 for name in ("lat", "lon"))
-
-    def is_within(*areas: tuple[float, float, float, float]) -> bool:
-        return any(
-            south <= lat <= north and west <= lon <= east for south, west, north, east in areas
-        )
-
-    return is_within(*_KEEPS_LEFT) and not is_within(_NORMANDY, _KOREA)
 
 
 def _convert(folder: Path, arguments: list[str]) -> Network:
@@ -113,19 +78,16 @@ def import_map(
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise ScenarioError(f"{out}: is not empty; choose another folder")
     check_writable([out / SCENARIO])
-    root = read_xml(map, "osm", "OpenDRIVE")
+    root = read_xml(map, "osm", "OpenDRIVE", keeps_text=True)
     if any(element.tag == "include" for element in root.iter()):
         raise ScenarioError(f"{map}: it includes other files, which are not read")
-    arguments = (
-        ["--osm-files", "map.xml", *_OSM.split()]
-        if root.tag == "osm"
-        else ["--opendrive-files", "map.xml"]
-    )
-    arguments += ["--lefthand"] * (keeps_left(root) if left_hand is None else left_hand)
+    kind = osm if root.tag == "osm" else opendrive
     with tempfile.TemporaryDirectory() as scratch, located(map):
         folder = Path(scratch)
-        (folder / "map.xml").write_bytes(read_bytes(map).lstrip())
-        network = _convert(folder, arguments)
+        left_hand = kind.keeps_left(root) if left_hand is None else left_hand
+        kind.prepare(root, left_hand)
+        ElementTree(root).write(folder / "map.xml", "utf-8")
+        network = _convert(folder, kind.OPTIONS.split() + ["--lefthand"] * left_hand)
         if signalise and (crossings := _crossings(network)):
             (folder / NETWORK).rename(folder / "plain.net.xml")
             network = _convert(folder, ["-s", "plain.net.xml", f"--tls.set={','.join(crossings)}"])

@@ -1,7 +1,11 @@
 """Vehicles as arrays: at one moment, or recorded through a run."""
 
 import copy
+import math
+import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +15,14 @@ from numpy.typing import NDArray
 from trafficgym.core.poses import poses_of
 from trafficgym.core.tape import Sample, Tape, add_frame
 from trafficgym.core.world import World
-from trafficgym.formats.tables import write_table
+from trafficgym.formats.tables import write_parts
 from trafficgym.scenario.errors import is_real
 from trafficgym.scenario.variation import TEMPERS
 
 Floats = NDArray[np.float64]
 REEL, REEL_FRAMES = 1 << 20, 4096  # samples and frames on one tape
+REEL_COLOURS = 1 << 24
+SAVED_AT_ONCE = 50_000  # rows
 
 
 @dataclass(frozen=True)
@@ -80,21 +86,33 @@ class Recording:
         self._live, self._ticks = world, max(1, round(period / world.setup.dt))
         self.world = copy.copy(world)  # for its map, and its trips as they are before any reset
         self.scenario, self.period = world.setup.scenario, self._ticks * world.setup.dt
+        if not math.isclose(self.period, period):
+            warnings.warn(
+                f"frames are {self.period:g} s apart, not {period:g} s, which is no whole number "
+                f"of steps of {world.setup.dt:g} s",
+                stacklevel=3,
+            )
         self.due = round(start / world.setup.dt)
         self.start = self.due * world.setup.dt
         self._tapes = [_tape(world, 0, 0)]
-        self._joined: tuple[int, NDArray[Any]] | None = None
         world.watch(self)
 
     def sample(self) -> None:
         """Called by the world when a frame is due."""
         while not add_frame(self._live.state, self._tapes[-1]):
-            self._tapes.append(_tape(self._live, max(REEL, 4 * self._live.running), REEL_FRAMES))
+            frames = min(REEL_FRAMES, 1 + REEL_COLOURS // (1 + len(self._live.state.panel.colours)))
+            self._tapes.append(_tape(self._live, max(REEL, 4 * self._live.running), frames))
         self.world.schedule = self._live.schedule
         self.due += self._ticks
 
-    def stop(self) -> None:
+    def stop(self, frames: int | None = None) -> None:
+        """With `frames`, only so many are kept."""
         self._live.unwatch(self)
+        left = len(self) if frames is None else max(frames, 0)
+        for tape in self._tapes:
+            tape.frames = min(tape.frames, left)
+            tape.used = int(tape.ends[tape.frames - 1]) if tape.frames else 0
+            left -= tape.frames
 
     def __len__(self) -> int:
         """The number of frames."""
@@ -114,13 +132,22 @@ class Recording:
         )
 
     @property
+    def rows(self) -> int:
+        """The number of samples in all frames."""
+        self._live.show_watchers()
+        return sum(tape.used for tape in self._tapes)
+
+    @property
     def samples(self) -> NDArray[Any]:
-        """All frames' `Sample` rows, end to end."""
-        if self._joined is None or self._joined[0] != len(self):
-            frames = len(self)
-            parts = [tape.samples[: tape.used].view(np.uint8) for tape in self._tapes]
-            self._joined = frames, np.concatenate(parts).view(Sample.dtype)
-        return self._joined[1]
+        """A copy of all frames' `Sample` rows, end to end."""
+        return self._between(0, self.rows)
+
+    def _between(self, start: int, end: int) -> NDArray[Any]:
+        parts = []
+        for tape in self._tapes:
+            parts.append(tape.samples[: tape.used][max(start, 0) : max(end, 0)].view(np.uint8))
+            start, end = start - tape.used, end - tape.used
+        return np.concatenate(parts).view(Sample.dtype)
 
     @property
     def colours(self) -> NDArray[np.uint8]:
@@ -133,21 +160,26 @@ class Recording:
     def frame(self, index: int) -> Vehicles:
         counts = self.counts
         end = counts.cumsum()[index]
-        return in_order(self.world, self.samples[end - counts[index] : end])
+        return in_order(self.world, self._between(end - counts[index], end))
 
     def trajectories(self) -> dict[str, NDArray[Any]]:
         """Columns with a row for each vehicle in each frame: `time`, and those of `Vehicles`."""
-        times = np.repeat(self.times, self.counts)
-        order = np.lexsort((self.samples["trip"], times))
-        names = (
-            self.world.schedule.ids.astype(object),
-            self.world.setup.map.segment_ids.astype(object),
-        )
-        cars = _vehicles(self.world, self.samples.take(order), *names)
-        return {"time": times} | {
-            f.name: getattr(cars, f.name) for f in fields(cars) if f.name != "trip"
-        }
+        return next(self._parts(self.rows + 1))
+
+    def _parts(self, size: int) -> Iterator[dict[str, NDArray[Any]]]:
+        """The trajectories, in whole frames of about `size` rows together."""
+        world, times, counts = self.world, self.times, self.counts
+        names = world.schedule.ids.astype(object), world.setup.map.segment_ids.astype(object)
+        starts = np.append(0, counts.cumsum())
+        cuts = np.flatnonzero(np.diff(starts[:-1] // size)) + 1
+        for first, last in pairwise([0, *cuts[starts[cuts] < starts[-1]], len(counts)]):
+            samples = self._between(starts[first], starts[last])
+            time = np.repeat(times[first:last], counts[first:last])
+            cars = _vehicles(world, samples.take(np.lexsort((samples["trip"], time))), *names)
+            yield {"time": time} | {
+                f.name: getattr(cars, f.name) for f in fields(cars) if f.name != "trip"
+            }
 
     def save(self, path: str | Path) -> None:
         """Write the trajectories as CSV or Parquet."""
-        write_table(self.trajectories(), path)
+        write_parts(self._parts(SAVED_AT_ONCE), path)

@@ -1,5 +1,7 @@
 """The commands `render`, `diagram` and `calibrate`."""
 
+import math
+import warnings
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -27,6 +29,7 @@ Start = Annotated[float | None, Option(min=0, help="Seconds into the window.")]
 Seconds = Annotated[float | None, Option(min=1, help="How long from then.")]
 FORMATS = (".png", ".gif", ".mp4", ".html", ".csv", ".parquet")
 RING_DENSITIES = (4, 8, 12, 16, 20, 25, 30, 40, 50, 65, 80, 100, 120)  # vehicles a km
+MOST_SAMPLES = 5_000_000  # of a vehicle in a frame, that are recorded unless --seconds is given
 
 
 def _play(
@@ -37,17 +40,40 @@ def _play(
     start: float,
     end: float,
     period: float | None,
+    most: float,
 ) -> dict[str, tuple[Traffic, Recording | None]]:
-    """Run each controller to `end`, recording from `start` if there is a period."""
+    """Run each controller to `end`, recording from `start` if there is a period. All recordings
+    end early if one would hold more than its share of the `most` samples."""
     contenders = [contender(name) for name in names]
     options, played = common_rules(contenders, protocol) | {"duration": max(end, 1.0)}, {}
+    frames: int | None = None
     for each in contenders:
         episode = each.play(scenario, [seed], options)
         traffic = Traffic(next(episode).worlds[0])
-        played[each.name] = traffic, None if period is None else traffic.record(period, start)
+        recording = None if period is None else traffic.record(period, start)
+        played[each.name] = traffic, recording
         for _ in episode:
-            pass
+            if recording is not None and len(recording) >= 2:
+                if recording.rows > most / len(names) or len(recording) >= (frames or math.inf):
+                    frames = min(len(recording), frames or len(recording))
+                    break
+    if frames is not None and recording is not None:
+        for _, kept in played.values():
+            if kept is not None:
+                kept.stop(frames)
+        if (seconds := (frames - 1) * recording.period) + recording.period < end - start:
+            warnings.warn(
+                f"there are so many vehicles that only {seconds:g} of {end - start:g} s were "
+                "recorded; --start and --seconds choose another part, or a longer one",
+                stacklevel=1,
+            )
     return played
+
+
+def _note_unused(kind: str, **options: Any) -> None:
+    for name, value in options.items():
+        if value is not None:
+            warnings.warn(f"--{name} does nothing for a {kind} file", stacklevel=1)
 
 
 def render(
@@ -84,6 +110,10 @@ def render(
     load_plugins(plugin)
     loaded, is_video = trafficgym.load(scenario, demand), kind in (".gif", ".mp4")
     check_outputs(out, controllers=names)
+    if kind == ".png":
+        _note_unused(kind, seconds=seconds, period=period)
+    elif not is_video:
+        _note_unused(kind, centre=centre, span=span, size=size)
     if kind == ".parquet":
         require("pyarrow", "parquet")
     start = (
@@ -104,6 +134,7 @@ def render(
         start,
         end,
         None if kind == ".png" else period or (0.5 if is_video else 1.0),
+        math.inf if seconds else MOST_SAMPLES,
     )
     recordings = {
         name: recording for name, (_, recording) in played.items() if recording is not None
@@ -168,8 +199,9 @@ def diagram(
     check_outputs(out, controllers=[controller])
     start = min(300.0, scenarios[0].duration / 2) if start is None else start
     end = start + (seconds or (400 if kind == "time-space" else 900))
+    most = math.inf if seconds else MOST_SAMPLES
     recordings: Any = [
-        next(iter(_play(each, [controller], protocol, seed, start, end, 1.0).values()))[1]
+        next(iter(_play(each, [controller], protocol, seed, start, end, 1.0, most).values()))[1]
         for each in scenarios
     ]
     draw: Any = getattr(analysis, kind.replace("-", "_"))

@@ -2,8 +2,9 @@
 
 import csv
 import io
+import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +21,11 @@ def _cell(value: Any) -> Any:
     return "" if isinstance(value, float) and math.isnan(value) else value
 
 
-def csv_text(columns: Mapping[str, Any]) -> str:
+def csv_text(columns: Mapping[str, Any], has_header: bool = True) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(columns)
+    if has_header:
+        writer.writerow(columns)
     lists = (
         column.tolist() if hasattr(column, "tolist") else column for column in columns.values()
     )
@@ -36,12 +38,21 @@ def csv_of_rows(rows: Sequence[Mapping[str, Any]]) -> str:
 
 
 def write_table(columns: Mapping[str, Any], path: str | Path) -> None:
+    write_parts([columns], path)
+
+
+def write_parts(parts: Iterable[Mapping[str, Any]], path: str | Path) -> None:
+    """One table from runs of its rows, of which only one is in memory at a time."""
     path = Path(path)
     if path.suffix.lower() not in (".csv", ".parquet"):
         raise ValueError(f"{path}: expected a name that ends in .csv or .parquet")
     with writing(path) as draft:
         if path.suffix.lower() == ".csv":
-            draft.write_text(csv_text(columns), encoding="utf-8")
+            with draft.open("w", encoding="utf-8") as file:
+                file.writelines(csv_text(part, not index) for index, part in enumerate(parts))
         else:
-            table = require("pyarrow", "parquet").table(dict(columns))
-            require("pyarrow.parquet", "parquet").write_table(table, draft)
+            tables = (require("pyarrow", "parquet").table(dict(part)) for part in parts)
+            first = next(tables)
+            with require("pyarrow.parquet", "parquet").ParquetWriter(draft, first.schema) as file:
+                for table in itertools.chain([first], tables):
+                    file.write_table(table)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -15,6 +16,12 @@ from trafficgym.scenario.geometry import Line
 from trafficgym.scenario.signals import Signal
 
 
+def _freeze(array: NDArray[Any] | None) -> None:
+    """Every copy of a scenario, and every load of a built-in one, shares its arrays."""
+    if isinstance(array, np.ndarray):
+        array.setflags(write=False)
+
+
 class Lane(Struct, frozen=True, eq=False):
     id: str
     shape: Line  # centre line
@@ -23,6 +30,9 @@ class Lane(Struct, frozen=True, eq=False):
     speed: float
     allow: frozenset[str] | None = None  # vehicle classes; None is all
     deny: frozenset[str] = frozenset()
+
+    def __post_init__(self) -> None:
+        _freeze(self.shape)
 
     @property
     def capacity(self) -> int:
@@ -60,6 +70,9 @@ class Connector(Struct, frozen=True, eq=False):
     allow: frozenset[str] | None = None  # as on a lane: a turn may be for buses only
     deny: frozenset[str] = frozenset()
 
+    def __post_init__(self) -> None:
+        _freeze(self.shape)
+
     def permits(self, vehicle_class: str) -> bool:
         return _permits(self, vehicle_class)
 
@@ -74,6 +87,9 @@ class Junction(Struct, frozen=True, eq=False):
     y: float
     connectors: tuple[Connector, ...] = ()
     yields: NDArray[np.bool_] | None = None  # [i, j]: connector i gives way to j where they meet
+
+    def __post_init__(self) -> None:
+        _freeze(self.yields)
 
 
 @dataclass(frozen=True, eq=False)

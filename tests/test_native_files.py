@@ -342,6 +342,10 @@ def test_a_public_set_is_downloaded_once_with_its_checksums(tmp_path, monkeypatc
             scenario_of(tmp_path, "base: mine")
         assert len(load("mine").network.signals) == 1
         assert "github.com/owner/repo. Some terms" in capsys.readouterr().err
+        (tmp_path / "cache" / "cityflow" / "mine" / "flow.json").write_text("[]")
+        with pytest.raises(ScenarioError, match="is damaged"):
+            scenario_of(tmp_path, "base: mine")
+        assert load("mine").expected_vehicles > 0
         with pytest.raises(ScenarioError, match=r"(?i)sha256"):
             load("tampered")
         server.shutdown()

@@ -3,11 +3,12 @@
 import json
 import pickle
 import re
+from itertools import combinations
 
 import numpy as np
 import pytest
 
-from trafficgym import Simulation, load
+from trafficgym import Simulation, analysis, load
 
 
 @pytest.fixture
@@ -30,6 +31,15 @@ def test_changing_what_a_recording_gave_changes_nothing(recording):
     for array in arrays():
         array[...] = np.zeros((), array.dtype)
     assert all(map(np.array_equal, arrays(), before))
+
+
+def test_no_two_columns_of_a_table_overlap(recording):
+    for table in (
+        recording.trajectories(),
+        analysis.loop_detector(recording, None, 50),
+        analysis.section_detector(recording),
+    ):
+        assert not any(np.shares_memory(*pair) for pair in combinations(table.values(), 2))
 
 
 def test_frames_are_the_rows_of_the_trajectories(recording):

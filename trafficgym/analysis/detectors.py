@@ -176,6 +176,10 @@ class Corridor:
             )
 
 
+def _periods(edges: NDArray[np.float64]) -> Table:
+    return {"begin": edges[:-1].copy(), "end": edges[1:].copy()}
+
+
 def loop_detector(
     recording: Recording, route: Roads, position: float, interval: float = 60.0
 ) -> Table:
@@ -191,8 +195,7 @@ def loop_detector(
     )
     with np.errstate(invalid="ignore"):
         return {
-            "begin": edges[:-1],
-            "end": edges[1:],
+            **_periods(edges),
             "count": count,
             "flow": 3600 * count / np.diff(edges),
             "density": 1000 * slowness / np.diff(edges),
@@ -214,4 +217,4 @@ def section_detector(
     corridor.check(*borders)
     cells = corridor.cells(borders, interval)
     measures = {name: cells[name][:, 0] for name in ("flow", "density", "space_mean_speed")}
-    return {"begin": cells["edges"][:-1], "end": cells["edges"][1:], **measures}
+    return _periods(cells["edges"]) | measures

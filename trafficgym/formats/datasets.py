@@ -49,13 +49,18 @@ def fetch(name: str, may_download: bool = True) -> Path:
     folder = Path(
         os.environ.get("TRAFFICGYM_CACHE") or pooch.os_cache("trafficgym"), dataset.folder
     )
-    if not all((folder / file.name).is_file() for file in dataset.files):
-        if not may_download:
-            raise ScenarioError(
-                f"{name} is not downloaded yet; `trafficgym check {name}` fetches it"
-            )
+    needed = [
+        file
+        for file in dataset.files
+        if not (path := folder / file.name).is_file() or pooch.file_hash(path) != file.sha256
+    ]
+    if needed and not may_download:
+        raise ScenarioError(
+            f"{name} is not downloaded yet, or is damaged; `trafficgym check {name}` fetches it"
+        )
+    if needed:
         print(f"Downloading {name} into {folder}, {dataset.credit}", file=sys.stderr)
-    for file in dataset.files if may_download else ():
+    for file in needed:
         url = f"{HOST}/{dataset.source}/{file.remote}"
         try:
             pooch.retrieve(url, f"sha256:{file.sha256}", file.name, folder)

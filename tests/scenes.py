@@ -57,6 +57,21 @@ def lit_road(phases, before=300.0, speed=13.89, duration=3600.0):
     return Builder(duration=duration, network=Network(network.roads, network.junctions, (signal,)))
 
 
+def locking_square():
+    """Four short roads in a ring, which fill up from outside."""
+    builder = Builder()
+    corners = {"A": (0, 0), "B": (70, 0), "C": (70, 70), "D": (0, 70)}
+    for (name, (x, y)), following, (dx, dy) in zip(
+        corners.items(), "BCDA", [(-1, 0), (0, -1), (1, 0), (0, 1)], strict=True
+    ):
+        builder.junction(name, x, y).junction(f"in{name}", x + 150 * dx, y + 150 * dy)
+        builder.junction(f"out{name}", x - 150 * dy, y + 150 * dx)
+        builder.road(f"in{name}", name, priority=1).road(name, following).road(name, f"out{name}")
+    for name, last in zip("ABCD", "DABC", strict=True):
+        builder.flow([f"in{name}-{name}", f"{last}-out{last}"], 1500, drivers=PLAIN)
+    return builder.build()
+
+
 def track(sim, seconds):
     """For each vehicle, columns of its state after every step."""
     recording = sim.record(sim.dt)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks import validation
-from tests.scenes import PLAIN, THROUGH, cross, driver, refereed, track
+from tests.scenes import PLAIN, THROUGH, cross, driver, locking_square, refereed, track
 from trafficgym import Builder, Simulation, load
 from trafficgym.scenario.builtin import crossroads, roundabout
 
@@ -161,17 +161,7 @@ BUSY = load("intersection").until(600).scale_demand(1.3)
 
 
 def test_a_ring_of_full_lanes_is_reported_as_gridlock():
-    builder = Builder()
-    corners = {"A": (0, 0), "B": (70, 0), "C": (70, 70), "D": (0, 70)}
-    for (name, (x, y)), following, (dx, dy) in zip(
-        corners.items(), "BCDA", [(-1, 0), (0, -1), (1, 0), (0, 1)], strict=True
-    ):
-        builder.junction(name, x, y).junction(f"in{name}", x + 150 * dx, y + 150 * dy)
-        builder.junction(f"out{name}", x - 150 * dy, y + 150 * dx)
-        builder.road(f"in{name}", name, priority=1).road(name, following).road(name, f"out{name}")
-    for name, last in zip("ABCD", "DABC", strict=True):
-        builder.flow([f"in{name}-{name}", f"{last}-out{last}"], 1500, drivers=PLAIN)
-    sim = Simulation(builder.build())
+    sim = Simulation(locking_square())
     sim.run(300)
     assert not sim.metrics().gridlocked
     sim.run(900)

@@ -180,7 +180,7 @@ def test_a_snapshot_in_yellow_with_a_backlog_restores_twice():
         sim.run(300)
         sim.restore(saved)
     assert futures[0] == futures[1] == futures[2]
-    with pytest.raises(ValueError, match="snapshot of this scenario"):
+    with pytest.raises(ValueError, match="another scenario"):
         Simulation().restore(saved)
 
 

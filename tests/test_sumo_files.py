@@ -138,7 +138,7 @@ def test_one_light_over_two_junctions_is_one_agent(tmp_path):
     [
         ("static", "G:30 y:4 r:2 g:20 Y:3", [(0, 4, 2), (3, 3, 0)]),
         ("actuated", "G:30 y:4 g:20 y:4", [(0, 4, 0), (2, 4, 0)]),
-        ("static", "G:30 g:20", [(0, 3, 2), (1, 3, 2)]),
+        ("static", "G:30 g:20", [(0, 0, 0), (1, 0, 0)]),
         ("static", "O:30 s:5 o:20 u:5", [(0, 5, 0), (2, 5, 0)]),
     ],
 )

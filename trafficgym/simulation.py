@@ -18,7 +18,7 @@ from trafficgym.core.metrics import (
     trips_of,
 )
 from trafficgym.core.model import FAR
-from trafficgym.core.setup import UNVARIED, Setup
+from trafficgym.core.setup import UNVARIED, Setup, check_snapshot
 from trafficgym.core.threads import checked_count
 from trafficgym.core.world import World
 from trafficgym.formats import Source, load
@@ -54,6 +54,7 @@ class Gridlock:
 @dataclass(frozen=True)
 class Snapshot:
     world: World
+    owed: float
 
 
 class Traffic:
@@ -182,7 +183,7 @@ class Simulation(Traffic):
 
     def reset(self, seed: int | None = None) -> None:
         """Start again, by default with the same seed."""
-        self.world.reset(self.world.state.seed if seed is None else seed)
+        self.world.reset(self.world.seed if seed is None else seed)
         self._owed = 0.0
 
     def run(self, seconds: float | None = None) -> None:
@@ -205,10 +206,12 @@ class Simulation(Traffic):
         self.run(operator.index(steps) * self.dt)
 
     def snapshot(self) -> Snapshot:
-        return Snapshot(self.world.copy())
+        return Snapshot(self.world.copy(), self._owed)
 
     def restore(self, snapshot: Snapshot) -> None:
-        if not isinstance(snapshot, Snapshot) or not self.world.setup.matches(snapshot.world.setup):
-            raise ValueError("expected a snapshot of this scenario, with the same protocol and dt")
+        if not isinstance(snapshot, Snapshot):
+            raise ValueError(f"expected a Simulation's snapshot, not {type(snapshot).__name__}")
+        if snapshot.world.setup is not self.world.setup:
+            check_snapshot(self.world.setup.settings, snapshot.world.setup.settings)
         self.world.assign(snapshot.world)
-        self._owed = 0.0
+        self._owed = snapshot.owed

@@ -4,8 +4,9 @@ from trafficgym.control.rules import ask_for, seconds
 from trafficgym.core.draws import PHASE, uniform
 from trafficgym.core.idm import real
 from trafficgym.core.jit import entry, kernel
+from trafficgym.core.model import NEVER
 from trafficgym.core.panel import Movement, Panel
-from trafficgym.core.signals import green_phase, may_change
+from trafficgym.core.signals import green_phase, may_change, next_decision
 
 AGENT, CYCLE, WEBSTER, ACTUATED, SOTL, MAX_PRESSURE, EFFICIENT_MP, ADVANCED_MP, RANDOM = range(
     1, 10
@@ -125,7 +126,7 @@ def _sotl(panel: Panel, signal: int) -> int:
     is_idle = at_red == 0
     for m in range(head.first_movement, head.first_movement + head.movements):
         at_red += _count(panel, panel.wiring.movements[m].sensor, DEMAND)
-    light.memory += real(at_red) * seconds(panel, panel.wiring.decision)
+    light.memory += real(at_red) * light.decision * panel.wiring.dt
     is_crossing = 0 < _total(panel, signal, light.green, NEARBY) <= SHORT_PLATOON
     is_due = light.memory >= light.setting * (2.0 if is_crossing else 1.0) or is_idle
     for step in range(1, head.greens if is_due else 0):
@@ -137,12 +138,24 @@ def _sotl(panel: Panel, signal: int) -> int:
 
 
 @kernel
+def _fixed_time(panel: Panel, signal: int) -> int:
+    """Each phase ends at the nearest decision. Under `cycle`, `memory` holds the ticks by which
+    the last one overran, so that phases have their length on average."""
+    light, head = panel.lights[signal], panel.wiring.heads[signal]
+    half = 0.5 * light.decision
+    overrun = panel.tick - light.began + light.memory - panel.splits[head.first_green + light.green]
+    if overrun <= -half:
+        return light.green
+    if light.controller == CYCLE:
+        light.memory = min(overrun, half)
+    return _following(panel, signal)
+
+
+@kernel
 def _choose(panel: Panel, signal: int) -> int:
     light, head = panel.lights[signal], panel.wiring.heads[signal]
     if light.controller == CYCLE or light.controller == WEBSTER:
-        elapsed = panel.tick - light.began + panel.wiring.decision // 2  # to the nearest decision
-        is_over = elapsed > panel.splits[head.first_green + light.green]
-        return _following(panel, signal) if is_over else light.green
+        return _fixed_time(panel, signal)
     if light.controller == RANDOM:
         return int(uniform(panel.seed, (panel.tick << 20) + signal, PHASE) * head.greens)
     if light.controller == ACTUATED:
@@ -154,11 +167,15 @@ def _choose(panel: Panel, signal: int) -> int:
 
 @kernel
 def decide(panel: Panel) -> None:
-    """Every classical controller that may change its signal makes its request."""
-    panel.decided = panel.tick
+    """Every classical controller whose time has come, and that may change, makes its request."""
+    panel.next_decision = NEVER
     for signal in range(len(panel.lights)):
-        if panel.lights[signal].controller > AGENT and may_change(panel, signal):
-            ask_for(panel, signal, _choose(panel, signal))
+        light = panel.lights[signal]
+        if light.next_decision <= panel.tick:
+            light.next_decision = next_decision(light.decision, panel.tick)
+            if may_change(panel, signal):
+                ask_for(panel, signal, _choose(panel, signal))
+        panel.next_decision = min(panel.next_decision, light.next_decision)
 
 
 @entry

@@ -12,17 +12,12 @@ from trafficgym.core.world import World
 @kernel
 def advance(s: State) -> int:
     """Run to the tick `until`. Returns READY, or what Python must see to before another call."""
-    panel = s.panel
-    period = panel.wiring.decision
-    decision = -(-s.tick // period) * period
     while s.tick < s.until:
         if s.tick >= s.pause:
             return PAUSED
-        if s.tick == decision:
-            decision += period
-            if panel.has_controllers and panel.decided != s.tick:
-                measure(s)
-                decide(panel)
+        if s.tick >= s.panel.next_decision:
+            measure(s)
+            decide(s.panel)
         need = step(s)
         if need != READY:
             return need

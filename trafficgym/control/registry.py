@@ -1,13 +1,17 @@
 """The classical controllers by name, and how one is put in charge of signals."""
 
-import math
+import contextlib
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trafficgym.control import classical
 from trafficgym.control.webster import webster_splits
+from trafficgym.core.build.blank import blank_light
+from trafficgym.core.build.wiring import decision_ticks
+from trafficgym.core.model import NEVER
 from trafficgym.core.panel import PLAN
 from trafficgym.core.setup import Setup
 from trafficgym.core.signals import tick_lights
@@ -15,64 +19,92 @@ from trafficgym.core.signals import tick_lights
 
 class Kind(NamedTuple):
     code: int
-    setting: float = 0.0  # the default of its one parameter
-    candidates: tuple[float, ...] = ()  # what tuning tries
+    default: float = 0.0  # of its one setting
+    settings: tuple[float, ...] = ()  # what tuning tries; none if it has no setting
+    decisions: tuple[float, ...] = (1, 2, 3, 5, 10, 15)  # s between decisions, likewise
 
 
-_HOLDS = (0.0, 10.0, 15.0, 20.0, 30.0)  # s: the least green
+_PHASE_TIMES = (10, 12, 14, 16, 18, 20, 23, 26, 30, 35, 40, 45, 50, 60, 75, 90)  # s
+_CYCLE_FACTORS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.1, 1.25, 1.5, 1.75, 2, 2.5, 3)
+_MAXIMUM_GREENS = (5, 8, 10, 15, 20, 25, 30, 37, 45, 60, 75, 90, 120, 180)  # s
+_THRESHOLDS = (5, 15, 30, 50, 100, 150, 200, 300, 500, 800, 1200, 2000, 4000)  # vehicle-seconds
+_LEAST_GREENS = (0, 7, 10, 12, 15, 20, 25, 30, 40, 50, 60)  # s
 CONTROLLERS = {
     "plan": Kind(PLAN),
-    "cycle": Kind(classical.CYCLE, 30.0, (10, 15, 20, 25, 30, 40, 50, 60)),  # s a phase
-    "webster": Kind(classical.WEBSTER, 1.0, (0.6, 0.8, 1.0, 1.25, 1.5, 2.0)),  # times the cycle
-    "actuated": Kind(classical.ACTUATED, 45.0, (10, 15, 20, 30, 45, 60, 90)),  # s: maximum green
-    "sotl": Kind(classical.SOTL, 300.0, (50, 100, 200, 300, 500, 800, 1500)),  # vehicle-seconds
-    "max-pressure": Kind(classical.MAX_PRESSURE, 0.0, _HOLDS),
-    "efficient-mp": Kind(classical.EFFICIENT_MP, 0.0, _HOLDS),
-    "advanced-mp": Kind(classical.ADVANCED_MP, 0.0, _HOLDS),
+    "cycle": Kind(classical.CYCLE, 30.0, _PHASE_TIMES, (1,)),
+    "webster": Kind(classical.WEBSTER, 1.0, _CYCLE_FACTORS, (1,)),
+    "actuated": Kind(classical.ACTUATED, 45.0, _MAXIMUM_GREENS),
+    "sotl": Kind(classical.SOTL, 300.0, _THRESHOLDS),
+    "max-pressure": Kind(classical.MAX_PRESSURE, 0.0, _LEAST_GREENS),
+    "efficient-mp": Kind(classical.EFFICIENT_MP, 0.0, _LEAST_GREENS),
+    "advanced-mp": Kind(classical.ADVANCED_MP, 0.0, _LEAST_GREENS),
     "random": Kind(classical.RANDOM),
 }
 
 
 class Classical(NamedTuple):
-    """A controller's name and its parameter. As text: `cycle`, or `cycle:45`."""
+    """A controller, its setting and the seconds between its decisions; None leaves those to the
+    default and the protocol. As text: `actuated`, `actuated:60`, `actuated@1`, `actuated:60@1`."""
 
     name: str
-    setting: float
+    setting: float | None = None
+    decision: float | None = None
+
+    @staticmethod
+    def name_in(text: str) -> str:
+        return text.partition("@")[0].partition(":")[0]
 
     @classmethod
     def parse(cls, text: object) -> "Classical":
-        name, _, setting = str(text).partition(":")
+        name = cls.name_in(str(text))
         if name not in CONTROLLERS:
             raise ValueError(
                 f"unknown controller {text!r}, expected one of {', '.join(CONTROLLERS)}"
             )
-        try:
-            value = float(setting or CONTROLLERS[name].setting)
-        except ValueError:
-            value = math.nan
-        if not 0 <= value <= 1e6:
-            raise ValueError(
-                f"controller {text!r}: expected a number from 0 to 1e6 after the colon"
-            )
-        return cls(name, value)
+        first, _, decision = str(text).partition("@")
+        setting = first.partition(":")[2]
+        if (setting and not CONTROLLERS[name].settings) or (decision and name == "plan"):
+            raise ValueError(f"controller {text!r}: {name} has no such setting")
+        return cls(name, _number(text, setting), _number(text, decision))
 
     def __str__(self) -> str:
-        is_default = self.setting == CONTROLLERS[self.name].setting
-        return self.name if is_default else f"{self.name}:{self.setting:g}"
+        parts = ((":", self.setting), ("@", self.decision))
+        return self.name + "".join(f"{sign}{x:.12g}" for sign, x in parts if x is not None)
 
 
-def install(setup: Setup, controller: object, agents: Iterable[int] = ()) -> None:
-    """From the next reset, `controller` runs every signal but those that agents run."""
+def _number(controller: object, text: str) -> float | None:
+    if not text:
+        return None
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) <= 1e6:
+            return float(text)
+    raise ValueError(f"controller {controller!r}: expected a number from 0 to 1e6, not {text!r}")
+
+
+def install(setup: Setup, controller: object, signals: Iterable[int] | None = None) -> None:
+    """From the next reset, `controller` runs some signals, or all."""
     chosen, panel = Classical.parse(controller), setup.blank.panel
-    codes = panel.lights["controller"]
-    codes[:], panel.lights["setting"] = CONTROLLERS[chosen.name].code, chosen.setting
-    codes[list(agents)] = classical.AGENT
-    panel.has_controllers = bool((codes > classical.AGENT).any())
+    kind = CONTROLLERS[chosen.name]
+    setting = kind.default if chosen.setting is None else chosen.setting
+    decision = setup.protocol.decision if chosen.decision is None else chosen.decision
+    is_chosen = _take_over(setup, kind.code, signals)
+    panel.lights["setting"][is_chosen] = setting
+    panel.lights["decision"][is_chosen] = decision_ticks(decision, setup.dt)
+    is_split = np.repeat(is_chosen, setup.wiring.heads["greens"])
+    splits = np.array(webster_splits(setup, setting)) if chosen.name == "webster" else setting
+    panel.splits = np.where(is_split, np.round(splits / setup.dt), panel.splits)
+
+
+def hand_to_agents(setup: Setup, signals: Iterable[int]) -> None:
+    _take_over(setup, classical.AGENT, signals)
+
+
+def _take_over(setup: Setup, code: int, signals: Iterable[int] | None) -> NDArray[np.bool_]:
+    panel = setup.blank.panel
+    is_chosen = np.full(len(panel.lights), signals is None)
+    is_chosen[list(signals or ())] = True
+    light = blank_light(controller=code, next_decision=0 if code > classical.AGENT else NEVER)
+    panel.lights[is_chosen] = light
+    panel.next_decision = panel.lights["next_decision"].min(initial=NEVER)
     tick_lights(panel)
-    is_webster = chosen.name == "webster"
-    splits = (
-        webster_splits(setup, chosen.setting)
-        if is_webster
-        else [chosen.setting] * len(setup.wiring.greens)
-    )
-    panel.splits = np.round(np.array(splits) / setup.dt).astype(np.int32)
+    return is_chosen

@@ -50,8 +50,11 @@ def webster_splits(setup: Setup, cycle_scale: float) -> list[float]:
     """Seconds for each green of each signal, the change into it included."""
     flows, splits = lane_flows(setup), []
     for view, head in zip(setup.signals, setup.wiring.heads[:], strict=True):
-        greens = setup.wiring.greens[head["first_green"] : head["first_green"] + head["greens"]]
-        change = np.roll(greens["yellow"] + greens["all_red"], 1) * setup.dt
+        greens = np.arange(head["greens"])
+        into = setup.wiring.changes[
+            head["first_change"] + np.roll(greens, 1) * len(greens) + greens
+        ]
+        change = (into["yellow"] + into["all_red"]) * setup.dt
         critical = critical_ratios(view, flows)
         lost, total = change.sum() + START_UP * len(change), critical.sum()
         cycle = min(

@@ -52,7 +52,7 @@ def book_time(
 @kernel
 def pass_signal(s: State, v: int, lane: int) -> None:
     s.ledgers[s.model.segments[lane].sensor].passed += 1
-    s.waited[v] = s.vehicles[v].lane_waited = 0
+    s.waited[v] = s.vehicles[v].lane_waited = s.vehicles[v].entry_wait = 0
 
 
 @kernel

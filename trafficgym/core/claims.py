@@ -6,7 +6,7 @@ that lane is too short to clear the junction, the grant covers the whole chain o
 
 from trafficgym.core.crew import CONSIDERING, first_part, next_part
 from trafficgym.core.heap import pop, push
-from trafficgym.core.idm import LINE_MARGIN, can_stop, reach
+from trafficgym.core.idm import LINE_MARGIN, can_stop, reach, ticks_in
 from trafficgym.core.jit import flagged, kernel
 from trafficgym.core.model import FAR, GO, NEVER, STOP, YELLOW
 from trafficgym.core.places import (
@@ -99,7 +99,9 @@ def _has_stale_claim(s: State, v: int) -> bool:
     """A standing vehicle should not hold a junction that it has not entered."""
     last = s.places[s.vehicles[v].last]
     claim = last if s.model.segments[last.segment].is_connector else s.places[last.previous]
-    return claim.vehicle != 0 and front(s, claim) < 0.0 and s.tick - claim.since >= STALE * s.second
+    return (
+        claim.vehicle != 0 and front(s, claim) < 0.0 and s.tick - claim.since >= ticks_in(s, STALE)
+    )
 
 
 @kernel
@@ -195,7 +197,7 @@ def _request(s: State, v: int) -> int:
         is_lit |= connector.link >= 0
         if not ends and is_lit and s.live[exit].colour <= YELLOW:
             # Two lights in a row may never be green together.
-            ends = s.waited[v] > BETWEEN_LIGHTS * s.second and s.live[connector.target].tail == 0
+            ends = s.waited[v] > ticks_in(s, BETWEEN_LIGHTS) and s.live[connector.target].tail == 0
         if s.live[c].colour <= YELLOW or s.loads[lane.road].is_closed:
             return BLOCKED
         if is_coarse(s, connector.target):

@@ -3,6 +3,7 @@
 Who waits for whom is a graph of *members*: a vehicle's slot, or -1 - a lane for the riders on it.
 """
 
+from trafficgym.core.idm import ticks_in
 from trafficgym.core.jit import kernel, subroutine
 from trafficgym.core.merging import leader_before
 from trafficgym.core.places import find_follower, front, rear, space, step_of, wake
@@ -19,7 +20,7 @@ CLOSE = 3.0  # m beyond its minimum gap, within which a leader is what holds a v
 
 @kernel
 def patrol(s: State) -> None:
-    stuck, tick, long_ago = 0, s.tick, s.tick - GIVING_UP * s.second
+    stuck, tick, long_ago = 0, s.tick, s.tick - ticks_in(s, GIVING_UP)
     for v in range(s.count + 1):
         since = s.still_since[v]
         since += (tick - since) * (s.x[v] != s.still_at[v])
@@ -141,7 +142,7 @@ def _last_visit(s: State, v: int) -> int:
 @kernel
 def _find_rings(s: State) -> None:
     """Follows who waits for whom. Each member is visited once."""
-    before, long_ago = s.visits, s.tick - GIVING_UP * s.second
+    before, long_ago = s.visits, s.tick - ticks_in(s, GIVING_UP)
     for start in range(-len(s.queues), s.count + 1):
         s.visits += 1
         v = start
@@ -168,7 +169,7 @@ def _judge_ring(s: State, start: int) -> None:
         v = onward
         if v == start:
             break
-    if s.gridlock_tick == 0 and s.tick - youngest >= GRIDLOCK * s.second:
+    if s.gridlock_tick == 0 and s.tick - youngest >= ticks_in(s, GRIDLOCK):
         s.gridlock_tick, v = youngest, first
         while s.ring_size == 0 or v != first:
             s.ring[s.ring_size] = _trip_of(s, v)

@@ -92,6 +92,12 @@ def time_to(s: State, v: int, distance: float) -> float:
 
 
 @kernel
+def ticks_in(s: State, seconds: float) -> int:
+    """The nearest whole number."""
+    return int(seconds * s.rate + 0.5)
+
+
+@kernel
 def real(count: int) -> float:
     """A count in single precision; plain arithmetic with an integer would widen to double."""
     return count

@@ -2,7 +2,6 @@
 
 from trafficgym.core.accounts import aim, settle
 from trafficgym.core.draws import STAGGER, uniform
-from trafficgym.core.idm import real
 from trafficgym.core.jit import entry
 from trafficgym.core.lane_change import plan_pondering
 from trafficgym.core.places import wake
@@ -22,6 +21,6 @@ def disturb(s: State, has_closed: bool) -> None:
             plan_pondering(s, v)
         car.must_recheck = True
         if has_closed:
-            delay = uniform(s.seed, car.trip, STAGGER) * NEWS * real(s.second)
+            delay = uniform(s.seed, car.trip, STAGGER) * NEWS * s.rate
             car.route_tick = min(car.route_tick, s.tick + int(delay))
         wake(s, v)

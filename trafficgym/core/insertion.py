@@ -121,6 +121,7 @@ def _try_to_enter(s: State, t: int, lane: int) -> bool:
     ledger.waited += waited
     ledger.delay += real(waited) * s.dt
     s.waited[v] = s.vehicles[v].lane_waited = record.waited = waited
+    s.vehicles[v].entry_wait = waited
     record.entered = s.tick + 1
     return True
 
@@ -141,5 +142,6 @@ def try_to_return(s: State, lane: int) -> bool:
     rider.free_left += (s.x[v] - rider.goal) / desired_on(s, rider, lane)
     settle_rider(s, t)
     s.waited[v] = s.vehicles[v].lane_waited = rider.waited
+    s.vehicles[v].entry_wait = rider.entry_wait
     leave(s, lane)
     return True

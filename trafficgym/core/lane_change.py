@@ -8,7 +8,7 @@ from trafficgym.core.accounts import aim, settle
 from trafficgym.core.crew import PONDERING, first_part, next_part
 from trafficgym.core.draws import STAGGER, uniform
 from trafficgym.core.heap import pop, push
-from trafficgym.core.idm import EMERGENCY, can_stop, hindrance, real, time_to
+from trafficgym.core.idm import EMERGENCY, can_stop, hindrance, real, ticks_in, time_to
 from trafficgym.core.jit import flagged, kernel
 from trafficgym.core.merging import copes, fits, leader_before
 from trafficgym.core.model import FAR, NEVER
@@ -194,7 +194,7 @@ def _ponder(s: State, v: int) -> bool:
         if gain == -FAR and shift == 0 and s.live[here.segment].blocked_at == FAR:
             s.ponder_tick[v] = NEVER  # the route leaves no other lane on this road
         elif gain < -TEMPTING:
-            s.ponder_tick[v] = s.tick + (5 if s.speed[v] == 0.0 else 2) * s.second
+            s.ponder_tick[v] = s.tick + ticks_in(s, 5.0 if s.speed[v] == 0.0 else 2.0)
     if side == 0 or not _is_usable(s, v, here, side):
         return False
     car.wish = side

@@ -8,7 +8,7 @@ from trafficgym.core.accounts import cruising_speed, desired_speed
 from trafficgym.core.claims import STALE, asking_distance
 from trafficgym.core.crew import LOOKING, first_part, next_part
 from trafficgym.core.drive import BUMPER
-from trafficgym.core.idm import EMERGENCY, FIRM, follow, halt, reach
+from trafficgym.core.idm import EMERGENCY, FIRM, follow, halt, reach, ticks_in
 from trafficgym.core.jit import kernel
 from trafficgym.core.lane_change import change_line
 from trafficgym.core.model import DIVERGE, FAR, NEVER, SWING
@@ -76,7 +76,7 @@ def _look(s: State, v: int) -> None:
     if s.tick < car.courtesy_until:
         _let_in(s, v)
     if car.last != car.here:
-        s.wake_tick[v] = min(s.wake_tick[v], s.tick + STALE * s.second)
+        s.wake_tick[v] = min(s.wake_tick[v], s.tick + ticks_in(s, STALE))
     if car.must_recheck:
         s.wake_tick[v] = 0
     if s.tick < car.command_until:

@@ -28,7 +28,6 @@ def sense(
         is_waiting = speed < WAITING_SPEED
         row.count += 1
         row.queue += is_waiting
-        row.wait_sum += waited
         if in_range:
             is_moving = not is_waiting
             row.halted += is_waiting
@@ -63,6 +62,8 @@ def measure(s: State) -> None:
         waited = real(s.waited[v]) * s.dt
         if car.seen_by:
             sense(panel, car.seen_by, car.is_on_gate, car.line_at - s.x[v], speed, waited)
+        if car.is_on_gate:
+            panel.measures[car.seen_by].wait_sum += waited - real(car.entry_wait) * s.dt
         if car.exit_sensor:
             sense_exit(panel, car.exit_sensor, speed)
         row = panel.measures[car.charged_to]
@@ -102,7 +103,9 @@ def _measure_riders(s: State, lane: int) -> None:
         waited, distance = real(rider.waited + more) * s.dt, rider.to_line - rider.position
         if rider.seen_by:
             sense(s.panel, rider.seen_by, segment.is_gate, distance, rider.speed, waited)
-        if not segment.is_gate:
+        if segment.is_gate:
+            s.panel.measures[segment.sensor].wait_sum += waited - real(rider.entry_wait) * s.dt
+        else:
             sense_exit(s.panel, segment.sensor, rider.speed)
         row = s.panel.measures[rider.charged_to]
         row.waited += more

@@ -7,7 +7,7 @@ The constants here and in `queues` were read off IDM's discharge from one synthe
 import math
 
 from trafficgym.core.heap import pop, push
-from trafficgym.core.idm import FIRM
+from trafficgym.core.idm import FIRM, ticks_in
 from trafficgym.core.insertion import try_to_return
 from trafficgym.core.jit import Double, entry, flagged, kernel, prefetch, subroutine
 from trafficgym.core.model import NEVER, STOP, YELLOW
@@ -61,7 +61,7 @@ def _reroute(s: State, lane: int) -> bool:
     leg = better_route(s, t, record.leg, -1, False)
     if leg == SPARE:
         return False
-    rider.route_tick = s.tick + REROUTE_PERIOD * s.second
+    rider.route_tick = s.tick + ticks_in(s, REROUTE_PERIOD)
     if leg != record.leg:
         settle_rider(s, t)
         record.leg = leg
@@ -150,7 +150,7 @@ def _cross(s: State, lane: int, c: int, target: int, moment: Double) -> None:
     settle_rider(s, t)
     if connector.link >= 0:
         s.ledgers[s.model.segments[lane].sensor].passed += 1
-        rider.waited = 0
+        rider.waited = rider.entry_wait = 0
     before, turn, after = rider.cruise, cruise_on(s, rider, c), cruise_on(s, rider, target)
     queue.lag = max(queue.lag - (moment - queue.free_at) * s.dt, 0.0)
     lost = max(

@@ -69,7 +69,7 @@ def trips_of(world: World) -> Trips:
     state, dt = _with_riders_booked(world.state), world.setup.dt
     tick, depart = state.tick, world.schedule.departures.time
     due = int(np.searchsorted(depart, tick * dt - 1e-6 * dt))
-    depart, records = depart[:due], state.records[:due]
+    depart, records = depart[:due].copy(), state.records[:due]
     slots = slice(1, state.count + 1)
     cars, waited = state.vehicles[slots], state.waited[slots]
     trip, on_gate, unbooked = cars["trip"], cars["is_on_gate"], waited - cars["lane_waited"]

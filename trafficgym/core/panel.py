@@ -20,6 +20,7 @@ class Head(Row):
     links: int
     first_green: int
     greens: int
+    first_change: int  # by old green and new green
     first_interval: int
     intervals: int
     first_sensor: int  # its incoming lanes
@@ -36,10 +37,17 @@ class Head(Row):
 
 class GreenPhase(Row):
     pattern: int  # where its colours start in `patterns`
-    yellow: int  # ticks
-    all_red: int
     first_served: int
     served: int
+
+
+class Change(Row):
+    """From one green to another, in ticks; see `Clearances`."""
+
+    yellow: int
+    all_red: int
+    hold: int
+    ends_protection: bool
 
 
 class Interval(Row):
@@ -62,6 +70,7 @@ class Movement(Row):
 class Wiring(Struct):
     heads: Table[Head]
     greens: Table[GreenPhase]
+    changes: Table[Change]
     intervals: Table[Interval]
     movements: Table[Movement]
     patterns: Bytes
@@ -71,7 +80,7 @@ class Wiring(Struct):
     links: Ints
     neighbours: Ints  # signals
     dt: Double
-    decision: int  # ticks, as are the next three
+    decision: Double  # ticks, as are the next three; this one need not be whole
     min_green: int
     max_green: int
     max_red: int
@@ -95,6 +104,8 @@ class Light(Row):
     interval_end: Double
     has_changed: bool  # colours that the traffic has not been shown yet
     setting: float  # its controller's one parameter
+    decision: Double  # ticks between its controller's decisions
+    next_decision: int
     memory: float
     passed: int  # vehicles over its lines, and the tick at which that last grew
     flowed: int
@@ -113,7 +124,7 @@ class Measure(Row):
     beyond: int
     longest: float  # s: the longest wait in sensor range
     starved: float  # s: the longest wait for this lane, wherever the vehicle is
-    wait_sum: float  # s, over the whole lane
+    wait_sum: float  # s, of those on the lane itself, without their waits to enter
     delay: Double  # s, since the episode began
     waited: Long  # ticks, since the episode began
     passed: int  # since the episode began
@@ -131,5 +142,4 @@ class Panel(Struct):
     tick: int
     due: int  # the earliest of the lights'
     measured: int  # the tick of the measures
-    decided: int  # and of the controllers' last decision
-    has_controllers: bool
+    next_decision: int  # the earliest of the classical controllers'

@@ -5,7 +5,7 @@ import math
 from trafficgym.core import draws
 from trafficgym.core.accounts import aim, desired_speed
 from trafficgym.core.draws import normal, uniform
-from trafficgym.core.idm import FIRM, real
+from trafficgym.core.idm import FIRM, real, ticks_in
 from trafficgym.core.jit import kernel
 from trafficgym.core.lane_change import last_chance, plan_pondering
 from trafficgym.core.merging import TIGHTEST, followers_cope, leader_before
@@ -216,7 +216,7 @@ def _enter(s: State, v: int, t: int, lane: int, position: float, follower: int) 
     car.route_tick = NEVER
     car.reroutes = s.reroute_share > 0.0 and uniform(s.seed, t, draws.REROUTES) < s.reroute_share
     if car.reroutes or s.closures > 0:
-        period = real(REROUTE_PERIOD * s.second) if s.closures == 0 else 0.0
+        period = real(ticks_in(s, REROUTE_PERIOD)) if s.closures == 0 else 0.0
         car.route_tick = s.tick + int(period * uniform(s.seed, t, draws.STAGGER))
     plan_pondering(s, v)
     s.is_pondering[v] = 0

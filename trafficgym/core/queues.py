@@ -152,6 +152,7 @@ def board(s: State, v: int) -> None:
     rider.accel, rider.decel, rider.headway = s.accel[v], car.decel, s.headway[v]
     rider.reroutes, rider.route_tick = car.reroutes, car.route_tick if car.reroutes else 0
     rider.waited, rider.since, rider.free_left = s.waited[v], s.tick, 0.0
+    rider.entry_wait = car.entry_wait
     s.records[car.trip].leg = here.leg
     lane = lane_for(s, here.leg, here.segment)
     lost = time_lost(s.speed[v], cruise_on(s, rider, lane), rider.accel)

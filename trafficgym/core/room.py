@@ -1,6 +1,6 @@
 """Whether a lane will have room for one more vehicle once its traffic has come to rest."""
 
-from trafficgym.core.idm import real
+from trafficgym.core.idm import real, ticks_in
 from trafficgym.core.jit import kernel
 from trafficgym.core.model import FAR, NEVER
 from trafficgym.core.places import QUEUE_SLACK, front, rear, space
@@ -50,7 +50,7 @@ def _is_stuck(s: State, place: Place) -> bool:
     car = s.vehicles[place.vehicle]
     if s.speed[place.vehicle] >= STANDING or front(s, place) <= 0.0:
         return False
-    has_stalled = place.onward != 0 and s.tick - s.places[place.onward].since > STALLED * s.second
+    has_stalled = place.onward != 0 and s.tick - s.places[place.onward].since > ticks_in(s, STALLED)
     return has_stalled or place.exit == NO_EXIT or car.is_held or s.tick < car.courtesy_until
 
 

@@ -5,7 +5,7 @@ import math
 from trafficgym.core.accounts import aim, settle
 from trafficgym.core.draws import TASTE, uniform
 from trafficgym.core.heap import pop, push
-from trafficgym.core.idm import can_stop, reach, real
+from trafficgym.core.idm import can_stop, reach, real, ticks_in
 from trafficgym.core.jit import kernel, subroutine
 from trafficgym.core.lane_change import has_time, plan_pondering
 from trafficgym.core.lane_plan import plan_route
@@ -216,5 +216,7 @@ def reroute(s: State) -> bool:
                 adopt_route(s, v, leg)
                 s.deadlocks_broken += car.is_lost
         car.is_lost = False
-        car.route_tick = s.tick + REROUTE_PERIOD * s.second if car.reroutes or is_cut_off else NEVER
+        car.route_tick = (
+            s.tick + ticks_in(s, REROUTE_PERIOD) if car.reroutes or is_cut_off else NEVER
+        )
     return True

@@ -1,6 +1,5 @@
 """A scenario compiled under one set of rules, from which every episode starts."""
 
-import hashlib
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -12,6 +11,7 @@ from trafficgym.core.build.routes import Schedule
 from trafficgym.core.build.wiring import WiringBuilder
 from trafficgym.scenario.departures import Timetable
 from trafficgym.scenario.detail import Detail
+from trafficgym.scenario.digest import digest
 from trafficgym.scenario.errors import is_real
 from trafficgym.scenario.protocol import Protocol
 from trafficgym.scenario.scenario import Scenario
@@ -19,6 +19,11 @@ from trafficgym.scenario.variation import Variation
 
 SHORTEST_STEP, LONGEST_STEP = 0.05, 1.0  # s
 UNVARIED = Variation()
+
+
+def check_snapshot(mine: dict[str, object], theirs: dict[str, object]) -> None:
+    if differ := [name for name in mine if mine[name] != theirs.get(name)]:
+        raise ValueError(f"this snapshot was made with another {', '.join(differ)}")
 
 
 class Setup:
@@ -56,29 +61,30 @@ class Setup:
             self.detail = detail.around(controlled)
             blank.add_queues(self.blank, handovers(self.map, self.detail))
 
-    @cached_property
-    def _fingerprint(self) -> bytes:
-        scenario, model = self.scenario, self.map.model
-        settings = (
-            scenario.begin,
-            scenario.duration,
-            scenario.scale,
-            scenario.demand.flows,
-            self.protocol,
-            self.dt,
-        )
-        tables = [
-            model.segments["length"],
-            self.blank.legs["road"],
-            self.wiring.patterns,
-            self.map.segment_ids,
-        ]
-        return hashlib.sha256(
-            b"".join([repr(settings).encode(), *(t.tobytes() for t in tables)])
-        ).digest()
+    @property
+    def settings(self) -> dict[str, object]:
+        """All that a snapshot must share with the simulation that it is restored into."""
+        lights = self.blank.panel.lights
+        return {
+            "scenario": self._digest,
+            "protocol": self.protocol,
+            "dt": self.dt,
+            "variation": self.variation,
+            "detail": self.detail,
+            "controller": lights[["controller", "setting", "decision"]].tolist(),
+        }
 
-    def matches(self, other: "Setup") -> bool:
-        return other is self or other._fingerprint == self._fingerprint
+    @cached_property
+    def _digest(self) -> str:
+        return digest(self.scenario)
+
+    def make_room(self, slots: int, places: int) -> None:
+        """Start later episodes with that much space. An interrupt leaves the old blank state."""
+        if slots > len(self.blank.x) or places > len(self.blank.places):
+            larger = self.blank.copy()
+            blank.resize_slots(larger, max(slots, len(larger.x)))
+            blank.resize_places(larger, max(places, len(larger.places)))
+            self.blank = larger
 
     def schedule(self, seed: int) -> Schedule:
         if self._schedule is None or self._is_random:

@@ -2,14 +2,31 @@
 
 import math
 
-from trafficgym.core.jit import entry, kernel
-from trafficgym.core.model import NEVER, RED, STOP, YELLOW
-from trafficgym.core.panel import ALL_RED, AMBER, PLAN, SHOWING, GreenPhase, Panel
+from trafficgym.core.jit import Double, entry, kernel
+from trafficgym.core.model import GO, NEVER, RED, STOP, YELLOW, YIELD
+from trafficgym.core.panel import ALL_RED, AMBER, PLAN, SHOWING, Change, GreenPhase, Panel
 
 
 @kernel
 def green_phase(panel: Panel, signal: int, green: int) -> GreenPhase:
     return panel.wiring.greens[panel.wiring.heads[signal].first_green + green]
+
+
+@kernel
+def _last_change(panel: Panel, signal: int) -> Change:
+    head, light = panel.wiring.heads[signal], panel.lights[signal]
+    return panel.wiring.changes[head.first_change + light.previous * head.greens + light.green]
+
+
+@kernel
+def decision_tick(period: Double, count: int) -> int:
+    """The first tick by which so many periods have passed. A period need not be whole ticks."""
+    return min(math.ceil(count * period - 1e-4), NEVER)
+
+
+@kernel
+def next_decision(period: Double, tick: int) -> int:
+    return decision_tick(period, int((tick + 1e-4) / period) + 1)
 
 
 @kernel
@@ -88,12 +105,12 @@ def _follow_requests(panel: Panel, signal: int) -> None:
             light.request = (light.green + 1) % greens
             light.held_until = 0
         if light.request >= 0 and may_change(panel, signal):
-            old = green_phase(panel, signal, light.green)
             light.previous, light.green, light.request = light.green, light.request, -1
             light.stage, light.began = AMBER, panel.tick
-            light.since = panel.tick + old.yellow + old.all_red
-            light.held_until = light.since + light.hold
-    amber_end = light.since - green_phase(panel, signal, light.previous).all_red
+            change = _last_change(panel, signal)
+            light.since = panel.tick + change.yellow + change.all_red
+            light.held_until = light.since + max(light.hold, change.hold)
+    amber_end = light.since - _last_change(panel, signal).all_red
     if light.stage == AMBER and panel.tick >= amber_end:
         light.stage = ALL_RED
     if light.stage == ALL_RED and panel.tick >= light.since:
@@ -110,7 +127,7 @@ def _follow_requests(panel: Panel, signal: int) -> None:
 
 @kernel
 def _show_transition(panel: Panel, signal: int) -> None:
-    """Links that lose their green show yellow, then red. The others keep what they had."""
+    """Links that lose right of way show yellow, then red. The others keep what they had."""
     wiring, light = panel.wiring, panel.lights[signal]
     head = wiring.heads[signal]
     old = green_phase(panel, signal, light.previous).pattern
@@ -119,6 +136,8 @@ def _show_transition(panel: Panel, signal: int) -> None:
         before, after = wiring.patterns[old + link], wiring.patterns[new + link]
         if head.clearance >= 0:
             after = min(after, wiring.patterns[head.clearance + link])
+        if before == GO and after == YIELD and _last_change(panel, signal).ends_protection:
+            after = RED
         colour = before
         if before > STOP >= after:
             colour = YELLOW if light.stage == AMBER else after

@@ -102,6 +102,7 @@ class Vehicle(Row):
     lane_waited: int  # `waited`, the tick and its odometer when its accounts were last settled
     lane_tick: int
     mark: float
+    entry_wait: int  # the part of `waited` that it spent outside the network
     visit: Long  # marks it during a search for rings
 
 
@@ -216,6 +217,7 @@ class Rider(Row):
     since: int  # the tick at which its accounts were last settled
     free_left: float  # s of free time from then to its goal
     waited: int  # ticks since it last passed a signal
+    entry_wait: int
     exit: int  # this and the next three are from its `Step`
     seen_by: int
     to_line: float
@@ -247,7 +249,7 @@ class State(Struct):
     is_granting: bool  # the tick was interrupted while claims were being granted
     dt: float
     rate: float  # 1 / dt
-    second: int  # ticks
+    second: int  # ticks, rounded: for what is done about once a second
     changes_freely: bool
     reroute_share: float
     tracks_costs: bool

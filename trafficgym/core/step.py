@@ -4,6 +4,7 @@ from trafficgym.core import gridlock
 from trafficgym.core.claims import gather_requests, grant_requests
 from trafficgym.core.drive import drive
 from trafficgym.core.gridlock import patrol
+from trafficgym.core.idm import ticks_in
 from trafficgym.core.insertion import insert, queue_due_trips
 from trafficgym.core.jit import kernel
 from trafficgym.core.lane_change import change_lanes
@@ -48,7 +49,7 @@ def step(s: State) -> int:
     drive(s)
     progress(s)
     if s.tick >= s.next_patrol:
-        s.next_patrol += gridlock.PERIOD * s.second
+        s.next_patrol += ticks_in(s, gridlock.PERIOD)
         patrol(s)
         if s.tracks_costs:
             update_costs(s)

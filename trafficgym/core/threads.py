@@ -16,13 +16,14 @@ from trafficgym.core.lookahead import look_some
 from trafficgym.core.state import State
 from trafficgym.scenario.errors import is_whole
 
+MOST_THREADS = 1_024
 WORTHWHILE = 2_000  # vehicles: with fewer, sharing a stage costs more than it saves
 PATIENCE = 1 << 20  # idle looks at the board, after which a helper offers its core to others
 
 
-def checked_count(name: str, count: Any) -> int:
-    if not is_whole(count) or count < 1:
-        raise ValueError(f"{name} is {count!r}, expected 1 or more")
+def checked_count(name: str, count: Any, most: int = MOST_THREADS) -> int:
+    if not is_whole(count) or not 1 <= count <= most:
+        raise ValueError(f"{name} is {count!r}, expected 1 to {most:,}")
     return int(count)
 
 

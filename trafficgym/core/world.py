@@ -2,7 +2,8 @@
 
 import copy
 import typing
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from trafficgym.core import compaction
 from trafficgym.core.build import blank
 from trafficgym.core.build.area import handovers
+from trafficgym.core.build.routes import Schedule
 from trafficgym.core.build.wiring import ticks
 from trafficgym.core.incidents import disturb
 from trafficgym.core.jit import enlarged
@@ -18,10 +20,12 @@ from trafficgym.core.mesoscopic import redraw
 from trafficgym.core.model import FAR, NEVER
 from trafficgym.core.setup import Setup
 from trafficgym.core.signals import show_interval
-from trafficgym.core.state import NEEDS_LEGS, NEEDS_PLACES, NEEDS_SLOTS, State
+from trafficgym.core.state import NEEDS_PLACES, NEEDS_SLOTS, PAUSED, State
 from trafficgym.scenario.detail import Detail
 from trafficgym.scenario.errors import is_whole
 from trafficgym.scenario.incidents import Incident
+
+INTERRUPTED = "the simulation was interrupted in the middle of a change: reset or restore it"
 
 
 def checked_seed(seed: Any) -> int:
@@ -37,61 +41,78 @@ class Watcher(typing.Protocol):
 
 
 class World:
+    schedule: Schedule
+
     def __init__(self, setup: Setup, seed: int = 0) -> None:
         self.setup = setup
-        self.state = State()
+        self._state = State()
         self._watchers: tuple[Watcher, ...] = ()
+        self.is_broken = True  # half changed, so that no kernel may be given it
         self.reset(seed)
 
-    def reset(self, seed: int) -> None:
-        state = self.state
-        if self._watchers:
+    @property
+    def state(self) -> State:
+        if self.is_broken:
+            raise RuntimeError(INTERRUPTED)
+        return self._state
+
+    @contextmanager
+    def _changing(self) -> Iterator[State]:
+        """For a change in several steps. If it is interrupted, the state stays marked as broken."""
+        state, self.is_broken = self.state, True
+        yield state
+        self.is_broken = False
+
+    def _start_afresh(self) -> None:
+        if self._watchers and not self.is_broken:
             self.show_watchers()
-        self.schedule = self.setup.schedule(checked_seed(seed))
+        self._watchers, self.is_broken = (), True
+
+    def reset(self, seed: int) -> None:
+        state, schedule = self._state, self.setup.schedule(checked_seed(seed))
+        self._start_afresh()
         state.assign(self.setup.blank)
-        state.seed = state.panel.seed = seed
-        self._take_trips()
+        self.seed = state.seed = state.panel.seed = seed
+        self._take_trips(schedule)
         self.detail = self.setup.detail
         self.incidents: tuple[Incident, ...] = self.setup.scenario.incidents
         self._active: tuple[Incident, ...] = ()
-        self._watchers = ()
         state.pause = self._next_event = (
-            0 if self.incidents or self.setup.is_large else ticks(self.schedule.end, self.setup.dt)
+            0 if self.incidents or self.setup.is_large else ticks(schedule.end, self.setup.dt)
         )
+        self.is_broken = False
 
     def assign(self, other: Self) -> None:
         """Become a copy of another world of the same setup."""
-        if self._watchers:
-            self.show_watchers()
-        self.state.assign(other.state)
-        self.state.owns_routes = False  # only the world that made a table may append to it
+        state, theirs = self._state, other.state
+        self._start_afresh()
+        state.assign(theirs)
+        state.owns_routes = False  # only the world that made a table may append to it
         self.schedule, self.incidents, self._active = other.schedule, other.incidents, other._active
-        self.detail, self._watchers = other.detail, ()
-        self.state.pause = self._next_event = other._next_event
+        self.detail, self.seed = other.detail, other.seed
+        state.pause = self._next_event = other._next_event
+        self.is_broken = False
 
     def copy(self) -> Self:
         twin = copy.copy(self)
-        twin.state, twin._watchers = State(), ()
+        twin._state, twin._watchers = State(), ()
         twin.assign(self)
         return twin
 
     def serve(self, need: int) -> None:
-        """Supply what a run came back for. The blank state grows too, for later episodes."""
-        state, empty = self.state, self.setup.blank
-        if need == NEEDS_SLOTS:
-            slots = (state.count + state.entrance_count + state.returning) * 3 // 2 + 128
-            for each in (state, empty):
-                blank.resize_slots(each, max(slots, len(each.x)))
-        elif need == NEEDS_PLACES:
-            places = len(state.places) * 3 // 2
-            for each in (state, empty):
-                blank.resize_places(each, max(places, len(each.places)))
-        elif need == NEEDS_LEGS:
-            blank.own_routes(state, extra=len(state.model.roads) + 1)
-        elif state.tick >= self._next_event:
-            self._catch_up()
-        else:
-            self.show_watchers()
+        """Supply what a run came back for."""
+        if need == PAUSED:
+            self._catch_up() if self.state.tick >= self._next_event else self.show_watchers()
+            return
+        with self._changing() as state:
+            if need == NEEDS_SLOTS:
+                slots = (state.count + state.entrance_count + state.returning) * 3 // 2 + 128
+                blank.resize_slots(state, max(slots, len(state.x)))
+            elif need == NEEDS_PLACES:
+                blank.resize_places(state, len(state.places) * 3 // 2)
+            else:
+                blank.own_routes(state, extra=len(state.model.roads) + 1)
+        self.setup.make_room(len(state.x), len(state.places))
 
     def watch(self, watcher: Watcher) -> None:
         """Until the next reset or restore."""
@@ -127,7 +148,8 @@ class World:
             or first + len(roads) > len(state.legs)
             or steps > len(state.steps)
         ):
-            blank.own_routes(state, extra=len(roads))
+            with self._changing():
+                blank.own_routes(state, extra=len(roads))
         state.legs["road"][first : first + len(roads)] = roads
         state.legs["remaining"][first], state.legs["first_step"][first] = len(roads), class_bits
         state.legs_used += len(roads)
@@ -138,8 +160,9 @@ class World:
         """A `Trip` row that falls due now."""
         state = self.state
         self._catch_up()
-        self.schedule = self.schedule.with_trip(id, trip, state.next_trip, state.tick)
-        self._take_trips()
+        schedule = self.schedule.with_trip(id, trip, state.next_trip, state.tick)
+        with self._changing():
+            self._take_trips(schedule)
 
     def show_phase(self, signal: int, phase: int) -> None:
         """Show a step of a signal's programme at once, with no transition."""
@@ -163,16 +186,17 @@ class World:
         if detail is None and not len(state.queues):
             return
         area = handovers(map, detail, np.flatnonzero(state.live["blocked_at"] < FAR))
-        if not len(state.queues):
-            blank.add_queues(state, area)
-            self._take_trips()
-        self.detail, state.queues["handover"][:], state.panel.measured = detail, area, -1
-        redraw(state)
+        with self._changing():
+            if not len(state.queues):
+                blank.add_queues(state, area)
+                self._take_trips(self.schedule)
+            self.detail, state.queues["handover"][:], state.panel.measured = detail, area, -1
+            redraw(state)
 
-    def _take_trips(self) -> None:
+    def _take_trips(self, schedule: Schedule) -> None:
         """The rows of trips that are not yet due are all blank."""
-        state, count = self.state, len(self.schedule.trips)
-        state.trips = self.schedule.trips  # type: ignore[assignment]
+        state, self.schedule, count = self._state, schedule, len(schedule.trips)
+        state.trips = schedule.trips  # type: ignore[assignment]
         state.records = enlarged(state.records, count)
         if len(state.queues):
             state.riders = enlarged(state.riders, count)
@@ -180,34 +204,40 @@ class World:
     def _catch_up(self) -> None:
         state, dt = self.state, self.setup.dt
         while state.tick >= ticks(self.schedule.end, dt):
-            self.schedule = self.schedule.extended()
-            self._take_trips()
+            schedule = self.schedule.extended()
+            with self._changing():
+                self._take_trips(schedule)
         spans = [(ticks(i.begin, dt), ticks(i.end, dt), i) for i in self.incidents]
         changes = [tick for begin, end, _ in spans for tick in (begin, end) if tick > state.tick]
         if self.setup.is_large:
             period = ticks(compaction.PERIOD, dt)
             changes.append((state.tick // period + 1) * period)
             if state.count > compaction.WORTHWHILE and state.tick % period == 0:
-                compaction.compact(state)
+                with self._changing():
+                    compaction.compact(state)
         current = [incident for begin, end, incident in spans if begin <= state.tick < end]
         active = tuple(i for i in current if i.kind != "stop" or self.slot_of(i.target))
         if len(active) < len(current):  # a vehicle to stop is not on the road, but may come
             changes.append(state.tick + state.second)
         if active != self._active:
+            with self._changing():
+                self._apply(active)
+            self._draw_area(self.detail)
             self._active = active
-            self._apply(active)
         self._next_event = min([ticks(self.schedule.end, dt), NEVER, *changes])
         self.show_watchers()
 
     def _apply(self, incidents: tuple[Incident, ...]) -> None:
-        state, map = self.state, self.setup.map
+        state, map = self._state, self.setup.map
         live, loads, network = state.live, state.loads, map.network
         live["limit"], live["blocked_at"] = self.setup.blank.live["limit"], FAR
         loads["is_closed"] = state.vehicles["is_held"] = False
         for incident in incidents:
             target = incident.target
             if incident.kind == "stop":
-                state.vehicles["is_held"][self.slot_of(target)] = True
+                state.vehicles["is_held"][state.records["slot"][self.schedule.trip_of[target]]] = (
+                    True
+                )
             elif incident.kind == "close":
                 loads["is_closed"][network.road_index[target]] = True
             elif incident.kind == "block":
@@ -231,4 +261,3 @@ class World:
         state.closures = int(loads["is_closed"].sum())
         state.tracks_costs = True
         disturb(state, state.closures > 0)
-        self._draw_area(self.detail)

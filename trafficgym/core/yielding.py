@@ -1,6 +1,6 @@
 """Who may enter a connector now: by the claims that others hold, and by gap acceptance."""
 
-from trafficgym.core.idm import LINE_MARGIN, can_stop, real, time_to
+from trafficgym.core.idm import LINE_MARGIN, can_stop, real, ticks_in, time_to
 from trafficgym.core.jit import kernel
 from trafficgym.core.model import APART, DIVERGE, GO, NEVER, YELLOW, Conflict, Segment
 from trafficgym.core.places import front, line_of, needs_exit, rear, space
@@ -147,7 +147,7 @@ def check_claims(s: State, v: int, c: int, origin: float, part: int) -> int:
         elif other.segment != c and _may_stay(s, other, conflict, 0.0):
             answer = BLOCKED if s.speed[foe] == 0.0 else GAP
         elif conflict.kind != DIVERGE:
-            if s.speed[foe] == 0.0 and s.tick - other.since > STALLED * s.second:
+            if s.speed[foe] == 0.0 and s.tick - other.since > ticks_in(s, STALLED):
                 answer = BLOCKED
             elif gives_way and conflict.yields:
                 theirs = time_to(s, foe, conflict.their_enter - front(s, other))

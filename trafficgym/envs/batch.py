@@ -2,6 +2,7 @@
 
 import functools
 import os
+import warnings
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
@@ -12,22 +13,25 @@ from numpy.typing import NDArray
 
 from trafficgym.core.jit import Structs
 from trafficgym.core.metrics import Metrics, longest_waits, metrics_of
+from trafficgym.core.signals import decision_tick
 from trafficgym.core.threads import checked_count, pool, with_helpers
-from trafficgym.core.world import World, checked_seed
+from trafficgym.core.world import INTERRUPTED, World, checked_seed
 from trafficgym.envs.features import READINGS, features_of
+from trafficgym.envs.functions import UserFunction, identity_of
 from trafficgym.envs.layout import Shape
-from trafficgym.envs.options import Options
+from trafficgym.envs.options import Function, Options
 from trafficgym.envs.problem import Problem
-from trafficgym.envs.readings import Readings
-from trafficgym.envs.step import BAD_ACTION, HAS_ENDED, HAS_NEEDS, step_envs
+from trafficgym.envs.step import BAD_ACTION, HAS_ENDED, HAS_NEEDS, step_envs, take_own_terms
 from trafficgym.envs.tables import IDLE, RESET, RUNNING, Arrays, Earned, Env
 from trafficgym.formats import Source, load
 
 Array = NDArray[Any]
+MOST_ENVS = 100_000
 CHUNKS = 4  # for each thread, so that one that finishes early takes over some work
 
 
-def draw_seed(rng: np.random.Generator) -> int:
+def draw_seed(rng: np.random.Generator | None) -> int:
+    rng = rng or np.random.default_rng()
     return int(rng.integers(2**62, 2**63))  # never a seed that someone would type
 
 
@@ -36,7 +40,7 @@ class Batch:
     written over by the next: adapters hand out copies.
 
     With several scenarios, the environments take them in turn. `shared` pads every slot to one
-    layout and one action space.
+    layout and one action space. With a classical `controller`, there are no agents.
     """
 
     def __init__(
@@ -46,38 +50,85 @@ class Batch:
         options: Options,
         shared: bool = False,
         threads: int = 1,
+        controller: str | None = None,
     ) -> None:
-        num_envs, threads = checked_count("num_envs", num_envs), checked_count("threads", threads)
+        num_envs = checked_count("num_envs", num_envs, MOST_ENVS)
+        threads = checked_count("threads", threads)
         sources = list(scenario) if isinstance(scenario, list | tuple) else [scenario]
         if not 1 <= len(sources) <= (num_envs if shared else 1):
             raise ValueError("expected one scenario; sb3_vec_env takes several, up to num_envs")
         self.options, self.num_envs, self.threads = options, num_envs, threads
-        kinds = [Problem(load(source), options) for source in sources]  # type: ignore[arg-type]
+        kinds = [Problem(load(source), options, controller) for source in sources]  # type: ignore[arg-type]
         self.problems = [kinds[e % len(kinds)] for e in range(num_envs)]
-        self._observe, self._reward = options.observation_function, options.reward_function
-        features = () if self._observe else features_of(options.observation)  # type: ignore[arg-type]
+        self.observe = self._function(options.observation_function, "observation")
+        self.reward = self._function(options.reward_function, "reward")
+        features = () if options.observation_function else features_of(options.observation)  # type: ignore[arg-type]
         views = [view for problem in kinds for view in problem.views]
-        self.shape = Shape.of(features, views) if shared and views and not self._observe else None
-        self._reading_shape = Shape.of(READINGS, views) if self._observe or self._reward else None
+        self.shape = Shape.of(features, views) if shared and views and not self.observe else None
+        shapes = [function.shape if function else None for function in (self.observe, self.reward)]
         for problem in kinds:
-            problem.lay_out(features, self.shape, self._reading_shape)
+            problem.lay_out(features, self.shape, *shapes)
         self.worlds = [World(problem.setup) for problem in self.problems]
-        self.rngs = [np.random.default_rng() for _ in self.worlds]
+        # None until it is seeded, so that copies of an unseeded batch each draw their own episodes.
+        self.rngs: list[np.random.Generator | None] = [None] * num_envs
         self.first_slot = np.cumsum([0, *(len(problem.agents) for problem in self.problems)])
         self.slots = int(self.first_slot[-1])
         self.own_choices = np.array([n for problem in self.problems for n in problem.choices], int)
         self.arrays = self._allocate(shared)
-        self.readings: Readings | None = None
         self.observations: Array = self.arrays.observations
         self.is_ready = False
-        if self._observe:  # its result gives the size of the space
+        self.is_padded = bool((self.own_choices < self.arrays.choices).any())
+        self._observed: tuple[int, ...] | None = None  # the shape of one slot's observation
+        self._functions = (
+            identity_of(options.observation_function),
+            identity_of(options.reward_function),
+        )
+        if self.observe:  # its result gives the size of the space
             self.reset(range(num_envs), [0] * num_envs)
-            self.is_ready = False
+            self.is_ready, self.rngs = False, [None] * num_envs
+
+    def _function(self, function: Function | None, role: str) -> UserFunction | None:
+        views = [
+            [
+                problem.setup.signals[i]
+                for i in (problem.rewarded if role == "reward" else problem.agents)
+            ]
+            for problem in (self.problems if function else ())
+        ]
+        if function is None or not any(views):
+            return None
+        shape = Shape.of(READINGS, [view for own in views for view in own])
+        return UserFunction(function, role, shape, [[view.id for view in own] for own in views])
+
+    @functools.cached_property
+    def settings(self) -> dict[str, object]:
+        """All that a snapshot must share with the batch that it is restored into."""
+        options, kinds = self.options, list(dict.fromkeys(self.problems))
+        by_kind = [
+            problem.setup.settings
+            | {
+                "signals": problem.agents,
+                "duration": problem.end,
+                "action": (options.action, problem.task.holds.tolist()),
+                "observation": (self._functions[0], problem.layout.labels),
+                "reward": self._functions[1] or options.reward,
+                "starvation": problem.task.starvation,
+            }
+            for problem in kinds
+        ]
+        return {name: [each[name] for each in by_kind] for name in by_kind[0]} | {
+            "num_envs": self.num_envs,
+            "shared": self.is_padded,
+            "sensor_noise": options.sensor_noise,
+            "neighbour_share": options.neighbour_share,
+        }
 
     def _allocate(self, shared: bool) -> Arrays:
         tasks = [problem.task for problem in self.problems]
         observed = np.cumsum([0, *(len(task.observation.template) for task in tasks)])
         read = np.cumsum([0, *(len(task.readings.template) for task in tasks)])
+        reward_read = np.cumsum([0, *(len(task.reward_readings.template) for task in tasks)])
+        rewarded = np.cumsum([0, *(len(task.rewarded) for task in tasks)])
         envs = [
             Env(
                 task=task,
@@ -87,6 +138,8 @@ class Batch:
                 first_slot=self.first_slot[e],
                 first_observation=observed[e],
                 first_reading=read[e],
+                first_reward_reading=reward_read[e],
+                first_rewarded=rewarded[e],
             )
             for e, (task, world) in enumerate(zip(tasks, self.worlds, strict=True))
         ]
@@ -100,6 +153,8 @@ class Batch:
             masks=np.zeros(self.slots * width),
             observations=np.zeros(observed[-1]),
             readings=np.concatenate([task.readings.template for task in tasks]),
+            reward_readings=np.concatenate([task.reward_readings.template for task in tasks]),
+            own_terms=np.zeros(rewarded[-1]),
             **{
                 name: np.zeros(self.slots) for name in ("actions", "rewards", "terms", "starvation")
             },
@@ -114,7 +169,7 @@ class Batch:
         """For each agent of an environment: its space, its labels and where it is in that
         environment's observations."""
         layout = self.problems[e].layout
-        if not self._observe:
+        if not self.observe:
             return [
                 (Box(layout.low[at], layout.high[at]), layout.labels[at], at)
                 for at in layout.slices
@@ -125,7 +180,7 @@ class Batch:
             raise ValueError(
                 f"observation_space has the shape {space.shape}; the function gives ({size},)"
             )
-        labels = [f"{getattr(self._observe, '__name__', 'function')}[{i}]" for i in range(size)]
+        labels = [f"{self.observe.name}[{i}]" for i in range(size)]
         return [(space, labels, slice(i * size, (i + 1) * size)) for i in range(len(layout.slices))]
 
     def reset(self, envs: Iterable[int], seeds: Iterable[int | None]) -> None:
@@ -134,11 +189,13 @@ class Batch:
             (e, None if seed is None else checked_seed(seed))
             for e, seed in zip(envs, seeds, strict=True)
         ]
+        if not self.is_ready and len(chosen) < self.num_envs:
+            raise RuntimeError("the first reset must be of every environment")
         for e, seed in chosen:
             if seed is not None:
                 self.rngs[e] = np.random.default_rng(seed)
             self._restart(e, draw_seed(self.rngs[e]) if seed is None else seed)
-        self._finish(self._run(False), restarted=[e for e, _ in chosen])
+        self._finish(self._run(False), [e for e, _ in chosen], has_stepped=False)
         self.is_ready = True
 
     def _restart(self, e: int, seed: int) -> None:
@@ -146,15 +203,27 @@ class Batch:
         self.arrays.envs[e].end = self.problems[e].end
         self.arrays.status[e] = RESET
 
-    def step(self, actions: Any, restarts: bool = False) -> bool:
-        """Takes an action for each slot, and returns whether any episode has ended. With
-        `restarts`, those that ended in the last step begin anew instead of acting."""
+    def end_after(self, e: int, decisions: int) -> None:
+        """Cut an environment's running episode short."""
+        env = self.arrays.envs[e]
+        env.end = min(env.end, decision_tick(env.panel.wiring.decision, decisions))
+
+    def step(
+        self, actions: Any, shape: tuple[int, ...] | None = None, restarts: bool = False
+    ) -> bool:
+        """Takes an action for each slot, in a row or in some `shape`, and returns whether any
+        episode has ended. With `restarts`, those that ended in the last step begin anew instead."""
         if not self.is_ready:
             raise RuntimeError("call reset() before step()")
-        if type(actions) is int and self.slots == 1 and abs(actions) < 2**31:
+        for world in self.worlds:
+            if world.is_broken:
+                raise RuntimeError(INTERRUPTED)
+        if type(actions) is int and shape == () and abs(actions) < 2**31:
             self.arrays.actions[0] = actions
         else:
-            self.arrays.actions[:] = self._checked(actions)
+            self.arrays.actions[:] = self._checked(
+                actions, (self.slots,) if shape is None else shape
+            )
         restarted = np.flatnonzero(self.arrays.is_over) if restarts else ()
         if len(restarted):
             self._reject()
@@ -163,18 +232,18 @@ class Batch:
         outcome = self._run(True)
         if outcome & BAD_ACTION:
             self._reject()
-        return self._finish(outcome, restarted) & HAS_ENDED != 0
+        return self._finish(outcome, restarted, has_stepped=True) & HAS_ENDED != 0
 
-    def _checked(self, actions: Any) -> Array:
-        given = np.asarray(actions).ravel()
-        if len(given) != self.slots:
-            raise ValueError(f"expected {self.slots} actions, not {len(given)}")
+    def _checked(self, actions: Any, shape: tuple[int, ...]) -> Array:
+        given = np.asarray(actions)
+        if given.shape != shape:
+            raise ValueError(f"expected actions of the shape {shape}, not {given.shape}")
         is_whole = given.dtype.kind == "f" and bool(
             ((given == given.round()) & (abs(given) < 1e9)).all()
         )
         if given.dtype.kind not in "iub" and not is_whole:
             raise ValueError(f"expected actions that are whole numbers, not {actions!r}")
-        return given
+        return given.ravel()
 
     def _reject(self) -> None:
         """Raise if any action is outside its space."""
@@ -211,47 +280,47 @@ class Batch:
             outcomes = [helper.result() for helper in helpers]
         return functools.reduce(int.__or__, outcomes, outcome)
 
-    def _finish(self, outcome: int, restarted: Any) -> int:
+    def _finish(self, outcome: int, restarted: Any, has_stepped: bool) -> int:
         while outcome & HAS_NEEDS:
             status = self.arrays.status
             for e in np.flatnonzero(status > 0):
                 self.worlds[e].serve(status[e])
                 status[e] = RUNNING
             outcome = self._run(False) | outcome & HAS_ENDED
-        if self._reading_shape:
-            self._call_functions(self._reading_shape, restarted)
+        if self.observe:
+            self._take_observations(self.observe, restarted, has_stepped)
+        if self.reward:
+            self._take_rewards(self.reward, restarted, has_stepped)
         return outcome
 
-    def _call_functions(self, shape: Shape, restarted: Any) -> None:
-        values = self.arrays.readings.reshape(self.slots, -1).copy()
-        is_new = np.zeros(self.slots, bool)
-        for e in restarted:
-            is_new[self.first_slot[e] : self.first_slot[e + 1]] = True
-        before = np.where(is_new[:, None], values, getattr(self, "_values", values))
-        self._values, self.readings = values, Readings(values, shape, Readings(before, shape))
-        if self._observe:
-            result = np.array(self._observe(self.readings), np.float32)
-            if result.shape[:1] != (self.slots,):
-                raise ValueError(
-                    f"the observation function gave the shape {result.shape}, "
-                    f"expected ({self.slots}, ...)"
-                )
-            self.observations = result.ravel()
-        if self._reward:
-            result = np.asarray(self._reward(self.readings), float)
-            if result.shape != (self.slots,):
-                raise ValueError(
-                    f"the reward function gave the shape {result.shape}, expected ({self.slots},)"
-                )
-            self.arrays.terms[:] = np.where(is_new, 0, self._with_neighbours(result))
-            self.arrays.rewards[:] = self.arrays.terms + self.arrays.starvation
+    def _take_observations(self, function: UserFunction, restarted: Any, has_stepped: bool) -> None:
+        result = np.array(function(self.arrays.readings, restarted, has_stepped), np.float32)
+        if self._observed is None:  # the trial that gives its size
+            self._observed = result.shape[1:]
+            function.check_shape(result, *self._observed)
+        else:
+            function.check_shape(result, *self._observed)
+            function.check_finite(result)
+        self.observations = result.ravel()
 
-    def _with_neighbours(self, rewards: Array) -> Array:
-        if not (share := self.options.neighbour_share):
-            return rewards
-        is_real = self.neighbours >= 0
-        theirs = (rewards[self.neighbours] * is_real).sum(1) / np.maximum(is_real.sum(1), 1)
-        return np.where(is_real.any(1), (1 - share) * rewards + share * theirs, rewards)
+    def _take_rewards(self, function: UserFunction, restarted: Any, has_stepped: bool) -> None:
+        result = np.asarray(function(self.arrays.reward_readings, restarted, has_stepped), float)
+        function.check_shape(result)
+        self.arrays.own_terms[:] = np.where(function.is_new, 0, result) if has_stepped else 0
+        function.check_finite(self.arrays.own_terms)
+        take_own_terms(self.arrays)
+
+    def flag_padding(self, infos: Sequence[dict[str, Any]]) -> None:
+        """Mark the slots whose last action named a phase that their signal lacks."""
+        slots = np.flatnonzero(self.arrays.actions >= self.own_choices).tolist()
+        for slot in slots:
+            infos[slot]["invalid_action"] = True
+        if slots:
+            warnings.warn(
+                "an action names a phase that its signal does not have, so the signal keeps its "
+                "phase; a policy that reads action_masks() avoids this",
+                stacklevel=1,
+            )
 
     @functools.cached_property
     def neighbours(self) -> NDArray[np.int64]:
@@ -281,10 +350,11 @@ def make_batch(
     options: dict[str, Any],
     shared: bool = False,
     threads: int = 1,
+    controller: str | None = None,
 ) -> Batch:
     parsed = Options(**options)
     if parsed.backend == "trafficgym":
-        return Batch(scenario, num_envs, parsed, shared, threads)
+        return Batch(scenario, num_envs, parsed, shared, threads, controller)
     from trafficgym.envs.backends import PeerBatch
 
-    return PeerBatch(scenario, num_envs, parsed, shared)
+    return PeerBatch(scenario, num_envs, parsed, shared, controller)

@@ -1,13 +1,16 @@
 """What all the adapters offer besides stepping."""
 
+import copy
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from trafficgym.core.setup import check_snapshot
 from trafficgym.core.world import World
 from trafficgym.envs.batch import Batch
+from trafficgym.envs.layout import Shape
 from trafficgym.scenario.scenario import Scenario
 from trafficgym.simulation import Traffic
 
@@ -17,10 +20,14 @@ RENDER_FPS = 10
 
 @dataclass(frozen=True)
 class EnvSnapshot:
+    settings: dict[str, object]
     worlds: list[World]
     arrays: dict[str, NDArray[Any]]
     envs: list[tuple[NDArray[Any], int]]
-    rest: dict[str, Any]
+    observations: NDArray[np.float32]
+    readings: list[Any]  # of users' functions
+    rngs: list[Any]
+    is_ready: bool
 
 
 class Adapter:
@@ -48,6 +55,11 @@ class Adapter:
     def signal_graph(self) -> dict[str, tuple[str, ...]]:
         return self.batch.problems[0].graph
 
+    @property
+    def layout(self) -> Shape | None:
+        """The padded observation, where all agents share one."""
+        return self.batch.shape
+
     def phases(self, signal: str) -> tuple[str, ...]:
         """The state that each of a signal's green phases shows."""
         return {view.id: view.greens for view in self.batch.worlds[0].setup.signals}[signal]
@@ -68,33 +80,37 @@ class Adapter:
             name: value.copy() for name, value in batch.arrays.parts().items() if name != "envs"
         }
         envs = [(env.earned[:].copy(), env.end) for env in batch.arrays.envs]
-        rest: dict[str, Any] = {
-            name: vars(batch)[name]
-            for name in ("readings", "_values", "is_ready")
-            if name in vars(batch)
-        }
-        return EnvSnapshot([world.copy() for world in batch.worlds], arrays, envs, rest)
+        return EnvSnapshot(
+            self._settings(),
+            [world.copy() for world in batch.worlds],
+            arrays,
+            envs,
+            batch.observations.copy(),
+            [function.values for function in (batch.observe, batch.reward) if function],
+            copy.deepcopy(batch.rngs),
+            batch.is_ready,
+        )
+
+    def _settings(self) -> dict[str, object]:
+        return self.batch.settings | {"max_cycles": getattr(self, "max_cycles", None)}
 
     def restore(self, snapshot: EnvSnapshot) -> None:
+        self._own_engine("restore()")
+        if not isinstance(snapshot, EnvSnapshot):
+            raise ValueError(f"expected an environment's snapshot, not {type(snapshot).__name__}")
+        check_snapshot(self._settings(), snapshot.settings)
         batch = self.batch
-        if (
-            len(snapshot.worlds) != batch.num_envs
-            or not all(
-                mine.setup.matches(theirs.setup)
-                for mine, theirs in zip(batch.worlds, snapshot.worlds, strict=True)
-            )
-            or any(
-                getattr(batch.arrays, name).shape != value.shape
-                for name, value in snapshot.arrays.items()
-            )
-        ):
-            raise ValueError("expected a snapshot of an environment made with the same arguments")
+        batch.is_ready = False
         for e, (earned, end) in enumerate(snapshot.envs):
             batch.worlds[e].assign(snapshot.worlds[e])
             batch.arrays.envs[e].earned[:], batch.arrays.envs[e].end = earned, end
         for name, value in snapshot.arrays.items():
             getattr(batch.arrays, name)[:] = value
-        vars(batch).update(snapshot.rest)
+        batch.observations[:] = snapshot.observations
+        functions = filter(None, (batch.observe, batch.reward))
+        for function, values in zip(functions, snapshot.readings, strict=True):
+            function.values = values
+        batch.rngs, batch.is_ready = copy.deepcopy(snapshot.rngs), snapshot.is_ready
 
     def _frame(self, env: int = 0) -> NDArray[np.uint8] | None:
         if self.render_mode is None:
@@ -108,7 +124,8 @@ class Adapter:
         if self._screen is not None:
             self._screen.close()
         self._screen = None
-        self.batch.close()
+        if hasattr(self, "batch"):  # Gymnasium closes even one whose arguments were refused
+            self.batch.close()
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_screen": None}

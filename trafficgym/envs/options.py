@@ -20,6 +20,7 @@ from trafficgym.scenario.variation import Variation
 
 Function = Callable[[Readings], Any]
 _TIMING = ("decision", "min_green", "max_green", "max_red", "sensor_range")
+_DURATIONS = (5.0, 10.0, 20.0, 30.0)
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,8 @@ class Options:
     signals: Sequence[str] | None = None  # those that agents control; None is all
     background: str = "plan"  # the controller of the others
     action: str = "phase"
-    durations: Sequence[float] = (5.0, 10.0, 20.0, 30.0)
+    durations: Sequence[float] = _DURATIONS
+    clearance_actions: bool = False
     observation: str | Sequence[str] | Function = "default"
     observation_space: Box | None = None  # of one agent, for a function
     sensor_noise: float = 0.0
@@ -57,7 +59,11 @@ class Options:
         problems = out_of_range("environment", self, ranges)
         if self.action not in ACTIONS:
             problems.append(f"unknown action {self.action!r}, expected one of {', '.join(ACTIONS)}")
-        if not self.durations or not all(0 <= seconds < math.inf for seconds in self.durations):
+        if self.action != "duration" and tuple(self.durations) != _DURATIONS:
+            problems.append(f'durations needs action="duration", not {self.action!r}')
+        if not len(self.durations) or not all(
+            0 <= seconds < math.inf for seconds in self.durations
+        ):
             problems.append(f"durations is {self.durations!r}, expected some seconds")
         if self.reward_function is None and self.reward not in REWARDS:
             problems.append(
@@ -68,12 +74,17 @@ class Options:
             problems.append(f"signals is {self.signals!r}, expected a list of ids")
         if detail_of(self.detail) and self.backend != "trafficgym":
             problems.append(f"the {self.backend} backend has no levels of detail")
+        if self.backend != "trafficgym" and self.dt not in (Options.dt, 1):
+            problems.append(f"dt is {self.dt}, but the {self.backend} backend steps by 1 s")
+        if self.observation_space is not None and self.observation_function is None:
+            problems.append("observation_space is only for an observation function")
         if problems:
             raise ValueError("; ".join(problems))
 
     @property
     def rules(self) -> Protocol:
         given = {name: getattr(self, name) for name in _TIMING if getattr(self, name) is not None}
+        given |= {"clearance_actions": True} if self.clearance_actions else {}
         return Protocol(**msgspec.structs.asdict(protocol_of(self.protocol)) | given)
 
     @property

@@ -21,8 +21,12 @@ class Readings:
     def __init__(
         self, values: NDArray[np.float32], shape: Shape, previous: "Readings | None" = None
     ) -> None:
-        self._lanes, self._phases, self._signal, self.serves = shape.split(values)
+        self._lanes, self._phases, self._signal, self._serves = shape.split(values)
         self._shape, self.previous = shape, previous
+
+    @property
+    def serves(self) -> NDArray[np.float32]:
+        return self._serves.copy()
 
     def __len__(self) -> int:
         return len(self._signal)

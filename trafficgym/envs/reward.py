@@ -1,7 +1,6 @@
 """Rewards, from lane measures alone."""
 
 from trafficgym.control.classical import VEHICLES, movement_pressure
-from trafficgym.control.rules import seconds
 from trafficgym.core.idm import real
 from trafficgym.core.jit import Double, kernel
 from trafficgym.core.panel import Panel
@@ -43,7 +42,7 @@ def _total(panel: Panel, signal: int, kind: int) -> Double:
 def earn(env: Env) -> None:
     """Each signal's two terms for the step just taken, both scaled to about unit size."""
     panel, kind = env.panel, env.task.reward
-    step = seconds(panel, panel.wiring.decision)
+    step = panel.wiring.decision * panel.wiring.dt
     for signal in range(len(panel.lights)):
         head, earned = panel.wiring.heads[signal], env.earned[signal]
         total, lanes = _total(panel, signal, kind), real(max(head.sensors, 1))
@@ -60,7 +59,7 @@ def earn(env: Env) -> None:
 
 
 @kernel
-def shared_terms(env: Env, signal: int) -> tuple[float, float]:
+def shared_terms(env: Env, signal: int) -> tuple[Double, float]:
     """A signal's own terms, mixed with the mean of its neighbours'."""
     head, own = env.panel.wiring.heads[signal], env.earned[signal]
     share = env.task.neighbour_share if head.neighbours else 0.0

@@ -1,6 +1,6 @@
 """A Stable-Baselines3 VecEnv with a slot for each signal, for one shared policy."""
 
-import warnings
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -40,12 +40,11 @@ class SharedVecEnv(Adapter, VecEnv):
         self._set_render_mode(render_mode)
         if not batch.slots:
             raise ValueError("signals is empty, expected at least one id")
-        self.layout, self._has_infos = batch.shape, infos
+        self._has_infos = infos
         self._restarts, self._is_staggered = restarts, staggered
-        self._is_padded = bool((batch.own_choices < batch.arrays.width).any())
         self._actions: Any = None
         self.observation_labels = [
-            labels for e in range(num_envs) for _, labels, _ in self._spaces(e)
+            list(labels) for e in range(num_envs) for _, labels, _ in self._spaces(e)
         ]
         VecEnv.__init__(self, batch.slots, self._spaces(0)[0][0], Discrete(batch.arrays.width))
 
@@ -58,7 +57,7 @@ class SharedVecEnv(Adapter, VecEnv):
 
     @property
     def neighbours(self) -> NDArray[np.int64]:
-        return self.batch.neighbours
+        return self.batch.neighbours.copy()
 
     def _observations(self) -> NDArray[np.float32]:
         return self.batch.observations.reshape(self.num_envs, -1).copy()
@@ -68,8 +67,8 @@ class SharedVecEnv(Adapter, VecEnv):
         count = self.batch.num_envs
         self.batch.reset(range(count), self._seeds[:count])
         for e, env in enumerate(self.batch.arrays.envs if self._is_staggered else ()):
-            decision = env.panel.wiring.decision
-            env.end = min(env.end, (env.end * (e + 1) // count // decision + 1) * decision)
+            decisions = env.end * (e + 1) // count / env.panel.wiring.decision
+            self.batch.end_after(e, math.floor(decisions) + 1)
         self.reset_infos = [{"action_mask": mask} for mask in self.batch.masks.copy()]
         self._reset_seeds()
         self._reset_options()
@@ -94,8 +93,8 @@ class SharedVecEnv(Adapter, VecEnv):
             infos = [{"action_mask": m, "waiting": w, "starvation": s} for m, w, s in parts]
         else:
             infos = [{} for _ in range(self.num_envs)]
-        if self._is_padded:
-            self._flag_padding(infos)
+        if batch.is_padded:
+            batch.flag_padding(infos)
         dones = np.zeros(self.num_envs, bool)
         if has_ended:
             ended = np.flatnonzero(arrays.is_over).tolist()
@@ -105,7 +104,7 @@ class SharedVecEnv(Adapter, VecEnv):
                     dones[slot] = infos[slot]["TimeLimit.truncated"] = True
                     infos[slot] |= {
                         "metrics": dict(metrics),
-                        "terminal_observation": observations[slot],
+                        "terminal_observation": observations[slot].copy(),
                     }
         if has_ended and self._restarts:
             batch.reset(ended, [None] * len(ended))
@@ -115,17 +114,6 @@ class SharedVecEnv(Adapter, VecEnv):
         if self.render_mode == "human":
             self._frame()
         return observations, rewards, dones, infos
-
-    def _flag_padding(self, infos: list[dict[str, Any]]) -> None:
-        slots = np.flatnonzero(self.batch.arrays.actions >= self.batch.own_choices)
-        for slot in slots:
-            infos[slot]["invalid_action"] = True
-        if len(slots):
-            warnings.warn(
-                "an action names a phase that its signal does not have, so the signal keeps its "
-                "phase; a policy that reads action_masks() avoids this",
-                stacklevel=1,
-            )
 
     def action_masks(self) -> NDArray[np.bool_]:
         return self.batch.masks.astype(bool)

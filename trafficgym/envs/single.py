@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
 from numpy.typing import NDArray
 
+from trafficgym.core.world import checked_seed
 from trafficgym.envs.batch import Batch, draw_seed, make_batch
 from trafficgym.envs.common import RENDER_FPS, RENDER_MODES, Adapter
 from trafficgym.envs.problem import BUSIEST
@@ -50,7 +51,7 @@ class NetworkEnv(Adapter, gymnasium.Env[Observation, Any]):
     """
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
-    _is_single = False
+    _is_single = _is_seeded = False
 
     def __init__(
         self,
@@ -69,7 +70,8 @@ class NetworkEnv(Adapter, gymnasium.Env[Observation, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
-        super().reset(seed=None if seed is None else int(seed))
+        super().reset(seed=None if seed is None else checked_seed(seed))
+        self._is_seeded |= seed is not None
         self.batch.reset([0], [draw_seed(self.np_random) if seed is None else seed])
         if self.render_mode == "human":
             self.render()
@@ -77,7 +79,7 @@ class NetworkEnv(Adapter, gymnasium.Env[Observation, Any]):
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         batch = self.batch
-        is_over = batch.step(action)
+        is_over = batch.step(action, () if self._is_single else None)
         reward, info = self._outcome()
         if is_over:
             info["metrics"] = batch.metrics(0).as_dict()
@@ -109,6 +111,12 @@ class NetworkEnv(Adapter, gymnasium.Env[Observation, Any]):
 
     def close(self) -> None:
         self._close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy of an environment that was never seeded draws its own episodes."""
+        is_chosen = self._is_seeded or self._np_random_seed == -1  # -1: given its generator
+        unseeded = {} if is_chosen else {"_np_random": None, "_np_random_seed": None}
+        return super().__getstate__() | unseeded
 
 
 class SignalEnv(NetworkEnv):

@@ -4,6 +4,7 @@ from trafficgym.control.loop import advance
 from trafficgym.control.rules import overdue_lane
 from trafficgym.core.jit import entry, kernel, prefetch
 from trafficgym.core.measure import measure
+from trafficgym.core.signals import next_decision
 from trafficgym.core.state import READY, State
 from trafficgym.envs.act import act, may_act
 from trafficgym.envs.observe import observed
@@ -52,11 +53,16 @@ def _report(batch: Arrays, env: Env, is_reset: bool) -> None:
     for i in range(len(task.readings.entries)):
         reading = task.readings.entries[i]
         batch.readings[env.first_reading + reading.at] = observed(panel, reading, task.noise)
+    for i in range(len(task.reward_readings.entries)):
+        reading = task.reward_readings.entries[i]
+        at = env.first_reward_reading + reading.at
+        batch.reward_readings[at] = observed(panel, reading, task.noise)
     earn(env)
     for i in range(len(task.agents)):
         signal, slot = task.agents[i], env.first_slot + i
-        term, starvation = (0.0, 0.0) if is_reset else shared_terms(env, signal)
-        batch.terms[slot], batch.starvation[slot] = term, starvation
+        term, starvation = shared_terms(env, signal)
+        batch.terms[slot] = 0.0 if is_reset else term
+        batch.starvation[slot] = 0.0 if is_reset else starvation
         batch.rewards[slot] = batch.terms[slot] + batch.starvation[slot]
         overdue = overdue_lane(panel, signal)
         for action in range(batch.width):
@@ -78,7 +84,7 @@ def step_envs(batch: Arrays, begins: bool, start: int, stop: int) -> int:
             if len(batch.envs) > FITS_IN_CACHE:
                 _warm(state)
             _act(batch, env)
-            state.until = min(state.tick + env.panel.wiring.decision, env.end)
+            state.until = min(next_decision(env.panel.wiring.decision, state.tick), env.end)
         if status != RESET:
             batch.status[e] = advance(state)
             if batch.status[e] != READY:
@@ -89,6 +95,19 @@ def step_envs(batch: Arrays, begins: bool, start: int, stop: int) -> int:
         batch.status[e], batch.is_over[e] = IDLE, state.tick >= env.end
         outcome |= HAS_ENDED * batch.is_over[e]
     return outcome
+
+
+@entry
+def take_own_terms(batch: Arrays) -> None:
+    """Put what a user's reward function gave in the place of the built-in term."""
+    for e in range(len(batch.envs)):
+        env = batch.envs[e]
+        for i in range(len(env.task.rewarded)):
+            env.earned[env.task.rewarded[i]].term = batch.own_terms[env.first_rewarded + i]
+        for i in range(len(env.task.agents)):
+            slot = env.first_slot + i
+            batch.terms[slot] = shared_terms(env, env.task.agents[i])[0]
+            batch.rewards[slot] = batch.terms[slot] + batch.starvation[slot]
 
 
 @entry

@@ -42,7 +42,9 @@ class Task(Struct):
 
     agents: Ints  # signals
     observation: Sheet
-    readings: Sheet  # for users' functions; empty without them
+    readings: Sheet  # for a user's observation function; empty without one
+    rewarded: Ints  # the agents' signals, then the others whose rewards they share
+    reward_readings: Sheet  # of those, for a user's reward function
     action: int
     holds: Ints  # ticks that an action may choose for its green
     reward: int
@@ -55,7 +57,7 @@ class Earned(Row):
     """One signal's reward."""
 
     total: Double  # the running count that the reward is the change of
-    term: float
+    term: Double
     starvation: float
 
 
@@ -67,6 +69,8 @@ class Env(Struct):
     first_slot: int  # where its parts of the batch's arrays start
     first_observation: int
     first_reading: int
+    first_reward_reading: int
+    first_rewarded: int
     end: int  # the episode's last tick
 
 
@@ -85,3 +89,5 @@ class Arrays(Struct):
     masks: Bytes
     observations: Floats
     readings: Floats
+    reward_readings: Floats
+    own_terms: Doubles  # what a user's reward function gave

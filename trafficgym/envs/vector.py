@@ -70,11 +70,14 @@ class NetworkVectorEnv(Adapter, VectorEnv[Array, Array, Array]):
             )
         envs = np.flatnonzero(chosen).tolist()
         self.batch.reset(envs, [seed[e] for e in envs])
+        if self.render_mode == "human":
+            self._frame()
         return self._observations(), {"action_mask": self._masks(), "_action_mask": chosen.copy()}
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         batch, count = self.batch, self.num_envs
-        has_ended = batch.step(actions, restarts=self._mode == AutoresetMode.NEXT_STEP)
+        restarts = self._mode == AutoresetMode.NEXT_STEP
+        has_ended = batch.step(actions, self.action_space.shape, restarts)
         terms, starvation = (
             values.copy() if self._is_single else values.reshape(count, -1).mean(1)
             for values in (batch.arrays.terms, batch.arrays.starvation)
@@ -84,6 +87,8 @@ class NetworkVectorEnv(Adapter, VectorEnv[Array, Array, Array]):
             "waiting": terms,
             "starvation": starvation,
         }
+        if not self._is_single:
+            info["signal_rewards"] = batch.arrays.rewards.reshape(count, -1).copy()
         info |= {f"_{key}": np.ones(count, bool) for key in info}
         observations, truncated = self._observations(), batch.arrays.is_over.astype(bool)
         if has_ended:

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import parallel_to_aec
 
+from trafficgym.core.model import NEVER
+from trafficgym.core.threads import checked_count
 from trafficgym.envs.batch import make_batch
 from trafficgym.envs.common import RENDER_FPS, RENDER_MODES, Adapter, EnvSnapshot
 from trafficgym.envs.single import joint_spaces
@@ -68,8 +70,9 @@ class SignalsEnv(Adapter, ParallelEnv):
     ) -> tuple[Observations, Infos]:
         self.batch.reset([0], [seed])
         if self.max_cycles is not None:
-            env = self.batch.arrays.envs[0]
-            env.end = min(env.end, self.max_cycles * env.panel.wiring.decision)
+            self.batch.end_after(0, checked_count("max_cycles", self.max_cycles, NEVER))
+        if self.render_mode == "human":
+            self.render()
         self.agents = list(self.possible_agents)
         masks = self.batch.arrays.masks
         return self._observations(), {
@@ -91,6 +94,8 @@ class SignalsEnv(Adapter, ParallelEnv):
                 self._masks.items(), arrays.terms.tolist(), arrays.starvation.tolist(), strict=True
             )
         }
+        if batch.is_padded:
+            batch.flag_padding(list(infos.values()))
         if is_over:
             self.agents, metrics = [], batch.metrics(0)
             for info in infos.values():

@@ -46,8 +46,7 @@ class Loaded:
     def scenario(self, name: str, skip_bad_trips: bool) -> Scenario:
         with located(", ".join(map(str, self.demand_files)) or self.network_file):
             raise_any(list(self.demand.problems()))
-            if skip_bad_trips:
-                self._skip_bad_trips()
+            skipped = self._skip_bad_trips() if skip_bad_trips else ()
             begin = self._first_hour() if self.begin is None else self.begin
             duration = HOUR if self.end is None else self.end - begin
             if early := int(Timetable(self.demand.flows, begin).sent_by(0).sum()):
@@ -62,6 +61,7 @@ class Loaded:
                 discretionary_changes=self.discretionary_changes,
                 notes=tuple(self.notes),
                 files=self._files(),
+                skipped_trips=skipped,
             )
             if not self.allows_empty:
                 check_departures(scenario)
@@ -85,10 +85,12 @@ class Loaded:
         )
         return 0.0 if first < HOUR else 60.0 * math.floor(first / 60)
 
-    def _skip_bad_trips(self) -> None:
+    def _skip_bad_trips(self) -> tuple[str, ...]:
         faults = find_paths(self.network, self.demand)[1]
+        skipped = tuple(self.demand.flows[index].id for index in faults)
         if faults:
             kept = tuple(f for index, f in enumerate(self.demand.flows) if index not in faults)
             self.demand = Demand(kept, self.demand.routes, self.demand.drivers)
             first = next(iter(faults.values()))
             self.notes.append(f"{len(faults)} trips or flows were skipped; the first is {first}")
+        return skipped

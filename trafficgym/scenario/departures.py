@@ -82,6 +82,12 @@ class Timetable:
     def of(cls, scenario: Scenario) -> "Timetable":
         return scenario.derived(cls, lambda: cls(scenario.demand.flows, scenario.begin))
 
+    @property
+    def last_departure(self) -> float:
+        """When it is due; for a random flow with a count, when it is expected."""
+        last = self.begin + np.where(self.count > 0, self.count - 1, -np.inf) * self.period
+        return float(np.minimum(self.end, last).max(initial=0))
+
     def sent_by(self, time: float) -> Indices:
         """How many vehicles each evenly spaced flow has sent before a time."""
         flows = self.even

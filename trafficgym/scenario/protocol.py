@@ -16,10 +16,11 @@ class Protocol(Struct, frozen=True, forbid_unknown_fields=True):
     max_green: float | None = None
     max_red: float | None = None  # for a lane on which someone waits
     yellow: float | None = None  # with `all_red`, replaces the file's transitions
-    all_red: float = 0.0
+    all_red: float = 0.0  # alone, replaces the file's all-reds
     phases: int | None = None  # only the first so many greens, where they serve every movement
     sensor_range: float = 200.0  # m
     enter_from_rest: bool = False  # every vehicle enters on the first lane, standing
+    clearance_actions: bool = False  # clearance steps that show some green are actions too
 
     def __post_init__(self) -> None:
         span = limits.DURATION

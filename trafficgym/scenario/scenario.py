@@ -33,6 +33,7 @@ class Scenario:
     reroute_share: float = 0.0  # of drivers, who look for a better route while they drive
     notes: tuple[str, ...] = ()  # what was read but is not simulated
     files: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # for other simulators
+    skipped_trips: tuple[str, ...] = ()  # ids in those files, of flows that cannot be driven
     _derived: dict[object, Any] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:

@@ -12,6 +12,8 @@ from trafficgym.scenario.errors import out_of_range
 
 LETTERS = "rysgG"
 DEFAULT_YELLOW, DEFAULT_ALL_RED = 3.0, 2.0  # s, for a programme with no transitions of its own
+LONGEST_CLEARANCE = 10.0  # s: a longer step has another purpose, such as letting people cross
+SHORTEST_GREEN = 5.0  # s
 
 
 class Phase(Struct, frozen=True):
@@ -22,7 +24,7 @@ class Phase(Struct, frozen=True):
 
 
 class Green(Struct, frozen=True):
-    """A phase that a controller may ask for, and the transition that ends it."""
+    """A phase that a controller may ask for, and the programme's transition after it, if any."""
 
     phase: int  # its index in the programme
     yellow: float
@@ -35,6 +37,7 @@ class Signal(Struct, frozen=True):
     greens: tuple[Green, ...]
     offset: float = 0.0  # the programme is at (clock time - offset) modulo its cycle
     clearance: int | None = None  # a phase that every change passes through
+    clearance_steps: tuple[int, ...] = ()  # phases of a transition through which some green runs on
 
     @property
     def links(self) -> int:
@@ -64,17 +67,12 @@ class Signal(Struct, frozen=True):
                 yield f"{name}: there is no phase {index}"
 
 
-def shows_green(phase: Phase) -> bool:
-    return "y" not in phase.state and "g" in phase.state.lower()
-
-
 def greens_of(phases: Sequence[Phase], is_green: Sequence[bool]) -> tuple[Green, ...]:
     """The green phases, each with the transition that follows it in the programme.
 
-    A transition without yellow letters counts as yellow, which drivers treat like red. A green
-    that runs straight into another takes the programme's longest transition.
+    A transition without yellow letters counts as yellow, which drivers treat like red.
     """
-    transitions: dict[int, tuple[float, float]] = {}
+    greens = []
     for index in (i for i, green in enumerate(is_green) if green):
         yellow = all_red = 0.0
         after = (index + 1) % len(phases)
@@ -84,13 +82,42 @@ def greens_of(phases: Sequence[Phase], is_green: Sequence[bool]) -> tuple[Green,
             else:
                 all_red += phases[after].duration
             after = (after + 1) % len(phases)
-        transitions[index] = (yellow, all_red) if yellow else (all_red, 0.0)
-    own = [times for times in transitions.values() if times[0]]
-    longest = max(own, key=sum, default=(DEFAULT_YELLOW, DEFAULT_ALL_RED))
-    return tuple(Green(i, *(times if times[0] else longest)) for i, times in transitions.items())
+        if not yellow:
+            yellow = all_red if all_red <= LONGEST_CLEARANCE else DEFAULT_YELLOW
+            all_red -= yellow
+        greens.append(Green(index, yellow, all_red))
+    return tuple(greens)
+
+
+def _clearance_steps(phases: Sequence[Phase], candidates: list[int]) -> tuple[int, ...]:
+    """The steps that would be all red, but for turns that are always green or for movements that
+    run on from one green into the next."""
+    opened = [{i for i, letter in enumerate(phase.state) if letter in "Gg"} for phase in phases]
+    always = set.intersection(*opened) if opened else set()
+    serving = sum(opened[index] > always for index in candidates)
+    steps: list[int] = []
+    for index in candidates if serving else ():
+        phase, before = phases[index], phases[index - 1]
+        is_short = phase.duration <= LONGEST_CLEARANCE
+        gains = any(
+            a != b and b in "Gg" and a != "G"
+            for a, b in zip(before.state, phase.state, strict=False)
+        )
+        if opened[index] == always:
+            is_step = phase.duration < SHORTEST_GREEN if gains else is_short or serving > 1
+        else:
+            follows_yellow = "y" in before.state or index - 1 in steps[-1:]
+            runs_on = opened[index] <= opened[(index + 1) % len(phases)]
+            is_step = is_short and follows_yellow and runs_on and not gains
+        if is_step:
+            steps.append(index)
+    return tuple(steps) if len(steps) < len(candidates) else ()
 
 
 def programme(id: str, phases: Sequence[Phase], offset: float = 0.0) -> Signal:
-    """A signal whose greens are the phases with some green and no yellow."""
-    greens = greens_of(phases, [shows_green(phase) for phase in phases])
-    return Signal(id, tuple(phases), greens, offset)
+    """A signal whose greens are the phases with some green and no yellow, less clearance steps."""
+    shown = [i for i, p in enumerate(phases) if "y" not in p.state and "g" in p.state.lower()]
+    steps = _clearance_steps(phases, shown)
+    chosen = set(shown) - set(steps)
+    greens = greens_of(phases, [index in chosen for index in range(len(phases))])
+    return Signal(id, tuple(phases), greens, offset, clearance_steps=steps)

@@ -32,16 +32,17 @@ BY_SLOT = (
 ).split()
 
 
+def blank_light(**values: int) -> Any:
+    return Light.table(request=[-1], interval=-1, **values)
+
+
 def blank_panel(map: Map, wiring: Wiring) -> Panel:
-    lights = Light.zeros(len(wiring.heads))
-    lights["request"] = lights["interval"] = -1
     return Panel(
         wiring=wiring,
-        lights=lights,
+        lights=blank_light().repeat(len(wiring.heads)),
         colours=np.zeros(wiring.heads["links"].sum()),
         measures=Measure.zeros(len(map.sensor_lanes)),
-        splits=[],
-        decided=-1,
+        splits=np.zeros(len(wiring.greens)),
         measured=-1,
     )
 
@@ -58,7 +59,7 @@ def blank_state(scenario: Scenario, panel: Panel) -> State:
         panel=panel,
         dt=dt,
         rate=1 / dt,
-        second=max(1, round(1 / dt)),
+        second=round(1 / dt),
         changes_freely=scenario.discretionary_changes,
         reroute_share=scenario.reroute_share,
         tracks_costs=scenario.reroute_share > 0 or routes.is_routed.any(),

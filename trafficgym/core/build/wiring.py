@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from trafficgym.core.build.map import Map
 from trafficgym.core.jit import Row
 from trafficgym.core.model import NEVER
-from trafficgym.core.panel import GreenPhase, Head, Interval, Movement, Wiring
+from trafficgym.core.panel import Change, GreenPhase, Head, Interval, Movement, Wiring
+from trafficgym.scenario.clearance import Clearances, clearances
 from trafficgym.scenario.protocol import Protocol
-from trafficgym.scenario.signals import LETTERS, Green, Signal
+from trafficgym.scenario.signals import LETTERS, Signal
 
 NEIGHBOURHOOD = 2_000.0  # m of road within which the next signal is a neighbour
 _COLOURS = bytes.maketrans(LETTERS.encode(), bytes(range(len(LETTERS))))
@@ -34,17 +35,25 @@ def ticks(seconds: float | None, dt: float) -> int:
     return NEVER // 2 if seconds is None else min(math.ceil(seconds / dt - 1e-6), NEVER // 2)
 
 
-def greens_under(signal: Signal, protocol: Protocol) -> tuple[Green, ...]:
-    def served(greens: tuple[Green, ...]) -> set[int]:
-        states = (signal.phases[green.phase].state for green in greens)
+def decision_ticks(seconds: float, dt: float) -> float:
+    if seconds < dt - 1e-9:
+        raise ValueError(f"cannot decide every {seconds:g} s: the simulator's step is {dt:g} s")
+    return round(seconds / dt, 9)
+
+
+def greens_under(signal: Signal, protocol: Protocol) -> tuple[int, ...]:
+    """The steps of the programme that are actions."""
+
+    def served(phases: list[int]) -> set[int]:
+        states = (signal.phases[phase].state for phase in phases)
         return {link for state in states for link, letter in enumerate(state) if letter in "Gg"}
 
-    greens = signal.greens
-    if protocol.phases is not None and served(greens[: protocol.phases]) == served(greens):
-        greens = greens[: protocol.phases]
-    if protocol.yellow is not None:
-        greens = tuple(Green(green.phase, protocol.yellow, protocol.all_red) for green in greens)
-    return greens
+    phases = [green.phase for green in signal.greens]
+    if protocol.clearance_actions:
+        phases = sorted([*phases, *signal.clearance_steps])
+    if protocol.phases is not None and served(phases[: protocol.phases]) == served(phases):
+        phases = phases[: protocol.phases]
+    return tuple(phases)
 
 
 class _Tables:
@@ -76,17 +85,19 @@ class WiringBuilder:
         for index, connector in enumerate(map.connectors):
             self._owned[connector.signal].append(index)
         self._next_sensor = 1
+        self._first_change: dict[object, int] = {}  # signals with one programme share their changes
         for signal, neighbours in zip(map.network.signals, self._neighbours(), strict=True):
             tables.rows["heads"].append(self._head(signal, neighbours))
         self.wiring = Wiring(
             heads=tables.table("heads", Head),
             greens=tables.table("greens", GreenPhase),
+            changes=np.array(tables.rows["changes"], Change.dtype),
             intervals=tables.table("intervals", Interval),
             movements=tables.table("movements", Movement),
             patterns=np.frombuffer(tables.patterns, np.uint8),
             links=map.model.segments["link"][tables.rows["connectors"]],
             dt=dt,
-            decision=max(1, round(protocol.decision / dt)),
+            decision=decision_ticks(protocol.decision, dt),
             min_green=ticks(protocol.min_green, dt),
             max_green=ticks(protocol.max_green, dt),
             max_red=ticks(protocol.max_red, dt),
@@ -100,8 +111,8 @@ class WiringBuilder:
         tables.patterns += (
             "".join(phase.state for phase in signal.phases).encode().translate(_COLOURS)
         )
-        greens = greens_under(signal, self.protocol)
-        states = tuple(signal.phases[green.phase].state for green in greens)
+        phases = greens_under(signal, self.protocol)
+        states = tuple(signal.phases[phase].state for phase in phases)
         first_sensor = self._next_sensor
         sources = (
             self.map.lane_index[self.map.connectors[i].source] for i in self._owned[signal.id]
@@ -115,14 +126,11 @@ class WiringBuilder:
         )
         green_rows = [
             {
-                "pattern": pattern + green.phase * signal.links,
-                "yellow": ticks(green.yellow, self.dt),
-                "all_red": ticks(green.all_red, self.dt),
+                "pattern": pattern + phase * signal.links,
                 **tables.add("served", its_own, "first_served", "served"),
             }
-            for green, its_own in zip(greens, served, strict=True)
+            for phase, its_own in zip(phases, served, strict=True)
         ]
-        phases = [green.phase for green in greens]
         intervals = [
             {
                 "duration": phase.duration,
@@ -137,6 +145,7 @@ class WiringBuilder:
             "links": signal.links,
             "first_sensor": first_sensor,
             "sensors": len(sensors),
+            "first_change": self._changes(signal, phases),
             "clearance": -1
             if signal.clearance is None
             else pattern + signal.clearance * signal.links,
@@ -152,6 +161,26 @@ class WiringBuilder:
             ),
             **tables.add("neighbours", neighbours, "first_neighbour", "neighbours"),
         }
+
+    def _changes(self, signal: Signal, phases: tuple[int, ...]) -> int:
+        """Where the changes between a signal's greens start."""
+        key, protocol = (signal.phases, signal.greens, signal.clearance), self.protocol
+        if key not in self._first_change:
+            rows = self._tables.rows["changes"]
+            self._first_change[key] = len(rows)
+            if protocol.yellow is not None:
+                found = Clearances.fixed(len(phases), protocol.yellow, protocol.all_red)
+            else:
+                found = clearances(signal, phases)
+                if protocol.all_red:
+                    found = found._replace(all_red=np.where(found.yellow, protocol.all_red, 0.0))
+            rows += [
+                (*(ticks(seconds, self.dt) for seconds in times), ends_protection)
+                for *times, ends_protection in zip(
+                    *(a.ravel().tolist() for a in found), strict=True
+                )
+            ]
+        return self._first_change[key]
 
     def _movements(
         self, signal: Signal, states: tuple[str, ...], sensors: range

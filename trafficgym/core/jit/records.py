@@ -156,6 +156,7 @@ class Struct(Record):
 
     def __setattr__(self, name: str, value: Any) -> None:
         field, header = self.fields[name], vars(self)["_header"]
+        vars(self).pop(name, None)  # so that after an interrupt, `assign` writes the header again
         if isinstance(value, Structs):
             header[name] = value.addresses.ctypes.data, len(value)
         elif field.is_column:

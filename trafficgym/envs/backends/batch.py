@@ -7,7 +7,7 @@ import numpy as np
 from trafficgym.control.classical import decide_alone
 from trafficgym.core.metrics import Metrics
 from trafficgym.core.setup import UNVARIED
-from trafficgym.core.signals import tick_lights
+from trafficgym.core.signals import next_decision, tick_lights
 from trafficgym.envs.backends.census import Census
 from trafficgym.envs.backends.cityflow import CityFlow
 from trafficgym.envs.backends.sumo import Sumo
@@ -25,7 +25,12 @@ class PeerBatch(Batch):
     _is_open = False
 
     def __init__(
-        self, scenario: Source | Sequence[Source], num_envs: int, options: Options, shared: bool
+        self,
+        scenario: Source | Sequence[Source],
+        num_envs: int,
+        options: Options,
+        shared: bool,
+        controller: str | None,
     ) -> None:
         if options.backend not in PEERS:
             raise ValueError(
@@ -35,7 +40,7 @@ class PeerBatch(Batch):
             raise ValueError(
                 f"the {options.backend} backend runs one environment, on the files as they are"
             )
-        super().__init__(scenario, 1, options, shared)
+        super().__init__(scenario, 1, options, shared, controller=controller)
 
     def _restart(self, e: int, seed: int) -> None:
         super()._restart(e, seed)
@@ -54,8 +59,11 @@ class PeerBatch(Batch):
             self._reject()
         if not is_reset:
             exchange(arrays, 0, STARTING)
-            decide_alone(panel)
-            for _ in range(min(panel.wiring.decision, env.end - panel.tick)):
+            until = min(next_decision(panel.wiring.decision, panel.tick), env.end)
+            while panel.tick < until:
+                if panel.tick >= panel.next_decision:
+                    self.census.measure()
+                    decide_alone(panel)
                 tick_lights(panel)
                 for signal in np.flatnonzero(panel.lights["has_changed"]).tolist():
                     self.census.peer.show(panel, signal)

@@ -1,6 +1,7 @@
 """Follows a peer's vehicles second by second, and keeps the accounts that the core would."""
 
 import math
+import warnings
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from trafficgym.core.state import WAITING_SPEED
 from trafficgym.core.world import World
 from trafficgym.envs.backends.peer import Peer, Sighting
 from trafficgym.envs.backends.sensing import Crowd, Seen, sense_crowd
+from trafficgym.scenario.errors import ScenarioWarning
 
 
 class _Lane(NamedTuple):
@@ -36,6 +38,7 @@ class _Account:
     arrived: float = math.nan
     free_time: float = 0.0
     waited: float = 0.0  # for the next signal
+    entry_wait: float = 0.0  # the part of that which it spent outside the network
     total: float = 0.0
     longest: float = 0.0
     queued: float = 0.0
@@ -53,6 +56,7 @@ class Census:
             ["index", "sensor", "is_gate"]
         ].tolist()
         self._longest = np.zeros(len(self.map.sensor_lanes))
+        self._discarded = 0
 
     def _plan(self, roads: tuple[str, ...]) -> list[_Leg]:
         if roads not in self._plans:
@@ -81,12 +85,15 @@ class Census:
         for sighting in self.peer.sightings():
             self._follow(unseen.pop(sighting.id), sighting, panel.tick)
         for id, account in unseen.items():
-            if math.isnan(account.entered):
+            if math.isnan(account.entered) and not self.peer.is_waiting(id):
+                self._discarded += 1
+                del self.accounts[id], self._open[id]
+            elif math.isnan(account.entered):
                 roads = account.roads if len(account.roads) > 2 else self.peer.route(id)
-                self._wait(account, self._plan(roads)[0].usual.charged_to, 1.0, True)
-                self._seen.append(
-                    (0, 0, self._plan(roads)[0].usual.charged_to, False, 0, 0, account.waited)
-                )
+                sensor = self._plan(roads)[0].usual.charged_to
+                self._wait(account, sensor, 1.0, True)
+                account.entry_wait = account.waited
+                self._seen.append((0, 0, sensor, False, 0, 0, account.waited, account.waited))
             else:
                 account.arrived = panel.tick - 1.0  # as both peers count it
                 del self._open[id]
@@ -99,7 +106,7 @@ class Census:
         for passed in plan[account.leg : leg]:
             if passed.signal:
                 self.world.state.panel.measures["passed"][passed.signal] += 1
-                account.waited = 0.0
+                account.waited = account.entry_wait = 0.0
         account.leg = leg
         lane, sensor, is_gate = plan[leg].usual, 0, False
         if car.lane in self.map.lane_index:
@@ -124,6 +131,7 @@ class Census:
                 distance,
                 car.speed,
                 account.waited,
+                account.entry_wait,
             )
         )
 
@@ -144,6 +152,13 @@ class Census:
         def column(name: str) -> Any:
             return np.array([getattr(account, name) for account in self.accounts.values()], float)
 
+        if self._discarded:
+            warnings.warn(
+                f"{self.world.setup.scenario.name}: {self._discarded} vehicles were discarded "
+                "before they entered, as the config asks, and are in no mean",
+                ScenarioWarning,
+                stacklevel=1,
+            )
         now = self.world.state.panel.tick
         travel = np.fmin(column("arrived"), now) - column("depart")
         times = [column(name) for name in ("depart", "entered", "arrived")]

@@ -79,9 +79,9 @@ class CityFlow(Peer):
         if light["controller"] == PLAN:
             phase = light["interval"]
         elif light["stage"] == SHOWING:
-            phase = greens[light["green"]].phase
+            phase = greens[light["green"]]
         else:
-            following = (greens[light["previous"]].phase + 1) % len(plan.phases)
+            following = (greens[light["previous"]] + 1) % len(plan.phases)
             phase = following if plan.clearance is None else plan.clearance
         self.engine.set_tl_phase(plan.id, int(phase))
 

@@ -26,6 +26,10 @@ class Peer:
         """Run for a second. Returns the scheduled departure of each vehicle that fell due."""
         raise NotImplementedError
 
+    def is_waiting(self, vehicle: str) -> bool:
+        """Whether one that is due, and has not entered, still waits to. If not, it is discarded."""
+        return True
+
     def sightings(self) -> Iterable[Sighting]:
         raise NotImplementedError
 

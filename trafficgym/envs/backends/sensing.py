@@ -13,6 +13,7 @@ class Seen(Row):
     distance: float  # to the line of `seen_by`
     speed: float
     waited: float
+    entry_wait: float  # the part of that which it spent outside the network
 
 
 class Crowd(Struct):
@@ -27,6 +28,8 @@ def sense_crowd(panel: Panel, crowd: Crowd) -> None:
     for v in range(len(crowd.vehicles)):
         car = crowd.vehicles[v]
         sense(panel, car.seen_by, car.is_on_gate, car.distance, car.speed, car.waited)
+        if car.is_on_gate:
+            panel.measures[car.seen_by].wait_sum += car.waited - car.entry_wait
         sense_exit(panel, car.exit_sensor, car.speed)
         charged = panel.measures[car.charged_to]
         charged.starved = max(charged.starved, car.waited)

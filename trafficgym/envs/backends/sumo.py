@@ -1,13 +1,54 @@
 """SUMO, through libsumo, with teleporting off."""
 
+import os
+import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import ClassVar
 
-from trafficgym.core.panel import Panel
+from trafficgym.core.panel import PLAN, Panel
 from trafficgym.core.setup import Setup
 from trafficgym.envs.backends.peer import Peer, Sighting
 from trafficgym.plugins import require
 from trafficgym.scenario.signals import LETTERS
+
+_ALWAYS = {
+    "time-to-teleport": -1,
+    "time-to-teleport.highways": 0,
+    "time-to-teleport.disconnected": -1,
+    "time-to-teleport.bidi": -1,
+    "collision.action": "warn",
+    "route-steps": 0,  # or SUMO drops the vehicles that a file lists out of order
+    "random": "false",
+    "remote-port": 0,
+    "no-warnings": "true",
+    "no-step-log": "true",
+    "verbose": "false",
+    "print-options": "false",
+    "duration-log.statistics": "false",
+    "xml-validation": "never",
+}
+
+
+def _arguments(setup: Setup, seed: int, outputs: str) -> list[str]:
+    """The scenario's own config, if it has one, and what overrides it."""
+    scenario = setup.scenario
+    options = _ALWAYS | {
+        "configuration-file": scenario.files.get("config", [""])[0],
+        "net-file": scenario.files["sumo"][0],
+        "route-files": ",".join(scenario.files["demand"]),
+        "additional-files": ",".join(scenario.files["additional"]),
+        "begin": scenario.begin,
+        "scale": scenario.scale,
+        "seed": seed % 2**31,
+        "ignore-route-errors": "true" if scenario.skipped_trips else "",
+        # SUMO puts this between an output's folder and its name, so it climbs to the root first.
+        "output-prefix": os.path.join(*[os.pardir] * 40, *Path(outputs).parts[1:], ""),
+    }
+    if setup.protocol.enter_from_rest:
+        options |= {"default.departlane": "first", "default.departspeed": 0}
+    return [f"--{name}={value}" for name, value in options.items() if value != ""]
 
 
 class Sumo(Peer):
@@ -15,37 +56,34 @@ class Sumo(Peer):
 
     def __init__(self, setup: Setup, seed: int) -> None:
         self.setup, self.sumo = setup, require("libsumo", "sumo")
-        scenario = setup.scenario
-        options = {
-            "net-file": scenario.files["sumo"][0],
-            "route-files": ",".join(scenario.files["demand"]),
-            "additional-files": ",".join(scenario.files["additional"]),
-            "begin": scenario.begin,
-            "scale": scenario.scale,
-            "seed": seed % 2**31,
-            "time-to-teleport": -1,
-            "collision.action": "warn",
-            "no-warnings": "true",
-            "no-step-log": "true",
-            "xml-validation": "never",
-        }
-        if setup.protocol.enter_from_rest:
-            options |= {"default.departlane": "first", "default.departspeed": 0}
         if Sumo.running is not None:
             raise RuntimeError(
                 "libsumo runs one simulation at a time: close the other environment first"
             )
-        try:
-            self.sumo.start(
-                ["sumo", *(f"--{name}={value}" for name, value in options.items() if value != "")]
-            )
-        except self.sumo.TraCIException as error:
-            raise ValueError(f"SUMO cannot load {scenario.name}: {error}") from None
+        self._outputs = tempfile.TemporaryDirectory()  # so that none of the user's is replaced
+        with self._explained("load"):
+            self.sumo.start(["sumo", *_arguments(setup, seed, self._outputs.name)])
         Sumo.running = self
+        step = self.sumo.simulation.getDeltaT()
+        if 1000 % round(1000 * step):
+            self.close()
+            raise ValueError(f"step-length is {step:g} s, expected a whole fraction of a second")
+        self._skipped = set(setup.scenario.skipped_trips)
         self._due: set[str] = set()
+        self._waiting: set[str] = set()
         self._lanes: dict[str, tuple[int, str]] = {}
 
+    @contextmanager
+    def _explained(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except (self.sumo.TraCIException, self.sumo.FatalTraCIError) as error:
+            raise ValueError(f"SUMO cannot {verb} {self.setup.scenario.name}: {error}") from None
+
     def show(self, panel: Panel, signal: int) -> None:
+        """Under `plan`, SUMO's own logic stays in charge."""
+        if panel.lights["controller"][signal] == PLAN:
+            return
         head = panel.wiring.heads[:][signal]
         colours = panel.colours[head["first_link"] : head["first_link"] + head["links"]]
         self.sumo.trafficlight.setRedYellowGreenState(
@@ -54,23 +92,25 @@ class Sumo(Peer):
 
     def step(self) -> dict[str, float]:
         simulation, vehicle = self.sumo.simulation, self.sumo.vehicle
-        self.sumo.simulationStep()
+        with self._explained("run"):
+            self.sumo.simulationStep(simulation.getTime() + 1)
         self.collisions += simulation.getCollidingVehiclesNumber() // 2
-        due = {
-            id: vehicle.getDeparture(id)
-            for id in simulation.getDepartedIDList()
-            if id not in self._due
-        }
-        due |= {
-            id: simulation.getTime()
-            for id in simulation.getPendingVehicles()
-            if id not in self._due
-        }
+        for id in (*vehicle.getIDList(), *simulation.getPendingVehicles()) if self._skipped else ():
+            if id not in self._due and self._skipped & {id, id.rpartition(".")[0]}:
+                self._due.add(id)
+                vehicle.remove(id)
+        waiting = simulation.getPendingVehicles()
+        due = {id: vehicle.getDeparture(id) for id in vehicle.getIDList() if id not in self._due}
+        due |= {id: simulation.getTime() for id in waiting if id not in self._due}
         self._due.update(due)
-        return {
-            id: time - vehicle.getDepartDelay(id) - self.setup.scenario.begin
+        self._waiting = set(waiting)
+        return {  # those of a saved state count from the window's start
+            id: max(time - vehicle.getDepartDelay(id) - self.setup.scenario.begin, 0)
             for id, time in due.items()
         }
+
+    def is_waiting(self, vehicle: str) -> bool:
+        return vehicle in self._waiting
 
     def sightings(self) -> Iterator[Sighting]:
         vehicle, before, self._lanes = self.sumo.vehicle, self._lanes, {}
@@ -96,3 +136,4 @@ class Sumo(Peer):
     def close(self) -> None:
         self.sumo.close()
         Sumo.running = None
+        self._outputs.cleanup()

@@ -19,6 +19,8 @@ from trafficgym.cli.common import (
 from trafficgym.cli.outputs import check_outputs, write_text
 from trafficgym.evaluation.run import DEFAULT_CONTROLLERS
 
+COMPARED = 3  # scenarios, after training
+
 
 def train(
     config: Annotated[Path | None, Argument(help="A YAML experiment; see configs/.")] = None,
@@ -52,9 +54,12 @@ def train(
     folder = trafficgym.train(
         config, scenario=scenario and list(scenario), out=out, resume=resume, **changes
     )
-    for source in Run(folder).config.scenarios[:3]:
-        print(trafficgym.evaluate(source, [folder, *DEFAULT_CONTROLLERS]), end="\n\n")
-    print(f"The run is in {folder}")
+    sources = Run(folder).config.scenarios
+    print(f"The run is in {folder}", flush=True)
+    if len(sources) > COMPARED:
+        print(f"The tables are for the first {COMPARED} of its {len(sources)} scenarios.")
+    for source in sources[:COMPARED]:
+        print(f"\n{trafficgym.evaluate(source, [folder, *DEFAULT_CONTROLLERS], tune=True)}")
 
 
 def evaluate(
@@ -64,7 +69,10 @@ def evaluate(
     protocol: ProtocolName = None,
     seeds: Annotated[int, Option(min=1, max=100_000, help="How many, from 0.")] = 5,
     backend: Annotated[str, Option(help="trafficgym, sumo or cityflow.")] = "trafficgym",
-    tune: Annotated[bool, Option("--tune", help="Tune each baseline on separate seeds.")] = False,
+    tune: Annotated[
+        bool | None,
+        Option(help="Tune each baseline on separate seeds. Without -c, that is the default."),
+    ] = None,
     robustness: Annotated[
         bool, Option("--robustness", help="Also other demand, drivers, and an incident.")
     ] = False,
@@ -80,7 +88,7 @@ def evaluate(
     report: Annotated[Path | None, Option(help="Write a report as one HTML file.")] = None,
     plugin: Plugins = None,
 ) -> None:
-    """Compare controllers on the same seeds."""
+    """Compare controllers on the same seeds: by default plan and every classical one, tuned."""
     with contextlib.redirect_stdout(sys.stderr):  # whatever a plugin or a peer prints
         load_plugins(plugin)
         loaded = trafficgym.load(scenario, demand, skip_bad_trips=skip_bad_trips).scale_demand(
@@ -94,7 +102,7 @@ def evaluate(
             "jitter": jitter,
         }
         result = trafficgym.evaluate(
-            loaded, controller or DEFAULT_CONTROLLERS, tune=tune, robustness=robustness, **options
+            loaded, controller or None, tune=tune, robustness=robustness, **options
         )
     print(result.to_json() if json else result)
     if csv:

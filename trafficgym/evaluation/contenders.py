@@ -1,7 +1,7 @@
 """Whatever can control signals, behind one way to play it."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,14 @@ from trafficgym.plugins import CONTROLLERS as OWN_CONTROLLERS
 from trafficgym.scenario.scenario import Scenario
 
 RULES = ("protocol", "decision", "min_green", "max_green", "max_red", "sensor_range", "dt")
+_WHOLE_NETWORK = {"signals": None, "background": "plan"}
 
 
 class Contender:
     name: str
     is_baseline = False
     rules: dict[str, Any] | None = None  # those that it was trained under
+    area: dict[str, Any] | None = None  # the signals that it was trained on, and the background
 
     def play(
         self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
@@ -29,13 +31,13 @@ class Contender:
         return []
 
 
-def _play(batch: Batch, seeds: Sequence[int], choose: Any) -> Iterator[Batch]:
+def _play(batch: Batch, seeds: Sequence[int], choose: Any = None) -> Iterator[Batch]:
     try:
         batch.reset(range(len(seeds)), seeds)
         is_over = False
         yield batch
         while not is_over:
-            is_over = batch.step(choose(batch.readings))
+            is_over = batch.step(choose(batch.observe.readings) if batch.observe else ())
             yield batch
     finally:
         batch.close()
@@ -49,8 +51,8 @@ class Baseline(Contender):
     def play(
         self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
     ) -> Iterator[Batch]:
-        batch = make_batch(scenario, len(seeds), options | {"signals": (), "background": self.name})
-        return _play(batch, seeds, lambda _: ())
+        plain = options | {"observation": "default", "observation_space": None}
+        return _play(make_batch(scenario, len(seeds), plain, controller=self.name), seeds)
 
 
 def _nothing(readings: Readings) -> Any:
@@ -67,9 +69,8 @@ class Own(Contender):
         self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
     ) -> Iterator[Batch]:
         choose = self.controller() if isinstance(self.controller, type) else self.controller
-        return _play(
-            make_batch(scenario, len(seeds), options | {"observation": _nothing}), seeds, choose
-        )
+        read = options | {"observation": _nothing, "observation_space": None}
+        return _play(make_batch(scenario, len(seeds), read), seeds, choose)
 
 
 class Trained(Contender):
@@ -78,7 +79,9 @@ class Trained(Contender):
 
         self.run, self.name = Run(folder or PRETRAINED), name
         options = self.run.config.options(training=False)
-        self.rules = {name: options[name] for name in RULES if name in options} if folder else None
+        if folder:
+            self.rules = {name: options[name] for name in RULES if name in options}
+            self.area = {name: options.get(name, usual) for name, usual in _WHOLE_NETWORK.items()}
 
     def play(
         self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
@@ -104,7 +107,7 @@ def contender(controller: Any) -> Contender:
         return Own(controller, getattr(controller, "__name__", type(controller).__name__))
     name = os.fspath(controller) if isinstance(controller, str | os.PathLike) else repr(controller)
     if isinstance(controller, str):
-        if name.partition(":")[0] in CONTROLLERS:
+        if Classical.name_in(name) in CONTROLLERS:
             return Baseline(Classical.parse(name))
         if name in OWN_CONTROLLERS:
             return Own(OWN_CONTROLLERS[name], name)
@@ -119,15 +122,27 @@ def contender(controller: Any) -> Contender:
     )
 
 
-def common_rules(contenders: Sequence[Contender], protocol: Any) -> dict[str, Any]:
-    """The protocol that was asked for, or else the rules that the trained runs share."""
-    if protocol is not None:
-        return {"protocol": protocol}
+def common_rules(
+    contenders: Sequence[Contender], protocol: Any, given: Collection[str] = ()
+) -> dict[str, Any]:
+    """The protocol that was asked for, or else the rules that the trained runs share; and the
+    signals that those runs control. Options that are `given` need not be shared."""
     trained = [each for each in contenders if each.rules is not None]
+    rules = {} if protocol is None else {"protocol": protocol}
+    if not trained:
+        return rules
+    first = trained[0]
     for other in trained[1:]:
-        if other.rules != trained[0].rules:
+        if protocol is None and other.rules != first.rules:
             raise ValueError(
-                f"{trained[0].name} and {other.name} were trained under different "
+                f"{first.name} and {other.name} were trained under different "
                 "rules; choose one --protocol for all"
             )
-    return dict(trained[0].rules or {}) if trained else {}
+        if other.area != first.area and len(trained) < len(contenders) and "signals" not in given:
+            raise ValueError(
+                f"{first.name} and {other.name} were trained with different signals or "
+                "backgrounds, so no other controller can be fair to both; evaluate them apart"
+            )
+    if first.area != _WHOLE_NETWORK and all(each.area == first.area for each in trained):
+        return (rules or dict(first.rules or {})) | dict(first.area or {})
+    return rules or dict(first.rules or {})

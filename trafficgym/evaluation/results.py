@@ -1,25 +1,37 @@
-"""The outcome of an evaluation, its statistics, and its forms as a table, CSV and JSON."""
+"""The outcome of an evaluation, its statistics, and its rows as CSV and JSON."""
 
 import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from trafficgym.core.metrics import Metrics
+from trafficgym.core.setup import UNVARIED
 from trafficgym.envs.options import Options
+from trafficgym.evaluation import text
 from trafficgym.evaluation.contenders import Contender
+from trafficgym.evaluation.tuning import Tuning
 from trafficgym.formats.tables import csv_of_rows
+from trafficgym.scenario.departures import Timetable
 from trafficgym.scenario.scenario import Scenario
 from trafficgym.simulation import Gridlock
 
 NORMAL = "as given"
+
+
+def has_fixed_departures(scenario: Scenario, options: dict[str, Any]) -> bool:
+    return not Timetable.of(scenario).is_random and Options(**options).variation == UNVARIED
+
+
+def is_traffic_fixed(scenario: Scenario, options: dict[str, Any]) -> bool:
+    """Whether every seed has the same departures and the same drivers."""
+    drivers_differ = any(driver.spread or driver.speed_spread for driver in scenario.demand.drivers)
+    is_sumo = options.get("backend") == "sumo"  # its drivers dawdle at random
+    return has_fixed_departures(scenario, options) and not drivers_differ and not is_sumo
 
 
 @dataclass(frozen=True)
@@ -33,25 +45,27 @@ class Result:
 
 
 class Interval(NamedTuple):
-    """A mean, and half the width of its 95% confidence interval (NaN from one seed)."""
+    """A mean, and half the width of its 95% confidence interval. That is NaN where the values
+    cannot give one: from one seed, or from seeds that meet the same traffic."""
 
     mean: float
     margin: float
 
     @classmethod
-    def of(cls, values: Any) -> "Interval":
+    def of(cls, values: Any, seeds_differ: bool = True) -> "Interval":
         from scipy.special import stdtrit
 
         count = len(values)
         spread = (
             stdtrit(count - 1, 0.975) * np.std(values, ddof=1) / math.sqrt(count)
-            if count > 1
+            if seeds_differ and np.ptp(values) > 0
             else math.nan
         )
         return cls(float(np.mean(values)), float(spread))
 
     def __format__(self, spec: str) -> str:
-        return f"{self.mean:{spec}}" + ("" if math.isnan(self.margin) else f" ± {self.margin:.1f}")
+        margin = "" if math.isnan(self.margin) else f" ± {max(self.margin, 0.1):.1f}"
+        return f"{self.mean:{spec}}{margin}"
 
 
 class Summary(NamedTuple):
@@ -61,7 +75,7 @@ class Summary(NamedTuple):
     condition: str
     travel_time: Interval
     delay: Interval
-    versus: Interval | None  # its delay less the best baseline's, seed by seed
+    versus: Interval | None  # its delay less that of the strongest baseline, seed by seed
     best_baseline: str | None
     approach_time: float
     finished: float  # as a share of those due
@@ -78,9 +92,42 @@ class Evaluation:
     options: dict[str, Any]
     contenders: Sequence[Contender]
     results: Sequence[Result]
+    tuning: Tuning | None = None
+    jittered: "Evaluation | None" = None  # a second comparison, if the seeds meet the same traffic
 
     def of(self, controller: str, condition: str = NORMAL) -> list[Result]:
-        return [r for r in self.results if r.controller == controller and r.condition == condition]
+        """A tuned controller goes by the name that it was asked for by, too."""
+        tuned = self.tuning.chosen if self.tuning else {}
+        name = {str(asked): str(found) for asked, found in tuned.items()}.get(
+            controller, controller
+        )
+        if name not in (names := [each.name for each in self.contenders]):
+            raise ValueError(f"unknown controller {name!r}, expected one of {', '.join(names)}")
+        return [r for r in self.results if r.controller == name and r.condition == condition]
+
+    @property
+    def seeds(self) -> list[int]:
+        return [result.seed for result in self.of(self.contenders[0].name)]
+
+    @property
+    def has_same_departures(self) -> bool:
+        return has_fixed_departures(self.scenario, self.options)
+
+    @cached_property
+    def has_same_traffic(self) -> bool:
+        """On every seed, so that the seeds say nothing of how sure a difference is."""
+        is_repeated = len(self.seeds) > 1 and not any(
+            np.ptp(self.values(each.name, "mean_delay")) for each in self.contenders
+        )
+        return is_repeated or is_traffic_fixed(self.scenario, self.options)
+
+    def difference(self, controller: str, other: str, condition: str = NORMAL) -> Interval:
+        """One controller's delay less another's, seed by seed."""
+        mine, theirs = (self.values(name, "mean_delay", condition) for name in (controller, other))
+        return self._interval(mine - theirs, condition)
+
+    def _interval(self, values: Any, condition: str) -> Interval:
+        return Interval.of(values, condition != NORMAL or not self.has_same_traffic)
 
     def values(self, controller: str, metric: str, condition: str = NORMAL) -> Any:
         """One metric, by seed."""
@@ -95,10 +142,14 @@ class Evaluation:
             lane: max(r.longest_waits[lane] for r in results) for lane in results[0].longest_waits
         }
 
+    @property
+    def conditions(self) -> list[str]:
+        return list(dict.fromkeys(result.condition for result in self.results))
+
     def summary(self) -> list[Summary]:
         """For each condition, the controllers from the least delay to the most."""
         rows = []
-        for condition in dict.fromkeys(result.condition for result in self.results):
+        for condition in self.conditions:
             delays = {
                 each.name: self.values(each.name, "mean_delay", condition)
                 for each in self.contenders
@@ -106,9 +157,8 @@ class Evaluation:
             baselines = [each.name for each in self.contenders if each.is_baseline]
             best = min(baselines, key=lambda name: delays[name].mean(), default=None)
             for name in sorted(delays, key=lambda name: delays[name].mean()):
-                versus = (
-                    None if best in (None, name) else Interval.of(delays[name] - delays[str(best)])
-                )
+                is_other = best is not None and best != name
+                versus = self.difference(name, str(best), condition) if is_other else None
                 rows.append(self._summarise(name, condition, versus, best))
         return rows
 
@@ -123,8 +173,8 @@ class Evaluation:
         return Summary(
             name,
             condition,
-            Interval.of(values("mean_travel_time")),
-            Interval.of(values("mean_delay")),
+            self._interval(values("mean_travel_time"), condition),
+            self._interval(values("mean_delay"), condition),
             versus,
             best,
             float(values("mean_approach_time").mean()),
@@ -158,73 +208,16 @@ class Evaluation:
 
     @property
     def caption(self) -> str:
-        options, seeds = Options(**self.options), len(self.of(self.contenders[0].name))
-        rules = (
-            f"the {options.protocol} protocol"
-            if isinstance(options.protocol, str)
-            else f"decisions every {options.rules.decision:g} s"
-        )
-        text = (
-            f"{self.scenario.name} in {options.backend}, {rules}, {seeds} "
-            "seeds. Seconds; ± is a 95% interval."
-        )
-        has_plan = any(each.name == "plan" for each in self.contenders)
-        return text + (" Only plan keeps its own timing." if has_plan else "")
+        return text.caption(self)
+
+    @property
+    def verdict(self) -> str:
+        """Who wins, by how much, and whether the seeds can tell."""
+        return text.verdict(self)
 
     def cells(self) -> tuple[list[str], list[list[str]]]:
         """The summary as a header and rows of text."""
-        summary = self.summary()
-        header = [
-            "condition",
-            "controller",
-            "travel time",
-            "delay",
-            "vs best baseline",
-            "worst delay (seed)",
-        ]
-        header += ["approach time", "finished", "longest wait", "gridlocks"]
-        rows = [
-            [
-                row.condition,
-                row.controller,
-                f"{row.travel_time:.1f}",
-                f"{row.delay:.1f}",
-                f"{row.versus:+.1f}" if row.versus else "best" if row.best_baseline else "",
-                f"{row.worst_delay:.1f} ({row.worst_seed})",
-                f"{row.approach_time:.1f}",
-                f"{row.finished:.1%}",
-                f"{row.longest_wait:.0f}",
-                "" if row.gridlocks is None else str(row.gridlocks),
-            ]
-            for row in summary
-        ]
-        skip = int(all(row.condition == NORMAL for row in summary))
-        return header[skip:], [row[skip:] for row in rows]
+        return text.cells(self)
 
     def __str__(self) -> str:
-        header, rows = self.cells()
-        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-        for index, name in enumerate(header):
-            width = max(*(len(row[index]) for row in rows), *map(len, name.split()))
-            table.add_column(
-                name,
-                justify="left" if name in ("condition", "controller") else "right",
-                width=width,
-            )
-        for row in rows:
-            table.add_row(*map(Text, row))
-        console = Console(width=1000, color_system=None)
-        with console.capture() as captured:
-            console.print(table)
-        worst = max(self.summary(), key=lambda row: row.longest_wait)
-        where = (
-            f"\nThe longest wait, under {worst.controller}, was for lane {worst.longest_wait_lane}."
-            if worst.longest_wait_lane
-            else ""
-        )
-        for result in [result for result in self.results if result.gridlock][:1]:
-            where += f"\nUnder {result.controller}, seed {result.seed}: {result.gridlock}"
-        return (
-            "\n".join(line.rstrip() for line in captured.get().splitlines())
-            + f"\n{self.caption}{where}"
-        )
+        return text.table(self)

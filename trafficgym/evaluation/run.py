@@ -1,73 +1,133 @@
 """Plays each controller on the same seeds."""
 
-from collections import deque
+import dataclasses
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
-import numpy as np
-
-from trafficgym.control import CONTROLLERS, Classical
+from trafficgym.control import CONTROLLERS
 from trafficgym.control.webster import lane_flows
 from trafficgym.core.setup import Setup
 from trafficgym.core.world import checked_seed
 from trafficgym.envs.options import Options
+from trafficgym.evaluation import tuning
 from trafficgym.evaluation.contenders import Baseline, Contender, common_rules, contender
-from trafficgym.evaluation.results import NORMAL, Evaluation, Result
+from trafficgym.evaluation.results import NORMAL, Evaluation, Result, is_traffic_fixed
 from trafficgym.formats import Source, load
-from trafficgym.scenario.detail import detail_of
 from trafficgym.scenario.errors import is_whole
 from trafficgym.scenario.incidents import Incident
 from trafficgym.scenario.protocol import Protocol
 from trafficgym.scenario.scenario import Scenario
 from trafficgym.simulation import Traffic
 
-DEFAULT_CONTROLLERS = ("plan", "cycle", "max-pressure", "efficient-mp", "advanced-mp")
-TUNING_SEEDS = range(2_000_000, 2_000_003)  # apart from those of evaluation and of validation
+DEFAULT_CONTROLLERS = tuple(name for name in CONTROLLERS if name != "random")
 AT_ONCE = 32  # seeds in one batch
+MOST_SEEDS = 100_000
+JITTER = 60.0  # s, for a second comparison where every seed meets the same traffic
 
 
 def evaluate(
     scenario: Source = "intersection",
-    controllers: Any = DEFAULT_CONTROLLERS,
+    controllers: Any = None,
     *,
     protocol: str | Protocol | None = None,
     seeds: Any = 5,
-    tune: bool = False,
+    tune: bool | None = None,
     robustness: bool = False,
+    quiet: bool = False,
     **options: Any,
 ) -> Evaluation:
-    """A controller is a name, a run's folder, or a function or class that takes `Readings`.
+    """A controller is a name, a run's folder, or a function or class that takes `Readings`. By
+    default they are `plan` and every classical controller, tuned.
 
     Without `protocol`, everything plays by the rules of the trained runs, if there are any.
     `options` are those of the environments, such as `backend=`, `jitter=` or `max_red=`.
     """
-    scenario = load(scenario)
-    listed = controllers if isinstance(controllers, list | tuple) else [controllers]
-    contenders = [contender(controller) for controller in listed]
-    chosen = list(range(seeds)) if is_whole(seeds) else [checked_seed(s) for s in seeds]
+    scenario, chosen = load(scenario), _checked_seeds(seeds)
+    tune = controllers is None if tune is None else tune
+    listed = DEFAULT_CONTROLLERS if controllers is None else controllers
+    contenders = [contender(c) for c in (listed if isinstance(listed, list | tuple) else [listed])]
     if not chosen or not contenders:
         raise ValueError("expected at least one seed and one controller")
-    options = checked_options(scenario, common_rules(contenders, protocol) | options)
-    if tune:
-        contenders = [tuned(each, scenario, options) for each in contenders]
-    contenders = _named_apart(contenders)
+    rules = common_rules(contenders, protocol, options)
+    if options.get("backend", "trafficgym") != "trafficgym":
+        rules.pop("dt", None)  # a peer has its own step
+    is_interval_free = options.get("decision") is None and rules.get("protocol") is None
+    options = checked_options(scenario, rules | options)
+    _check_intervals(contenders, options)
     conditions = _conditions(scenario, options) if robustness else [(NORMAL, scenario, {})]
-    results = [
-        result
-        for condition, changed, more in conditions
+
+    def results_of(each: Contender) -> list[Result]:
+        return [
+            result
+            for condition, changed, more in conditions
+            for result in play(each, changed, chosen, options | more, condition)
+        ]
+
+    contenders = _named_apart(contenders)
+    untuned = {
+        each.controller: each
         for each in contenders
-        for result in play(each, changed, chosen, options | more, condition)
-    ]
-    return Evaluation(scenario, options, contenders, results)
+        if tune and isinstance(each, Baseline) and tuning.is_tunable(each.controller)
+    }
+    # The others play first, so that their errors do not wait for the tuning.
+    played = {each.name: results_of(each) for each in contenders if each not in untuned.values()}
+    tuned = None
+    if untuned:
+        tuned = tuning.tune(
+            list(untuned),
+            scenario,
+            options,
+            decisions=is_interval_free,
+            seeds_differ=not is_traffic_fixed(scenario, options),
+            avoided=chosen,
+            quiet=quiet,
+        )
+        better: dict[Contender, Contender] = {
+            untuned[asked]: Baseline(found) for asked, found in tuned.chosen.items()
+        }
+        contenders = _named_apart([better.get(each, each) for each in contenders])
+    results = [r for each in contenders for r in played.get(each.name) or results_of(each)]
+    order = [condition for condition, _, _ in conditions]
+    results.sort(key=lambda result: order.index(result.condition))
+    evaluation = Evaluation(scenario, options, contenders, results, tuned)
+    return dataclasses.replace(evaluation, jittered=_jittered(evaluation, chosen))
+
+
+def _checked_seeds(seeds: Any) -> list[int]:
+    listed = list(islice(range(seeds) if is_whole(seeds) else seeds, MOST_SEEDS + 1))
+    if len(listed) > MOST_SEEDS:
+        raise ValueError(f"expected at most {MOST_SEEDS:,} seeds")
+    chosen = [checked_seed(seed) for seed in listed]
+    if repeated := [seed for seed, count in Counter(chosen).items() if count > 1]:
+        raise ValueError(f"seed {repeated[0]} is given twice, which would narrow the intervals")
+    return chosen
+
+
+def _check_intervals(contenders: Sequence[Contender], options: dict[str, Any]) -> None:
+    protocol = options.get("protocol")
+    for each in contenders if isinstance(protocol, str) else ():
+        if isinstance(each, Baseline) and each.controller.decision is not None:
+            raise ValueError(
+                f"controller {each.name!r}: the {protocol} protocol fixes how often all decide"
+            )
+
+
+def _jittered(evaluation: Evaluation, seeds: Sequence[int]) -> Evaluation | None:
+    """The same controllers, on traffic that differs from seed to seed."""
+    is_own = evaluation.options.get("backend", "trafficgym") == "trafficgym"
+    if not is_own or len(seeds) == 1 or not evaluation.has_same_traffic:
+        return None
+    scenario, options = evaluation.scenario, evaluation.options | {"jitter": JITTER}
+    results = [r for each in evaluation.contenders for r in play(each, scenario, seeds, options)]
+    return dataclasses.replace(evaluation, options=options, results=results)
 
 
 def checked_options(scenario: Scenario, options: dict[str, Any]) -> dict[str, Any]:
-    """Raises if any is wrong. Baselines control no signal, so they are told the detailed area."""
+    """Raises if any is wrong."""
     parsed = Options(**options)
     _ = parsed.rules, parsed.variation
-    if detail := detail_of(parsed.detail):
-        controlled = parsed.signals or [signal.id for signal in scenario.network.signals]
-        return options | {"detail": detail.around(controlled)}
     return options
 
 
@@ -92,20 +152,6 @@ def play(
                 batch.longest_waits(e),
                 Traffic(batch.worlds[e]).gridlock(),
             )
-
-
-def tuned(each: Contender, scenario: Scenario, options: dict[str, Any]) -> Contender:
-    """The same controller, with the setting that gives the least delay on the tuning seeds."""
-    if not isinstance(each, Baseline) or ":" in each.name:
-        return each
-    name = each.controller.name
-    candidates = [Baseline(Classical(name, setting)) for setting in CONTROLLERS[name].candidates]
-
-    def delay(candidate: Baseline) -> float:
-        results = play(candidate, scenario, TUNING_SEEDS, options | {"backend": "trafficgym"})
-        return float(np.mean([result.metrics.mean_delay for result in results]))
-
-    return min(candidates, key=delay, default=each)
 
 
 def _named_apart(contenders: list[Contender]) -> list[Contender]:

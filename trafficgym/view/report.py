@@ -225,12 +225,17 @@ def _sections(evaluation: Evaluation) -> Iterator[tuple[str, str, Any]]:
             )
 
 
-def report_page(evaluation: Evaluation) -> str:
+def _table(evaluation: Evaluation) -> str:
     header, rows = evaluation.cells()
-    table = "".join(
+    cells = "".join(
         "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
         for tag, row in [("th", header), *(("td", row) for row in rows)]
     )
+    return f"<table>{cells}</table><p>{escape(evaluation.caption)}</p>"
+
+
+def report_page(evaluation: Evaluation) -> str:
+    tables = "".join(_table(each) for each in (evaluation, evaluation.jittered) if each)
     title = escape(f"Controllers on {evaluation.scenario.name}")
     sections = "".join(
         f"<h2>{escape(heading)}</h2><p>{escape(note)}</p><img "
@@ -240,5 +245,5 @@ def report_page(evaluation: Evaluation) -> str:
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8"><title>'
         f"{title}</title><style>{STYLE}</style>"
-        f"<h1>{title}</h1><table>{table}</table><p>{escape(evaluation.caption)}</p>{sections}</html>"
+        f"<h1>{title}</h1><p><b>{escape(evaluation.verdict)}</b></p>{tables}{sections}</html>"
     )

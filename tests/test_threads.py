@@ -1,11 +1,14 @@
 """Threads inside one simulation."""
 
+import threading
+
 import gymnasium as gym
 import numpy as np
 import pytest
 
 from benchmarks.speed_engine import filled_grid
 from trafficgym import Simulation
+from trafficgym.control import loop
 from trafficgym.core import crew, threads
 
 
@@ -40,11 +43,18 @@ def test_a_lone_environment_takes_threads(city):
 def test_a_helper_that_fails_ends_the_run(city, monkeypatch):
     def fail(state, patience):
         if patience:
+            has_begun.set()
             raise IndexError("in a helper")
+
+    def once_a_helper_has_begun(state, count, run, *arguments):
+        """A run that ends before any helper is given a core does not wait for one."""
+        return threads.with_helpers(state, count, lambda: has_begun.wait(60) and run(*arguments))
 
     sim = Simulation(city, threads=2)
     sim.run(100)
+    has_begun = threading.Event()
     monkeypatch.setattr(threads, "_work_until_idle", fail)
+    monkeypatch.setattr(loop, "with_helpers", once_a_helper_has_begun)
     with pytest.raises(IndexError, match="in a helper"):
         sim.run(300)
 

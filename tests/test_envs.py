@@ -119,10 +119,13 @@ def test_the_native_batch_matches_gymnasiums_own_across_episodes(mode):
 
 
 def test_vector_wrappers_and_partial_resets_work():
-    envs = DictInfoToList(RecordEpisodeStatistics(gymnasium.make_vec(IDS[1], 2, duration=20)))
-    envs.reset(seed=0)
-    infos = [envs.step(envs.action_space.sample()) for _ in range(4)][-1][-1]
-    assert [(info["episode"]["l"], info["metrics"]["due"] > 0) for info in infos] == [(4, True)] * 2
+    def last_infos(wrapper):  # one at a time: before Gymnasium 1.2.2 they fail on each other
+        envs = wrapper(gymnasium.make_vec(IDS[1], 2, duration=20))
+        envs.reset(seed=0)
+        return [envs.step(envs.action_space.sample()) for _ in range(4)][-1][-1]
+
+    assert last_infos(RecordEpisodeStatistics)["episode"]["l"].tolist() == [4, 4]
+    assert [info["metrics"]["due"] > 0 for info in last_infos(DictInfoToList)] == [True, True]
     envs = gymnasium.make_vec(IDS[0], 2, autoreset_mode="Disabled")
     envs.reset(seed=0)
     envs.step([0, 0])

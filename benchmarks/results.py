@@ -100,12 +100,14 @@ def starvation(name: str) -> None:
 
 def pretrained(_: str) -> None:
     for name in (*CITYFLOW_SETS, *RESCO_SETS, "single-intersection", "4x4-Lucas"):
-        result = trafficgym.evaluate(name, ["pretrained", "max-pressure"], seeds=3, duration=3600)
-        cells = (
-            f"{_cell(result, [each], 'mean_delay')} | {result.values(each, 'gridlocked').sum()}"
-            for each in ("pretrained", "max-pressure")
-        )
-        _row(name, *cells)
+        scenario = trafficgym.load(name).replace(duration=3600)
+        result = trafficgym.evaluate(scenario, ["pretrained", *CLASSICAL], tune=True, quiet=True)
+        judged = result.jittered or result
+        best = _best_baseline(judged)
+        delays = (_cell(judged, [each], "mean_delay") for each in ("pretrained", best))
+        gridlocks = (judged.values(each, "gridlocked").sum() for each in ("pretrained", best))
+        difference = f"{judged.difference('pretrained', best):+.1f}"
+        _row(name, *delays, f"`{best}`", difference, " and ".join(map(str, gridlocks)))
 
 
 PARTS = {

@@ -21,13 +21,13 @@ def stranding_turns(network: Network, paths: Paths, is_short: list[bool]) -> set
     links = defaultdict(list)
     for c in network.connectors:
         turn = network.road_of_lane[c.source], network.road_of_lane[c.target]
-        links[turn].append((network.lanes[c.source], network.lanes[c.target]))
+        links[turn].append((network.lanes[c.source], c, network.lanes[c.target]))
     for path, name in {(path, name) for (_, name), path in paths.items()}:
         reached = None  # the lanes that it can be on, where it cannot choose
         for turn in pairwise(path):
             if reached is None and not is_short[turn[1]]:
                 continue
-            usable = [(a, b) for a, b in links[turn] if a.permits(name) and b.permits(name)]
+            usable = [(a, b) for a, c, b in links[turn] if all(x.permits(name) for x in (a, c, b))]
             onward = {b for a, b in usable if reached is None or a in reached}
             if not onward:
                 found.add(turn)

@@ -113,9 +113,9 @@ class Map:
         lanes["clear"], lanes["hold"] = lanes["length"], lanes["length"] * (1 - 1e-6) - LINE
         lanes["long_hold"] = lanes["hold"]
         lanes["link"] = lanes["source"] = -1
-        lanes["allowed"] = [
-            sum(bit for name, bit in self.class_bits.items() if lane.permits(name))
-            for lane in self.lanes
+        segments["allowed"] = [
+            sum(bit for name, bit in self.class_bits.items() if part.permits(name))
+            for part in self.parts
         ]
         source = np.array([self.lane_index[c.source] for c in self.connectors], int)
         target = np.array([self.lane_index[c.target] for c in self.connectors], int)
@@ -125,7 +125,7 @@ class Map:
             target,
         )
         connectors["road"] = lanes["road"][target]
-        connectors["allowed"] = lanes["allowed"][source] & lanes["allowed"][target]
+        connectors["allowed"] &= lanes["allowed"][source] & lanes["allowed"][target]
         connectors["visibility"] = [c.visibility for c in self.connectors]
         connectors["link"] = [
             -1 if c.signal is None else self.first_link[c.signal] + c.link for c in self.connectors

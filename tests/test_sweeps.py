@@ -160,6 +160,7 @@ def test_a_failing_job_is_named_and_the_rest_are_kept(tmp_path, cli):
         ("training: {a: {}}\nvary: {seed: [1, 2]}", "seed is the same for all"),
         ("training: {a: {scenario: arterial}}", "scenario is the same for all"),
         ("training: {a: {env: {action: phase}}}\nenv: {action: duration}", "its action is not"),
+        ("controllers: [plan]\ntraining: {a: {env: {signals: [C]}}}", "with its own signals"),
         ("training: {a: {}}\nvary: {net.width: [1]}", "expected KEY"),
         ("controllers: [plan]\nvary: {steps: [1]}", "vary needs"),
     ],

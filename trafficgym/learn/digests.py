@@ -1,29 +1,10 @@
-"""Short hashes, which tell whether a scenario or some code is still what it was."""
+"""A short hash, which tells whether some code is still what it was."""
 
-import dataclasses
-import hashlib
 from pathlib import Path
-from typing import Any
 
-import msgspec
-
-from trafficgym.scenario.scenario import Scenario
+from trafficgym.scenario.digest import digest
 
 PACKAGE = Path(__file__).parents[1]
-
-
-def digest(value: Any) -> str:
-    def plain(array: Any) -> Any:
-        return array.shape, array.tobytes()
-
-    encoded = msgspec.msgpack.encode(value, enc_hook=plain, order="deterministic")
-    return hashlib.sha256(encoded).hexdigest()[:20]
-
-
-def scenario_digest(scenario: Scenario) -> str:
-    """Of what it holds, wherever its files lie."""
-    names = {field.name for field in dataclasses.fields(scenario)} - {"files", "notes", "_derived"}
-    return digest({name: getattr(scenario, name) for name in names})
 
 
 def source_files(path: Path) -> list[Path]:

@@ -9,8 +9,9 @@ from msgspec import Meta, Struct
 
 from trafficgym.formats import Source, load
 from trafficgym.formats.datasets import datasets
-from trafficgym.learn.digests import code_digest, scenario_digest
+from trafficgym.learn.digests import code_digest
 from trafficgym.scenario.builtin import is_built_in
+from trafficgym.scenario.digest import digest
 from trafficgym.scenario.errors import ScenarioError
 from trafficgym.scenario.scenario import Scenario
 
@@ -77,8 +78,8 @@ def full_name(source: str) -> str:
 
 
 def _origin(source: Source, scenario: Scenario) -> Origin:
-    digest, name = scenario_digest(scenario), scenario.name
+    content, name = digest(scenario), scenario.name
     if isinstance(source, Scenario):
-        return Origin(name, digest, is_built_in(name) and scenario_digest(load(name)) == digest)
+        return Origin(name, content, is_built_in(name) and digest(load(name)) == content)
     path = os.fspath(source) if isinstance(source, str) else os.path.abspath(source)
-    return Origin(full_name(path), digest)
+    return Origin(full_name(path), content)

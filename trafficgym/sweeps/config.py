@@ -9,21 +9,24 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 from msgspec import Meta, Struct
 
+from trafficgym.envs.options import Options
 from trafficgym.evaluation.contenders import RULES, Contender, Trained, common_rules, contender
 from trafficgym.evaluation.run import checked_options
 from trafficgym.formats import load
 from trafficgym.formats.files import read_yaml, reading
 from trafficgym.learn.config import TRAINING_ONLY, Config, EnvConfig, beside, given_options
-from trafficgym.learn.digests import code_digest, scenario_digest
+from trafficgym.learn.digests import code_digest
 from trafficgym.learn.runs import CONFIG, WEIGHTS
 from trafficgym.plugins import load_plugin, registrars
+from trafficgym.scenario.digest import digest
 from trafficgym.scenario.scenario import Scenario
 from trafficgym.sweeps.code import versions
 from trafficgym.sweeps.jobs import Job
 
 VERSION = 1
 MOST_JOBS = 1_000_000
-INTERFACE = ("observation", "action", "durations")  # a policy is judged with those it learnt with
+# A policy is judged with the options of these that it learnt with.
+INTERFACE = ("observation", "action", "durations", "clearance_actions")
 Seeds = Annotated[int, Meta(ge=1, le=MOST_JOBS)] | list[Annotated[int, Meta(ge=0, lt=2**31)]]
 
 
@@ -64,8 +67,10 @@ def read_sweep(path: Path, plugins: list[Path]) -> list[Part]:
         listed = [_contender(path.parent, name) for name in config.controllers]
         given = list({each.name: each for each in listed}.values())
         env = given_options(config.env)
-        options = common_rules(given, env.get("protocol")) | env
+        options = common_rules(given, env.get("protocol"), env) | env
         trainings = _trainings(config, options)
+        if any(each.rules is None for each in given):
+            _check_signals(trainings, options)
         sources = {f"{i}/{plugin.name}": plugin.read_bytes() for i, plugin in enumerate(plugins)}
         common = Job({}, "", "", _listed(config.seeds), options, sources)
         jobs = _jobs(common, given, trainings, modules)
@@ -124,6 +129,16 @@ def _trainings(config: SweepConfig, options: dict[str, Any]) -> dict[str, Config
     return found
 
 
+def _check_signals(trainings: dict[str, Config], options: dict[str, Any]) -> None:
+    """Controllers that were not trained for certain signals get those of the sweep's options."""
+    for (name, training), key in itertools.product(trainings.items(), ("signals", "background")):
+        if key not in options and getattr(training.env, key) != getattr(Options, key):
+            raise ValueError(
+                f"training {name!r}: it would be judged with its own {key}, and the controllers "
+                f"without; give {key} under the sweep's own env"
+            )
+
+
 def _jobs(
     common: Job, given: list[Contender], trainings: dict[str, Config], plugins: list[dict[str, Any]]
 ) -> list[Job]:
@@ -158,11 +173,12 @@ def _jobs(
 
 
 def _part(name: str, scenario: Scenario, given: list[Contender], general: list[Job]) -> Part:
-    options, digest = checked_options(scenario, general[0].options), scenario_digest(scenario)
+    options = checked_options(scenario, general[0].options)
+    content = digest((scenario.name, digest(scenario)))
     contenders, jobs = list(given), []
     for job in general:
         training = job.training and job.training | {"scenario": [scenario.name]}
-        jobs.append(job._replace(scenario=digest, options=options, training=training))
+        jobs.append(job._replace(scenario=content, options=options, training=training))
         if training:
             contenders.append(Contender())
             contenders[-1].name = job.name

@@ -1,6 +1,5 @@
 """A sweep's folder. Nothing in it that took work to make is ever replaced."""
 
-import hashlib
 import itertools
 import re
 import shutil
@@ -15,6 +14,7 @@ from msgspec import Meta, Struct
 from trafficgym.evaluation.results import Result
 from trafficgym.formats.files import read_json, write_whole
 from trafficgym.learn.runs import WEIGHTS
+from trafficgym.scenario.digest import digest
 from trafficgym.sweeps.jobs import Files, Job, Outcome, write_files
 
 VERSION = 1
@@ -81,7 +81,7 @@ class Folder:
 
 def _weights_digest(run: Path) -> str:
     file = run / WEIGHTS
-    return hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else ""
+    return digest(file.read_bytes()) if file.is_file() else ""
 
 
 def _store_run(first: Path, files: Files) -> Path:

@@ -12,8 +12,8 @@ import msgspec
 from trafficgym.evaluation.contenders import Trained, contender
 from trafficgym.evaluation.results import Result
 from trafficgym.evaluation.run import play
-from trafficgym.learn.digests import digest
 from trafficgym.plugins import load_plugin
+from trafficgym.scenario.digest import digest
 from trafficgym.scenario.scenario import Scenario
 from trafficgym.sweeps.code import Versions, version_of
 
@@ -24,7 +24,7 @@ class Job(NamedTuple):
     """To play one controller on some seeds, having trained it first if need be."""
 
     versions: Versions
-    scenario: str  # its digest
+    scenario: str  # the digest of its name and content
     name: str
     seeds: tuple[int, ...]
     options: dict[str, Any]

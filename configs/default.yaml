@@ -1,5 +1,5 @@
 # Every key, at its default. `trafficgym train` with no config does the same.
-version: 1
+version: 2
 scenario: intersection   # or a list, to train on several at once
 agent: ppo
 seed: 0

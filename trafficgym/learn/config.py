@@ -16,7 +16,7 @@ from trafficgym.plugins import AGENTS
 from trafficgym.scenario.builtin import is_built_in
 from trafficgym.scenario.protocol import Protocol
 
-VERSION = 1
+VERSION = 2  # version 1 differs only in a run's folder: see `Run`
 # The options of an environment, less what cannot be written in a file.
 _TYPES = {"observation": str, "reward": str, "protocol": str | Protocol | None}
 EnvConfig: Any = msgspec.defstruct(
@@ -39,7 +39,7 @@ def given_options(env: Any) -> dict[str, Any]:
 class Config(Struct, forbid_unknown_fields=True):
     """docs/training.md explains each key."""
 
-    version: int = VERSION
+    version: Annotated[int, Meta(ge=1)] = VERSION
     scenario: str | list[str] = "intersection"
     agent: str = "ppo"
     seed: Annotated[int, Meta(ge=0, lt=2**31)] = 0
@@ -116,7 +116,7 @@ class Config(Struct, forbid_unknown_fields=True):
         paths = list(map(full_name, self.scenarios))
         settings = msgspec.to_builtins(self.changed().make_agent().settings)
         config = self.changed(env=env, settings=settings, minutes=minutes, scenario=paths)
-        return config.changed(device=config.device or "cpu")
+        return config.changed(version=VERSION, device=config.device or "cpu")
 
 
 def _move(key: str, source: dict[str, Any], target: dict[str, Any]) -> None:

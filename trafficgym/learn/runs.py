@@ -19,7 +19,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from trafficgym.formats.files import read_json, read_yaml, reading, write_whole
 from trafficgym.formats.tables import csv_of_rows
 from trafficgym.learn.config import Config, read_config
-from trafficgym.learn.scenarios import VERSION, Origin, Origins
+from trafficgym.learn.scenarios import VERSION, Origin, Origins, full_name
 
 CONFIG, WEIGHTS, CHECKPOINT, CURVE = "config.yaml", "weights.npz", "checkpoint.npz", "curve.csv"
 SCENARIOS = "scenarios.json"
@@ -94,6 +94,8 @@ class Run:
                 f"{folder}: not a training run, or a damaged one, for its {CONFIG} lacks "
                 f"{', '.join(sorted(missing))}"
             )
+        if self.config.version == 1:  # it was trained when clearance steps were actions
+            self.config = self.config.changed(version=2, env={"clearance_actions": True})
 
     @classmethod
     def create(cls, config: Config, origins: Origins, folder: Path | None, name: str) -> "Run":
@@ -119,9 +121,16 @@ class Run:
         )
 
     def origins(self) -> Origins:
-        if (self.folder / SCENARIOS).is_file():
-            return read_json(self.folder / SCENARIOS, Origins)
-        return Origins(VERSION, None, [Origin(name) for name in self.config.scenarios])
+        """The config says where the scenarios are, so a user may correct a path in it."""
+        names, path = list(map(full_name, self.config.scenarios)), self.folder / SCENARIOS
+        if not path.is_file():
+            return Origins(VERSION, None, [Origin(name) for name in names])
+        origins = read_json(path, Origins)
+        if len(names) != len(origins.scenarios):
+            raise ValueError(f"{path}: has other scenarios than {CONFIG}")
+        for origin, name in zip(origins.scenarios, names, strict=True):
+            origin.name = name if origin.can_load else origin.name
+        return origins
 
     def check(self, config: Config) -> None:
         """Raises unless the config is this run's experiment."""

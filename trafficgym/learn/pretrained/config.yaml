@@ -1,4 +1,4 @@
-version: 1
+version: 2
 scenario:
 - intersection
 - major-minor
@@ -50,6 +50,7 @@ env:
   - 10.0
   - 20.0
   - 30.0
+  clearance_actions: false
   observation: bands+exits+pressure
   sensor_noise: 0.0
   reward: delay

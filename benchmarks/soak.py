@@ -23,7 +23,7 @@ from benchmarks.referee import Referee
 from benchmarks.timing import DATA
 from trafficgym.scenario import Scenario
 from trafficgym.scenario.builtin import GENERATORS
-from trafficgym.scenario.town import town
+from trafficgym.scenario.generators.town import town
 
 STEPS = (0.05, 0.1, 0.2, 0.25, 0.3, 0.5, 0.5, 0.5, 0.5, 0.75, 1.0, 1.0)
 LOOKS, CLOSE_LOOKS = 20, 40  # spread over an episode; and one step apart
@@ -136,7 +136,7 @@ def _compare_batches(referee: Referee, scenario: Scenario, seed: int) -> None:
         referee.fault("batch", "results depend on the batch size or on threads")
 
 
-def outcome(episode: int) -> tuple[list[str], int, trafficgym.core.metrics.Metrics]:
+def outcome(episode: int) -> tuple[list[str], int, trafficgym.core.measure.metrics.Metrics]:
     referee, sim = run_episode(episode)
     return referee.faults, sim.world.state.updates, sim.metrics()
 

@@ -10,7 +10,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from trafficgym.envs.sb3 import SharedVecEnv
+from trafficgym.envs.adapters.sb3 import SharedVecEnv
 from trafficgym.learn.acting import torch_threads
 
 ROOT = Path(__file__).parents[1]

@@ -13,14 +13,14 @@ from trafficgym.plugins import (
     register_reward,
 )
 from trafficgym.scenario import Builder, Driver, Incident, Scenario, ScenarioError, ScenarioWarning
-from trafficgym.scenario.detail import Detail
-from trafficgym.scenario.protocol import Protocol
-from trafficgym.scenario.variation import Variation
+from trafficgym.scenario.settings.detail import Detail
+from trafficgym.scenario.settings.protocol import Protocol
+from trafficgym.scenario.settings.variation import Variation
 from trafficgym.simulation import Simulation
 
 if TYPE_CHECKING:
-    from trafficgym.envs.sb3 import sb3_vec_env
-    from trafficgym.envs.zoo import aec_env, parallel_env
+    from trafficgym.envs.adapters.sb3 import sb3_vec_env
+    from trafficgym.envs.adapters.zoo import aec_env, parallel_env
     from trafficgym.evaluation import evaluate
     from trafficgym.learn.training import train
     from trafficgym.sweeps.run import sweep
@@ -50,9 +50,9 @@ __all__ = [
     "train",
 ]
 _ON_FIRST_USE = {  # these import large libraries, torch among them
-    "aec_env": "envs.zoo",
-    "parallel_env": "envs.zoo",
-    "sb3_vec_env": "envs.sb3",
+    "aec_env": "envs.adapters.zoo",
+    "parallel_env": "envs.adapters.zoo",
+    "sb3_vec_env": "envs.adapters.sb3",
     "evaluate": "evaluation",
     "sweep": "sweeps.run",
     "train": "learn.training",
@@ -68,6 +68,6 @@ def __getattr__(name: str) -> Any:
 for _name in ("Signal", "Network"):
     gymnasium.register(
         f"trafficgym/{_name}-v0",
-        entry_point=f"trafficgym.envs.single:{_name}Env",
-        vector_entry_point=f"trafficgym.envs.vector:{_name}VectorEnv",
+        entry_point=f"trafficgym.envs.adapters.single:{_name}Env",
+        vector_entry_point=f"trafficgym.envs.adapters.vector:{_name}VectorEnv",
     )

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trafficgym.core.poses import poses_of
-from trafficgym.core.tape import Sample, Tape, add_frame
-from trafficgym.core.world import World
+from trafficgym.core.episode import World
+from trafficgym.core.measure.poses import poses_of
+from trafficgym.core.measure.samples import Sample, Tape, add_frame
 from trafficgym.formats.tables import write_parts
 from trafficgym.scenario.errors import is_real
-from trafficgym.scenario.variation import TEMPERS
+from trafficgym.scenario.settings.variation import TEMPERS
 
 Floats = NDArray[np.float64]
 REEL, REEL_FRAMES = 1 << 20, 4096  # samples and frames on one tape

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from trafficgym.control.loop import run_to
 from trafficgym.control.registry import install
-from trafficgym.core.metrics import (
+from trafficgym.core.episode import World
+from trafficgym.core.measure.metrics import (
     Metrics,
     SignalDelay,
     Trips,
@@ -18,18 +19,17 @@ from trafficgym.core.metrics import (
     trips_of,
 )
 from trafficgym.core.model import FAR
-from trafficgym.core.setup import UNVARIED, Setup, check_snapshot
-from trafficgym.core.threads import checked_count
-from trafficgym.core.world import World
+from trafficgym.core.parallel.workers import checked_count
+from trafficgym.core.setup.compiled import UNVARIED, Setup, check_snapshot
 from trafficgym.formats import Source, load
 from trafficgym.recording import Recording, Vehicles, in_order, samples_now
 from trafficgym.scenario import limits
-from trafficgym.scenario.detail import Detail, detail_of
 from trafficgym.scenario.errors import ScenarioError, is_real, raise_any
 from trafficgym.scenario.incidents import Incident
-from trafficgym.scenario.protocol import Protocol, protocol_of
+from trafficgym.scenario.settings.detail import Detail, detail_of
+from trafficgym.scenario.settings.protocol import Protocol, protocol_of
+from trafficgym.scenario.settings.variation import Variation
 from trafficgym.scenario.signals import LETTERS
-from trafficgym.scenario.variation import Variation
 
 CHUNK = 2_000  # ticks in one compiled call, between which Ctrl-C is heard
 

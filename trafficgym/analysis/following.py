@@ -2,8 +2,8 @@
 
 import math
 
-from trafficgym.core.idm import advance, crowding, free_term
-from trafficgym.core.jit import Doubles, Floats, Struct, entry
+from trafficgym.core.driving.idm import advance, crowding, free_term
+from trafficgym.jit import Doubles, Floats, Struct, entry
 
 
 class Following(Struct):

@@ -18,7 +18,7 @@ from trafficgym.cli.common import (
     load_plugins,
 )
 from trafficgym.cli.outputs import check_outputs, unused, write_text
-from trafficgym.evaluation.contenders import common_rules, contender
+from trafficgym.evaluation.controllers import common_rules, contender
 from trafficgym.formats.outputs import check_writable, writing
 from trafficgym.plugins import require
 from trafficgym.recording import Recording

@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option, echo
 import trafficgym
 from trafficgym.cli.common import DemandFiles, ScenarioName
 from trafficgym.control.webster import critical_ratios, lane_flows
-from trafficgym.core.setup import Setup
+from trafficgym.core.setup.compiled import Setup
 from trafficgym.formats.datasets import datasets
 from trafficgym.formats.outputs import writing
 
@@ -89,7 +89,7 @@ def import_map(
     """Turn a map into a scenario that runs without SUMO."""
     from PIL import Image
 
-    from trafficgym.formats import maps
+    from trafficgym.formats.maps import importer as maps
     from trafficgym.view.frames import Painter
     from trafficgym.view.screen import picture
 

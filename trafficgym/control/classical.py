@@ -2,11 +2,11 @@
 
 from trafficgym.control.rules import ask_for, seconds
 from trafficgym.core.draws import PHASE, uniform
-from trafficgym.core.idm import real
-from trafficgym.core.jit import entry, kernel
+from trafficgym.core.driving.idm import real
 from trafficgym.core.model import NEVER
-from trafficgym.core.panel import Movement, Panel
-from trafficgym.core.signals import green_phase, may_change, next_decision
+from trafficgym.core.signals.state import Movement, Panel
+from trafficgym.core.signals.timing import green_phase, may_change, next_decision
+from trafficgym.jit import entry, kernel
 
 AGENT, CYCLE, WEBSTER, ACTUATED, SOTL, MAX_PRESSURE, EFFICIENT_MP, ADVANCED_MP, RANDOM = range(
     1, 10

@@ -1,12 +1,12 @@
 """Runs the core with its controllers in the loop."""
 
 from trafficgym.control.classical import decide
-from trafficgym.core.jit import entry, kernel
-from trafficgym.core.measure import measure
+from trafficgym.core.episode import World
+from trafficgym.core.measure.lanes import measure
+from trafficgym.core.parallel.workers import with_helpers
 from trafficgym.core.state import PAUSED, READY, State
 from trafficgym.core.step import step
-from trafficgym.core.threads import with_helpers
-from trafficgym.core.world import World
+from trafficgym.jit import entry, kernel
 
 
 @kernel

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from trafficgym.control import classical
 from trafficgym.control.webster import webster_splits
-from trafficgym.core.build.blank import blank_light
-from trafficgym.core.build.wiring import decision_ticks
 from trafficgym.core.model import NEVER
-from trafficgym.core.panel import PLAN
-from trafficgym.core.setup import Setup
-from trafficgym.core.signals import tick_lights
+from trafficgym.core.setup.compiled import Setup
+from trafficgym.core.setup.initial import blank_light
+from trafficgym.core.setup.signals import decision_ticks
+from trafficgym.core.signals.state import PLAN
+from trafficgym.core.signals.timing import tick_lights
 
 
 class Kind(NamedTuple):

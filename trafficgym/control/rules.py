@@ -1,9 +1,9 @@
 """Which phases the timing allows now. Agents and controllers get the same answer."""
 
-from trafficgym.core.idm import real
-from trafficgym.core.jit import kernel
-from trafficgym.core.panel import Panel
-from trafficgym.core.signals import green_phase, may_change, request
+from trafficgym.core.driving.idm import real
+from trafficgym.core.signals.state import Panel
+from trafficgym.core.signals.timing import green_phase, may_change, request
+from trafficgym.jit import kernel
 
 FREE = -1
 

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from trafficgym.core.build.routes import Routes
-from trafficgym.core.build.wiring import SignalView
 from trafficgym.core.model import FAR
-from trafficgym.core.setup import Setup
+from trafficgym.core.setup.compiled import Setup
+from trafficgym.core.setup.routes import Routes
+from trafficgym.core.setup.signals import SignalView
 
 SATURATION = 0.5  # vehicles a second of green, on one lane
 START_UP = 2.0  # s of each green that is lost

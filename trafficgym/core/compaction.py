@@ -3,7 +3,7 @@ neighbours in memory. Nothing about the traffic changes."""
 
 import numpy as np
 
-from trafficgym.core.build.blank import BY_SLOT
+from trafficgym.core.setup.initial import BY_SLOT
 from trafficgym.core.state import State
 
 WORTHWHILE = 30_000  # vehicles: fewer fit in the processor's cache anyway

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trafficgym.core.jit import Unsigned, kernel
+from trafficgym.jit import Unsigned, kernel
 
 SPEED, ACCEL, DECEL, HEADWAY, CRITICAL, LANE, STAGGER, REROUTES, PHASE, NOISE = range(10)
 POSITION, TASTE = 1 << 32, 2 << 32  # plus a tick, plus a road

@@ -1,8 +1,8 @@
 """The state's priority queue. It puts contested proposals, and route searches, in a stable
 order."""
 
-from trafficgym.core.jit import kernel
 from trafficgym.core.state import State
+from trafficgym.jit import kernel
 
 LOW_HALF = 2**31 - 1
 

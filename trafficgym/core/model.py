@@ -1,6 +1,6 @@
 """The map as kernels see it. It never changes, and all copies of a simulation share it."""
 
-from trafficgym.core.jit import Double, Ints, Row, Struct, Table
+from trafficgym.jit import Double, Ints, Row, Struct, Table
 
 FAR = 1e9  # m: further than anything
 NEVER = 2**31 - 1  # a tick that does not come

@@ -8,7 +8,9 @@ junction, and the gap to it is the difference of two odometers plus a constant.
 Slot 0 and place 0 stand for nobody.
 """
 
-from trafficgym.core.jit import (
+from trafficgym.core.model import Model
+from trafficgym.core.signals.state import Panel
+from trafficgym.jit import (
     Bytes,
     Double,
     Floats,
@@ -20,8 +22,6 @@ from trafficgym.core.jit import (
     Table,
     Unsigned,
 )
-from trafficgym.core.model import Model
-from trafficgym.core.panel import Panel
 
 NO_EXIT, ARRIVE, SHADOW = (
     -1,

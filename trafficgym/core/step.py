@@ -1,23 +1,23 @@
 """One tick: the stages in order."""
 
-from trafficgym.core import gridlock
-from trafficgym.core.claims import gather_requests, grant_requests
-from trafficgym.core.drive import drive
-from trafficgym.core.gridlock import patrol
-from trafficgym.core.idm import ticks_in
-from trafficgym.core.insertion import insert, queue_due_trips
-from trafficgym.core.jit import kernel
-from trafficgym.core.lane_change import change_lanes
-from trafficgym.core.lookahead import look_around
-from trafficgym.core.mesoscopic import call_queues, serve_queues, show_queue
+from trafficgym.core.demand.departures import insert, queue_due_trips
+from trafficgym.core.demand.placement import LONGEST_TAIL
+from trafficgym.core.demand.routing import reroute, update_costs
+from trafficgym.core.driving.idm import ticks_in
+from trafficgym.core.driving.lane_change import change_lanes
+from trafficgym.core.driving.lookahead import look_around
+from trafficgym.core.driving.movement import drive
+from trafficgym.core.driving.progress import progress
+from trafficgym.core.junctions import gridlock
+from trafficgym.core.junctions.gridlock import patrol
+from trafficgym.core.junctions.requests import gather_requests, grant_requests
+from trafficgym.core.meso.discharge import call_queues, serve_queues, show_queue
+from trafficgym.core.meso.queues import is_coarse
 from trafficgym.core.model import YELLOW, YIELD
-from trafficgym.core.placement import LONGEST_TAIL
-from trafficgym.core.places import next_in_line, wake
-from trafficgym.core.progress import progress
-from trafficgym.core.queues import is_coarse
-from trafficgym.core.routing import reroute, update_costs
-from trafficgym.core.signals import update_lights
+from trafficgym.core.occupancy import next_in_line, wake
+from trafficgym.core.signals.timing import update_lights
 from trafficgym.core.state import NEEDS_LEGS, NEEDS_PLACES, NEEDS_SLOTS, READY, State
+from trafficgym.jit import kernel
 
 SPARE_SLOTS = 65  # beyond the last vehicle: flags are read 64 at a time
 

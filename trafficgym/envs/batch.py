@@ -11,19 +11,19 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
-from trafficgym.core.jit import Structs
-from trafficgym.core.metrics import Metrics, longest_waits, metrics_of
-from trafficgym.core.signals import decision_tick
-from trafficgym.core.threads import checked_count, pool, with_helpers
-from trafficgym.core.world import INTERRUPTED, World, checked_seed
-from trafficgym.envs.features import READINGS, features_of
-from trafficgym.envs.functions import UserFunction, identity_of
-from trafficgym.envs.layout import Shape
+from trafficgym.core.episode import INTERRUPTED, World, checked_seed
+from trafficgym.core.measure.metrics import Metrics, longest_waits, metrics_of
+from trafficgym.core.parallel.workers import checked_count, pool, with_helpers
+from trafficgym.core.signals.timing import decision_tick
+from trafficgym.envs.arrays import IDLE, RESET, RUNNING, Arrays, Earned, Env
+from trafficgym.envs.definition import Problem
 from trafficgym.envs.options import Function, Options
-from trafficgym.envs.problem import Problem
+from trafficgym.envs.spaces.layout import Shape
+from trafficgym.envs.spaces.observations import READINGS, features_of
+from trafficgym.envs.spaces.user_functions import UserFunction, identity_of
 from trafficgym.envs.step import BAD_ACTION, HAS_ENDED, HAS_NEEDS, step_envs, take_own_terms
-from trafficgym.envs.tables import IDLE, RESET, RUNNING, Arrays, Earned, Env
 from trafficgym.formats import Source, load
+from trafficgym.jit import Structs
 
 Array = NDArray[Any]
 MOST_ENVS = 100_000
@@ -342,19 +342,3 @@ class Batch:
 
     def close(self) -> None:
         """Only other simulators hold anything that needs closing."""
-
-
-def make_batch(
-    scenario: Source | Sequence[Source],
-    num_envs: int,
-    options: dict[str, Any],
-    shared: bool = False,
-    threads: int = 1,
-    controller: str | None = None,
-) -> Batch:
-    parsed = Options(**options)
-    if parsed.backend == "trafficgym":
-        return Batch(scenario, num_envs, parsed, shared, threads, controller)
-    from trafficgym.envs.backends import PeerBatch
-
-    return PeerBatch(scenario, num_envs, parsed, shared, controller)

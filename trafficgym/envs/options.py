@@ -8,15 +8,15 @@ from typing import Any
 import msgspec
 from gymnasium.spaces import Box
 
-from trafficgym.envs.act import ACTIONS
-from trafficgym.envs.readings import Readings
-from trafficgym.envs.reward import REWARDS
+from trafficgym.envs.spaces.actions import ACTIONS
+from trafficgym.envs.spaces.readings import Readings
+from trafficgym.envs.spaces.rewards import REWARDS
 from trafficgym.plugins import OBSERVATIONS as OWN_OBSERVATIONS
 from trafficgym.plugins import REWARDS as OWN_REWARDS
-from trafficgym.scenario.detail import Detail, detail_of
 from trafficgym.scenario.errors import out_of_range
-from trafficgym.scenario.protocol import Protocol, protocol_of
-from trafficgym.scenario.variation import Variation
+from trafficgym.scenario.settings.detail import Detail, detail_of
+from trafficgym.scenario.settings.protocol import Protocol, protocol_of
+from trafficgym.scenario.settings.variation import Variation
 
 Function = Callable[[Readings], Any]
 _TIMING = ("decision", "min_green", "max_green", "max_red", "sensor_range")

@@ -2,14 +2,14 @@
 
 from trafficgym.control.loop import advance
 from trafficgym.control.rules import overdue_lane
-from trafficgym.core.jit import entry, kernel, prefetch
-from trafficgym.core.measure import measure
-from trafficgym.core.signals import next_decision
+from trafficgym.core.measure.lanes import measure
+from trafficgym.core.signals.timing import next_decision
 from trafficgym.core.state import READY, State
-from trafficgym.envs.act import act, may_act
-from trafficgym.envs.observe import observed
-from trafficgym.envs.reward import earn, shared_terms
-from trafficgym.envs.tables import IDLE, RESET, RUNNING, STARTING, Arrays, Env
+from trafficgym.envs.arrays import IDLE, RESET, RUNNING, STARTING, Arrays, Env
+from trafficgym.envs.spaces.actions import act, may_act
+from trafficgym.envs.spaces.measurements import observed
+from trafficgym.envs.spaces.rewards import earn, shared_terms
+from trafficgym.jit import entry, kernel, prefetch
 
 FITS_IN_CACHE = 4  # environments
 BAD_ACTION, HAS_NEEDS, HAS_ENDED = 1, 2, 4  # bits of what a step returns

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trafficgym.core.metrics import Metrics
-from trafficgym.core.setup import UNVARIED
+from trafficgym.core.measure.metrics import Metrics
+from trafficgym.core.setup.compiled import UNVARIED
 from trafficgym.envs.options import Options
 from trafficgym.evaluation import text
-from trafficgym.evaluation.contenders import Contender
+from trafficgym.evaluation.controllers import Contender
 from trafficgym.evaluation.tuning import Tuning
 from trafficgym.formats.tables import csv_of_rows
 from trafficgym.scenario.departures import Timetable

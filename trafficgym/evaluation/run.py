@@ -8,17 +8,17 @@ from typing import Any
 
 from trafficgym.control import CONTROLLERS
 from trafficgym.control.webster import lane_flows
-from trafficgym.core.setup import Setup
-from trafficgym.core.world import checked_seed
+from trafficgym.core.episode import checked_seed
+from trafficgym.core.setup.compiled import Setup
 from trafficgym.envs.options import Options
 from trafficgym.evaluation import tuning
-from trafficgym.evaluation.contenders import Baseline, Contender, common_rules, contender
+from trafficgym.evaluation.controllers import Baseline, Contender, common_rules, contender
 from trafficgym.evaluation.results import NORMAL, Evaluation, Result, is_traffic_fixed
 from trafficgym.formats import Source, load
 from trafficgym.scenario.errors import is_whole
 from trafficgym.scenario.incidents import Incident
-from trafficgym.scenario.protocol import Protocol
 from trafficgym.scenario.scenario import Scenario
+from trafficgym.scenario.settings.protocol import Protocol
 from trafficgym.simulation import Traffic
 
 DEFAULT_CONTROLLERS = tuple(name for name in CONTROLLERS if name != "random")

@@ -9,9 +9,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from trafficgym.envs.definition import idle_note
 from trafficgym.envs.options import Options
-from trafficgym.envs.problem import idle_note
-from trafficgym.evaluation.contenders import Baseline
+from trafficgym.evaluation.controllers import Baseline
 from trafficgym.evaluation.tuning import is_tunable
 
 if TYPE_CHECKING:

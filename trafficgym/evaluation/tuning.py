@@ -17,10 +17,10 @@ from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
 from trafficgym.control import CONTROLLERS, Classical
 from trafficgym.control.loop import run_to
-from trafficgym.core.metrics import trips_of
-from trafficgym.core.world import World
+from trafficgym.core.episode import World
+from trafficgym.core.measure.metrics import trips_of
+from trafficgym.envs.definition import Problem
 from trafficgym.envs.options import Options
-from trafficgym.envs.problem import Problem
 from trafficgym.scenario.scenario import Scenario
 
 FIRST_SEED = 2_000_000  # apart from the usual seeds of evaluation, and those of validation

@@ -16,7 +16,7 @@ from trafficgym.scenario.builtin import is_built_in
 from trafficgym.scenario.demand import Arrivals
 from trafficgym.scenario.drivers import CLASSES, TOWN_MIX
 from trafficgym.scenario.errors import ScenarioError, located
-from trafficgym.scenario.layout import JunctionSketch, RoadSketch
+from trafficgym.scenario.generators.layout import JunctionSketch, RoadSketch
 
 VERSION = 1
 Mix = str | dict[str, float]

@@ -6,9 +6,11 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-from trafficgym.formats import cityflow, native, sumo
+from trafficgym.formats import native
+from trafficgym.formats.cityflow import config as cityflow
 from trafficgym.formats.datasets import datasets, fetch
 from trafficgym.formats.loaded import Loaded
+from trafficgym.formats.sumo import config as sumo
 from trafficgym.scenario.builtin import NAMES, builtin
 from trafficgym.scenario.errors import ScenarioError, ScenarioWarning
 from trafficgym.scenario.scenario import Scenario

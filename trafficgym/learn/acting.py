@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from stable_baselines3.common.utils import get_device
 
-from trafficgym.envs.sb3 import SharedVecEnv
+from trafficgym.envs.adapters.sb3 import SharedVecEnv
 from trafficgym.learn.config import Config
 from trafficgym.scenario.scenario import Scenario
 

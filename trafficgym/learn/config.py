@@ -14,7 +14,7 @@ from trafficgym.learn.agent import Agent, agent_class
 from trafficgym.learn.scenarios import full_name
 from trafficgym.plugins import AGENTS
 from trafficgym.scenario.builtin import is_built_in
-from trafficgym.scenario.protocol import Protocol
+from trafficgym.scenario.settings.protocol import Protocol
 
 VERSION = 2  # version 1 differs only in a run's folder: see `Run`
 # The options of an environment, less what cannot be written in a file.

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from trafficgym.envs.features import MINUTES
-from trafficgym.envs.layout import Shape
+from trafficgym.envs.spaces.layout import Shape
+from trafficgym.envs.spaces.observations import MINUTES
 
 MASKED = -1e8  # the score of a phase that is not allowed
 

@@ -8,7 +8,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.policies import ActorCriticPolicy
 from torch import Tensor
 
-from trafficgym.envs.layout import Shape
+from trafficgym.envs.spaces.layout import Shape
 from trafficgym.learn.agent import Agent, Settings
 from trafficgym.learn.network import Junction, PhaseScorer
 from trafficgym.plugins import register_agent

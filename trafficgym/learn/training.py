@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from stable_baselines3.common.logger import configure
 
-from trafficgym.envs.sb3 import SharedVecEnv
+from trafficgym.envs.adapters.sb3 import SharedVecEnv
 from trafficgym.formats import Source, load
 from trafficgym.learn.acting import Actor, checked_device, torch_threads
 from trafficgym.learn.config import Config, given_keys

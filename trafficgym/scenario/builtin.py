@@ -8,12 +8,12 @@ from itertools import pairwise, permutations
 import msgspec
 
 from trafficgym.scenario import limits
-from trafficgym.scenario.builder import Builder
 from trafficgym.scenario.drivers import CLASSES, Driver
 from trafficgym.scenario.errors import ScenarioError
-from trafficgym.scenario.movements import Control
+from trafficgym.scenario.generators.builder import Builder
+from trafficgym.scenario.generators.movements import Control
+from trafficgym.scenario.generators.town import town
 from trafficgym.scenario.scenario import Scenario
-from trafficgym.scenario.town import town
 
 COMPASS = {"E": (1, 0), "N": (0, 1), "W": (-1, 0), "S": (0, -1)}
 TURN_SHARES = (0.15, 0.7, 0.15)  # right, straight, left

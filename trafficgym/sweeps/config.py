@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from trafficgym.envs.options import Options
-from trafficgym.evaluation.contenders import RULES, Contender, Trained, common_rules, contender
+from trafficgym.evaluation.controllers import RULES, Contender, Trained, common_rules, contender
 from trafficgym.evaluation.run import checked_options
 from trafficgym.formats import load
 from trafficgym.formats.files import read_yaml, reading

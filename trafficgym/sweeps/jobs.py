@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from trafficgym.evaluation.contenders import Trained, contender
+from trafficgym.evaluation.controllers import Trained, contender
 from trafficgym.evaluation.results import Result
 from trafficgym.evaluation.run import play
 from trafficgym.plugins import load_plugin

@@ -8,7 +8,7 @@ from typing import Any
 from rich.console import Console
 from rich.progress import track
 
-from trafficgym.core.threads import checked_count
+from trafficgym.core.parallel.workers import checked_count
 from trafficgym.evaluation.results import Evaluation
 from trafficgym.formats.source import File
 from trafficgym.formats.tables import csv_of_rows

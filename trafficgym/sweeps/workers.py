@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 from typing import Any
 
-from trafficgym.envs.single import SignalEnv
+from trafficgym.envs.adapters.single import SignalEnv
 from trafficgym.plugins import require
 from trafficgym.sweeps.jobs import Job, Outcome, run_job
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from trafficgym.core.setup import Setup
+from trafficgym.core.setup.compiled import Setup
 from trafficgym.recording import Vehicles
 from trafficgym.scenario.departures import counting
 from trafficgym.scenario.geometry import Line

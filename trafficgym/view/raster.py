@@ -2,7 +2,7 @@
 
 import math
 
-from trafficgym.core.jit import Bytes, Row, Struct, Table, entry, kernel
+from trafficgym.jit import Bytes, Row, Struct, Table, entry, kernel
 
 
 class Box(Row):

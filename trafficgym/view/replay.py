@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from trafficgym.core.poses import poses_of
+from trafficgym.core.measure.poses import poses_of
 from trafficgym.core.state import WAITING_SPEED
 from trafficgym.recording import Recording
-from trafficgym.scenario.variation import TEMPERS
+from trafficgym.scenario.settings.variation import TEMPERS
 from trafficgym.view import scene as style
 from trafficgym.view.scene import Scene
 

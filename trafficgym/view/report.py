@@ -10,8 +10,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from trafficgym.core.setup import Setup
-from trafficgym.evaluation.contenders import Contender
+from trafficgym.core.setup.compiled import Setup
+from trafficgym.evaluation.controllers import Contender
 from trafficgym.evaluation.results import NORMAL, Evaluation
 from trafficgym.scenario import geometry
 from trafficgym.simulation import Traffic

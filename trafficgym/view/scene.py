@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trafficgym.core.build.map import Map
+from trafficgym.core.setup.map import Map
 from trafficgym.scenario import geometry
 from trafficgym.scenario.geometry import Line
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from trafficgym.core.setup import Setup
+from trafficgym.core.setup.compiled import Setup
 from trafficgym.recording import Vehicles
 from trafficgym.simulation import Traffic
 from trafficgym.view.frames import CLOSE_UP, SIZE, Frame, Painter, clock

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from trafficgym.control.classical import decide_alone
-from trafficgym.core.metrics import Metrics
-from trafficgym.core.setup import UNVARIED
-from trafficgym.core.signals import next_decision, tick_lights
-from trafficgym.envs.backends.census import Census
+from trafficgym.core.measure.metrics import Metrics
+from trafficgym.core.setup.compiled import UNVARIED
+from trafficgym.core.signals.timing import next_decision, tick_lights
+from trafficgym.envs.arrays import IDLE, RESET, RUNNING, STARTING
 from trafficgym.envs.backends.cityflow import CityFlow
 from trafficgym.envs.backends.sumo import Sumo
+from trafficgym.envs.backends.tracker import Census
 from trafficgym.envs.batch import Batch
 from trafficgym.envs.options import Options
 from trafficgym.envs.step import HAS_ENDED, exchange
-from trafficgym.envs.tables import IDLE, RESET, RUNNING, STARTING
 from trafficgym.formats import Source
 
 PEERS = {"sumo": Sumo, "cityflow": CityFlow}

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from trafficgym.core.build.wiring import greens_under
-from trafficgym.core.panel import PLAN, SHOWING, Panel
-from trafficgym.core.setup import Setup
-from trafficgym.envs.backends.peer import Peer, Sighting
+from trafficgym.core.setup.compiled import Setup
+from trafficgym.core.setup.signals import greens_under
+from trafficgym.core.signals.state import PLAN, SHOWING, Panel
+from trafficgym.envs.backends.simulator import Peer, Sighting
 from trafficgym.plugins import MissingExtra
 
 

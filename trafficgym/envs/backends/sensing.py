@@ -1,8 +1,8 @@
 """Turns what a peer reports into lane measures, with the core's own sensors."""
 
-from trafficgym.core.jit import Row, Struct, Table, entry
-from trafficgym.core.measure import clear, sense, sense_exit
-from trafficgym.core.panel import Panel
+from trafficgym.core.measure.lanes import clear, sense, sense_exit
+from trafficgym.core.signals.state import Panel
+from trafficgym.jit import Row, Struct, Table, entry
 
 
 class Seen(Row):

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import ClassVar
 
-from trafficgym.core.panel import PLAN, Panel
-from trafficgym.core.setup import Setup
-from trafficgym.envs.backends.peer import Peer, Sighting
+from trafficgym.core.setup.compiled import Setup
+from trafficgym.core.signals.state import PLAN, Panel
+from trafficgym.envs.backends.simulator import Peer, Sighting
 from trafficgym.plugins import require
 from trafficgym.scenario.signals import LETTERS
 

@@ -1,1 +1,0 @@
-"""Compiles a scenario into the flat arrays that kernels read."""

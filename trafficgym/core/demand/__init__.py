@@ -1,0 +1,1 @@
+"""Where traffic comes from and goes: departures, routes and incidents."""

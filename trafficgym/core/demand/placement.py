@@ -1,0 +1,223 @@
+"""Puts a new vehicle, with its driver, on a lane: only into a gap that exists."""
+
+import math
+
+from trafficgym.core import draws
+from trafficgym.core.demand.routing import REROUTE_PERIOD
+from trafficgym.core.draws import normal, uniform
+from trafficgym.core.driving.idm import FIRM, real, ticks_in
+from trafficgym.core.driving.lane_change import last_chance, plan_pondering
+from trafficgym.core.driving.merging import TIGHTEST, followers_cope, leader_before
+from trafficgym.core.driving.progress import clear_slot
+from trafficgym.core.junctions.claims import row_of
+from trafficgym.core.measure.totals import aim, desired_speed
+from trafficgym.core.model import APART, FAR, NEVER
+from trafficgym.core.occupancy import (
+    find_follower,
+    hold_for,
+    list_claim,
+    rear,
+    revoke_from,
+    step_of,
+    take_place,
+    wake,
+)
+from trafficgym.core.state import (
+    ARRIVE,
+    AT_BASE,
+    AT_RANDOM,
+    NO_EXIT,
+    State,
+)
+from trafficgym.jit import kernel
+
+KEEPING_UP = 0.9  # of the leader's speed: a trip waits rather than crawl into fast traffic
+FASTEST, ANY_SPEED = -1.0, -2.0  # the fastest that is safe; and that, even if it is a crawl
+GENTLE_BRAKING = 2.0  # m/s2 that a departure may cost anyone else
+LONGEST_TAIL = 3  # junctions that a new body may lie across
+
+
+@kernel
+def try_to_place(s: State, t: int, lane: int, position: float, speed: float) -> bool:
+    """If there is a gap, the trip takes the last slot. The caller opens its accounts."""
+    live, driver = s.live[lane], s.model.drivers[s.trips[t].driver]
+    follower = find_follower(s, lane, position, 0)
+    leader = s.places[leader_before(s, lane, follower)]
+    gap = rear(s, leader) - position if leader.vehicle else FAR
+    if gap < driver.min_gap and s.speed[leader.vehicle] == 0.0:
+        live.retry = s.tick + s.second
+    if gap < max(driver.min_gap, TIGHTEST):
+        return False
+    if position - driver.length <= live.blocked_at <= position:
+        return False
+
+    v = s.count + 1
+    _draw_driver(s, v, t, lane)
+    ahead = (
+        min(hold_for(s, v, lane), live.blocked_at if live.blocked_at > position else FAR) - position
+    )
+    exit = step_of(s, s.records[t].leg, lane).exit
+    if exit == NO_EXIT:
+        ahead = min(ahead, last_chance(s, lane) - s.model.longest - 6.0 - position)
+    elif exit == ARRIVE and live.blocked_at == FAR:
+        ahead = FAR
+    safe = _safe_speed(s, v, gap, s.speed[leader.vehicle])
+    wanted = min(s.top[v] if speed < 0.0 else speed, _safe_speed(s, v, ahead + s.min_gap[v], 0.0))
+    s.speed[v] = min(wanted, safe)
+    back = position - driver.length
+    if (
+        (speed != ANY_SPEED and safe < min(wanted, KEEPING_UP * s.speed[leader.vehicle]))
+        or not followers_cope(s, v, lane, back, follower, GENTLE_BRAKING)
+        or not _is_free_behind(s, v, lane, back)
+    ):
+        clear_slot(s, v)
+        return False
+    _enter(s, v, t, lane, position, follower)
+    return True
+
+
+@kernel
+def _overhang(s: State, lane: int) -> float:
+    """How far the conflicts of the junction before it reach into a lane."""
+    connector = s.model.segments[s.model.segments[lane].source]
+    return connector.clear - connector.length - 0.001
+
+
+@kernel
+def start_position(s: State, t: int, lane: int, wanted: float) -> float:
+    """Of the front. The body is kept on the lane, where the lane is long enough."""
+    segment, driver = s.model.segments[lane], s.model.drivers[s.trips[t].driver]
+    end = max(segment.long_hold if driver.size else segment.hold, 0.5 * min(segment.length, 0.1))
+    if step_of(s, s.records[t].leg, lane).exit == NO_EXIT:
+        end = max(
+            last_chance(s, lane) - s.model.longest - 6.0,
+            min(driver.length + 7.0, last_chance(s, lane) - 0.5),
+        )
+    start = min(driver.length + (max(_overhang(s, lane), 0.0) if segment.source >= 0 else 0.0), end)
+    if wanted == AT_RANDOM:
+        return start + (end - start) * uniform(s.seed, t, draws.POSITION + s.tick)
+    if wanted == AT_BASE:
+        return start
+    return max(start, min(wanted if wanted >= 0.0 else segment.length + wanted, end))
+
+
+@kernel
+def _safe_speed(s: State, v: int, gap: float, lead_speed: float) -> float:
+    """The speed at which IDM's desired gap equals `gap`."""
+    spare = gap - s.min_gap[v]
+    if spare <= 0.0:
+        return 0.0
+    braking = max(s.braking[v], 0.5 / FIRM)
+    linear = s.headway[v] - lead_speed * braking
+    return min(
+        (math.sqrt(linear * linear + 4.0 * braking * spare) - linear) * 0.5 / braking, gap * s.rate
+    )
+
+
+@kernel
+def _overhangs(s: State, lane: int, back: float) -> bool:
+    return s.model.segments[lane].source >= 0 and back < _overhang(s, lane)
+
+
+@kernel
+def _is_free_behind(s: State, v: int, lane: int, back: float) -> bool:
+    """Whether there is room for a tail at `back`, which may reach through junctions upstream."""
+    for _ in range(LONGEST_TAIL):
+        if not _overhangs(s, lane, back):
+            break
+        c = s.model.segments[lane].source
+        if not _is_junction_free(s, v, c):
+            return False
+        back += s.model.segments[c].length
+        if back >= 0.0:
+            break
+        lane = s.model.segments[c].source
+        back += s.model.segments[lane].length
+        if not followers_cope(s, v, lane, back, s.live[lane].head, GENTLE_BRAKING):
+            return False
+    return True
+
+
+@kernel
+def _lay_tail(s: State, v: int) -> None:
+    """Take places upstream for a tail that reaches there, so that others see it."""
+    car = s.vehicles[v]
+    for _ in range(LONGEST_TAIL):
+        hindmost = s.places[car.rear]
+        if not _overhangs(s, hindmost.segment, rear(s, hindmost)):
+            return
+        c = s.model.segments[hindmost.segment].source
+        _extend_back(s, v, c, 0)
+        s.tickets += 1
+        list_claim(s, car.rear, s.tickets)
+        if rear(s, s.places[car.rear]) >= 0.0:
+            return
+        lane = s.model.segments[c].source
+        _extend_back(s, v, lane, s.live[lane].head)
+        s.places[car.rear].exit = c
+
+
+@kernel
+def _extend_back(s: State, v: int, segment: int, behind: int) -> None:
+    car = s.vehicles[v]
+    hindmost = s.places[car.rear]
+    p = take_place(s, v, segment, hindmost.origin - s.model.segments[segment].length, -1, behind)
+    s.places[p].onward, hindmost.previous = car.rear, p
+    car.rear = p
+
+
+@kernel
+def _is_junction_free(s: State, v: int, c: int) -> bool:
+    connector = s.model.segments[c]
+    q = s.claims[connector.junction]
+    while q:
+        if s.model.conflicts[row_of(s, v, connector) + s.places[q].column].kind != APART:
+            return False
+        q = s.places[q].next_claim
+    return True
+
+
+@kernel
+def _vary(s: State, t: int, purpose: int, mean: float, spread: float) -> float:
+    return mean * max(1.0 + spread * normal(s.seed, t, purpose), 0.3) if spread > 0.0 else mean
+
+
+@kernel
+def _draw_driver(s: State, v: int, t: int, lane: int) -> None:
+    s.vehicles[v] = s.vehicles[0]
+    car, driver = s.vehicles[v], s.model.drivers[s.trips[t].driver]
+    car.trip, car.driver, car.size = t, s.trips[t].driver, driver.size
+    car.length, car.max_speed, car.dawdle = driver.length, driver.max_speed, driver.dawdle
+    car.speed_factor = _vary(
+        s, t, draws.SPEED, driver.speed_factor, driver.speed_spread / driver.speed_factor
+    )
+    car.decel = min(_vary(s, t, draws.DECEL, driver.decel, driver.spread), FIRM)
+    car.stopping = 0.5 / car.decel
+    car.critical_gap = _vary(s, t, draws.CRITICAL, driver.critical_gap, driver.spread)
+    s.accel[v] = _vary(s, t, draws.ACCEL, driver.accel, driver.spread)
+    s.headway[v] = _vary(s, t, draws.HEADWAY, driver.headway, driver.spread)
+    s.min_gap[v] = max(driver.min_gap, TIGHTEST)
+    s.braking[v] = 0.5 / math.sqrt(s.accel[v] * car.decel)
+    s.top[v] = desired_speed(s, v, lane)
+
+
+@kernel
+def _enter(s: State, v: int, t: int, lane: int, position: float, follower: int) -> None:
+    car, record = s.vehicles[v], s.records[t]
+    s.count += 1
+    s.x[v] = car.mark = s.still_at[v] = position
+    car.rear = car.here = car.last = take_place(s, v, lane, 0.0, record.leg, follower)
+    if s.places[car.here].exit != ARRIVE:
+        revoke_from(s, follower)
+    _lay_tail(s, v)
+    aim(s, v)
+    car.lane_tick = s.still_since[v] = s.tick
+    record.slot = v
+    car.route_tick = NEVER
+    car.reroutes = s.reroute_share > 0.0 and uniform(s.seed, t, draws.REROUTES) < s.reroute_share
+    if car.reroutes or s.closures > 0:
+        period = real(ticks_in(s, REROUTE_PERIOD)) if s.closures == 0 else 0.0
+        car.route_tick = s.tick + int(period * uniform(s.seed, t, draws.STAGGER))
+    plan_pondering(s, v)
+    s.is_pondering[v] = 0
+    wake(s, v)

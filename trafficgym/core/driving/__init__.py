@@ -1,0 +1,1 @@
+"""How vehicles move: car following, looking ahead and lane changes."""

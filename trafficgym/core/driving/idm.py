@@ -1,0 +1,103 @@
+"""The Intelligent Driver Model, and the kinematics that the other layers reason with."""
+
+import math
+
+from trafficgym.core.state import State
+from trafficgym.jit import kernel
+
+EMERGENCY = 8.0  # m/s2: the hardest braking
+FIRM = 4.5  # m/s2: a driver who would have to brake harder for a line cannot stop
+LINE_MARGIN = 0.4  # m short of a line that drivers aim to halt
+CREEP = 0.25  # m/s: a braking driver below this speed stops
+# A standing driver moves off only for this share of the acceleration of a free road. Without it a
+# whole queue would start to creep at once; with it the start travels back as it does on the street.
+PULL_AWAY = 0.55
+
+
+@kernel
+def free_term(
+    speed: float, top: float, pace: float, accel: float, firm: float, rate: float
+) -> float:
+    """a (1 - (v/v0)^4), held back from crossing v0 within one step. `pace` is 1 / v0."""
+    square = speed * pace * speed * pace
+    term, to_top = accel * (1.0 - square * square), (top - speed) * rate
+    return max(min(term, max(to_top, 0.0)), min(to_top, 0.0), -firm)
+
+
+@kernel
+def crowding(
+    speed: float, gap: float, lead_speed: float, min_gap: float, headway: float, braking: float
+) -> float:
+    """(s*/s)^2. `braking` is 1 / (2 sqrt(a b))."""
+    ratio = (min_gap + max(0.0, speed * (headway + (speed - lead_speed) * braking))) / max(gap, 0.1)
+    return ratio * ratio
+
+
+@kernel
+def advance(speed: float, accel: float, unhindered: float, dt: float) -> tuple[float, float]:
+    """The new speed and the distance covered, stopping within the step instead of reversing."""
+    accel = max(accel, -EMERGENCY)
+    new = speed + accel * dt
+    distance = (speed + new) * 0.5 * dt if new >= 0.0 else speed * speed * -0.5 / accel
+    if (new < CREEP) & (accel < 0.0):
+        new = 0.0
+    if (speed == 0.0) & (accel < PULL_AWAY * unhindered):
+        new, distance = 0.0, 0.0
+    return new, distance
+
+
+@kernel
+def free(s: State, v: int) -> float:
+    return free_term(s.speed[v], s.top[v], s.pace[v], s.accel[v], s.firm[v], s.rate)
+
+
+@kernel
+def hindrance(s: State, v: int, gap: float, lead_speed: float) -> float:
+    """How much acceleration a leader costs vehicle `v`."""
+    return s.accel[v] * crowding(
+        s.speed[v], gap, lead_speed, s.min_gap[v], s.headway[v], s.braking[v]
+    )
+
+
+@kernel
+def follow(s: State, v: int, gap: float, lead_speed: float) -> float:
+    return free(s, v) - hindrance(s, v, gap, lead_speed)
+
+
+@kernel
+def halt(s: State, v: int, distance: float) -> float:
+    """For a line: a standing leader, placed so that the vehicle stops just short of it."""
+    return max(follow(s, v, distance + s.min_gap[v] - LINE_MARGIN, 0.0), -s.firm[v])
+
+
+@kernel
+def can_stop(speed: float, distance: float) -> bool:
+    return speed * speed <= 2.0 * FIRM * distance
+
+
+@kernel
+def reach(s: State, v: int, speed: float) -> float:
+    """How far ahead a standing obstacle starts to matter, at a speed."""
+    return 2.0 + speed * (s.headway[v] + s.dt + speed * s.vehicles[v].stopping)
+
+
+@kernel
+def time_to(s: State, v: int, distance: float) -> float:
+    """How soon the vehicle could have covered a distance."""
+    speed, accel = s.speed[v], s.accel[v]
+    distance = max(distance, 0.0)
+    peak = min(math.sqrt(speed * speed + 2.0 * accel * distance), max(s.top[v], speed))
+    rising = (peak - speed) / accel
+    return rising + (distance - 0.5 * (peak + speed) * rising) / max(peak, 0.01)
+
+
+@kernel
+def ticks_in(s: State, seconds: float) -> int:
+    """The nearest whole number."""
+    return int(seconds * s.rate + 0.5)
+
+
+@kernel
+def real(count: int) -> float:
+    """A count in single precision; plain arithmetic with an integer would widen to double."""
+    return count

@@ -1,0 +1,303 @@
+"""Lane changing: MOBIL, the changes that a route needs, and letting others in.
+
+A vehicle that changes takes a place on the new lane at once, and keeps its old one, as a shadow,
+until it has slid across.
+"""
+
+from trafficgym.core.draws import STAGGER, uniform
+from trafficgym.core.driving.idm import EMERGENCY, can_stop, hindrance, real, ticks_in, time_to
+from trafficgym.core.driving.merging import copes, fits, leader_before
+from trafficgym.core.heap import pop, push
+from trafficgym.core.measure.totals import aim, settle
+from trafficgym.core.model import FAR, NEVER
+from trafficgym.core.occupancy import (
+    drop_onward,
+    find_follower,
+    front,
+    next_in_line,
+    rear,
+    revoke_from,
+    step_of,
+    take_place,
+    wake,
+)
+from trafficgym.core.parallel.sharing import PONDERING, first_part, next_part
+from trafficgym.core.state import ARRIVE, NO_EXIT, SHADOW, Place, State
+from trafficgym.jit import flagged, kernel
+
+SAFE_BRAKING, LAST_CHANCE_BRAKING, POLITE_BRAKING = 4.0, 5.0, 2.5  # m/s2
+DURATION = 2.5  # s to slide across, and before the next change
+NOTICE, NOTICE_TIME = (
+    300.0,
+    20.0,
+)  # m and s before the end, per lane, from which a route's change is due
+URGENT, URGENT_TIME = 40.0, 6.0  # and from which others are asked to make room
+KEEPS_SIDE_TIME = 10.0  # s: nearer than this to a junction, no driver cares for the kerb lane
+TEMPTING = 0.05  # m/s2: a driver further than this from wanting a change looks half as often
+SHORT_OF_THE_END = 0.2  # m
+SCAN = 8  # followers that are asked
+
+
+@kernel
+def plan_pondering(s: State, v: int) -> None:
+    """On a new segment: think about lanes soon, or never if there is nothing to think about."""
+    car = s.vehicles[v]
+    here = s.places[car.here]
+    segment = s.model.segments[here.segment]
+    road = s.model.roads[segment.road]
+    s.ponder_tick[v] = NEVER
+    if segment.is_connector or road.lanes == 1 or road.is_short:
+        return
+    if step_of(s, here.leg, here.segment).shift != 0 or s.live[here.segment].blocked_at < FAR:
+        s.ponder_tick[v] = s.tick
+    elif s.changes_freely and (_is_option(s, v, here, 1) or _is_option(s, v, here, -1)):
+        stagger = uniform(s.seed, car.trip, STAGGER) * real(s.second)
+        s.ponder_tick[v] = s.tick + s.second + int(stagger)
+
+
+@kernel
+def change_lanes(s: State) -> None:
+    start, stop = first_part(s, PONDERING, s.count + 1)
+    while start < stop:
+        ponder_some(s, start, stop)
+        start, stop = next_part(s)
+    for v in flagged(s.is_pondering, 0, s.count + 1):
+        push(s, 0, s.vehicles[v].trip)
+    while s.heap_size:  # two may want one gap, so each is checked again, in the order of trips
+        v = s.records[pop(s)].slot
+        car = s.vehicles[v]
+        position, follower = _beside(s, v, car.wish)
+        lane = s.places[car.here].segment + car.wish
+        if fits(s, v, lane, position, follower, _accepted_braking(s, v)):
+            _change(s, v, position, follower)
+        elif _is_urgent(s, v):
+            _ask_for_gap(s, v, position, follower)
+
+
+@kernel
+def ponder_some(s: State, start: int, stop: int) -> None:
+    for v in flagged(s.is_pondering, start, stop):
+        s.is_pondering[v] = v > 0 and s.ponder_tick[v] <= s.tick and _ponder(s, v)
+
+
+@kernel
+def change_line(s: State, v: int, place: Place) -> float:
+    """Where a vehicle waits that cannot go on in its lane. Those bound inward wait further back,
+    so that two who need each other's lanes do not stand side by side."""
+    end = last_chance(s, place.segment) - SHORT_OF_THE_END
+    stagger = max(0.0, min(s.model.longest + 5.0, end - s.vehicles[v].length - 8.0))
+    to_stagger = end - stagger - front(s, place)
+    is_inward = step_of(s, place.leg, place.segment).shift > 0
+    if is_inward and s.speed[v] * s.speed[v] <= 2.0 * EMERGENCY * (to_stagger + 0.01):
+        end -= stagger
+    return place.origin + end
+
+
+@kernel
+def last_chance(s: State, lane: int) -> float:
+    """The furthest position that is short of the line on every lane of the road."""
+    segment = s.model.segments[lane]
+    return segment.length - s.model.roads[segment.road].setback
+
+
+@kernel
+def _room(s: State, place: Place) -> float:
+    return last_chance(s, place.segment) - front(s, place)
+
+
+@kernel
+def has_time(s: State, place: Place) -> bool:
+    """Whether a vehicle could still stop wherever another lane or route might need it to."""
+    return can_stop(s.speed[place.vehicle], _room(s, place) - 0.5 * SHORT_OF_THE_END)
+
+
+@kernel
+def _notice(s: State, v: int, lanes: int) -> float:
+    return real(abs(lanes)) * max(NOTICE, NOTICE_TIME * s.vehicles[v].desired)
+
+
+@kernel
+def _is_blocked(s: State, v: int, lane: int, position: float) -> bool:
+    return 0.0 <= s.live[lane].blocked_at - position < _notice(s, v, 1)
+
+
+@kernel
+def _is_open(s: State, v: int, here: Place, side: int) -> bool:
+    segment = s.model.segments[here.segment]
+    if not 0 <= segment.index + side < s.model.roads[segment.road].lanes:
+        return False
+    class_bit = s.model.drivers[s.vehicles[v].driver].class_bit
+    return s.model.segments[here.segment + side].allowed & class_bit != 0
+
+
+@kernel
+def _is_option(s: State, v: int, here: Place, side: int) -> bool:
+    """Whether the route leaves the driver free to use the lane on one side."""
+    if not _is_open(s, v, here, side):
+        return False
+    shift = step_of(s, here.leg, here.segment + side).shift
+    return shift == 0 or _room(s, here) > 1.5 * _notice(s, v, shift)
+
+
+@kernel
+def _is_urgent(s: State, v: int) -> bool:
+    here = s.places[s.vehicles[v].here]
+    step, position = step_of(s, here.leg, here.segment), front(s, here)
+    near = URGENT + URGENT_TIME * s.speed[v]
+    if _is_blocked(s, v, here.segment, position):
+        return s.live[here.segment].blocked_at - position < near
+    is_needed = step.is_urgent and step.shift * s.vehicles[v].wish > 0
+    return is_needed and _room(s, here) < near * real(abs(step.shift))
+
+
+@kernel
+def _accepted_braking(s: State, v: int) -> float:
+    return LAST_CHANCE_BRAKING if _is_urgent(s, v) else SAFE_BRAKING
+
+
+@kernel
+def _beside(s: State, v: int, side: int) -> tuple[float, int]:
+    """The position abreast of the vehicle on the next lane, and the place behind it there."""
+    car = s.vehicles[v]
+    here = s.places[car.here]
+    lane = here.segment + side
+    position = (
+        front(s, here) * s.model.segments[lane].length / s.model.segments[here.segment].length
+    )
+    follower = find_follower(s, lane, position, car.inner_hint if side > 0 else car.kerb_hint)
+    if side > 0:
+        car.inner_hint = follower
+    else:
+        car.kerb_hint = follower
+    return position, follower
+
+
+@kernel
+def _ponder(s: State, v: int) -> bool:
+    """Returns whether the driver wants a change, and has a gap for it or will ask for one."""
+    car = s.vehicles[v]
+    here = s.places[car.here]
+    s.ponder_tick[v] = s.tick + s.second
+    if car.rear != car.here or car.shadow != 0 or car.is_held:
+        return False
+    position, room = front(s, here), _room(s, here)
+    if not has_time(s, here):
+        return False
+    shift, side, is_tried = step_of(s, here.leg, here.segment).shift, 0, False
+    if _is_blocked(s, v, here.segment, position):
+        preferred = -1 if shift < 0 else 1
+        side = preferred if _is_usable(s, v, here, preferred) else -preferred
+    elif shift != 0 and room < _notice(s, v, shift):
+        side = 1 if shift > 0 else -1
+    elif s.changes_freely:
+        (side, gain), is_tried = _better_side(s, v, here, room), True
+        if gain == -FAR and shift == 0 and s.live[here.segment].blocked_at == FAR:
+            s.ponder_tick[v] = NEVER  # the route leaves no other lane on this road
+        elif gain < -TEMPTING:
+            s.ponder_tick[v] = s.tick + ticks_in(s, 5.0 if s.speed[v] == 0.0 else 2.0)
+    if side == 0 or not _is_usable(s, v, here, side):
+        return False
+    car.wish = side
+    if is_tried or _is_urgent(s, v):
+        return True
+    position, follower = _beside(s, v, side)
+    return fits(s, v, here.segment + side, position, follower, SAFE_BRAKING)
+
+
+@kernel
+def _is_usable(s: State, v: int, here: Place, side: int) -> bool:
+    return _is_open(s, v, here, side) and not _is_blocked(s, v, here.segment + side, rear(s, here))
+
+
+@kernel
+def _held_back(s: State, place: Place, position: float, leader: Place) -> float:
+    """The acceleration that `leader` costs the vehicle of `place`, were its front at `position`."""
+    if place.vehicle == 0 or leader.vehicle == 0:
+        return 0.0
+    return hindrance(s, place.vehicle, rear(s, leader) - position, s.speed[leader.vehicle])
+
+
+@kernel
+def _better_side(s: State, v: int, here: Place, room: float) -> tuple[int, float]:
+    """MOBIL's incentive: my gain, plus politeness times my two followers' gains, must exceed the
+    threshold and the bias. A change of leader changes only IDM's interaction term.
+
+    Returns the side to move to, or 0, and by how much the better side clears the threshold."""
+    to_kerb, inward = _is_option(s, v, here, -1), _is_option(s, v, here, 1)
+    if not (to_kerb or inward):
+        return 0, -FAR
+    driver = s.model.drivers[s.vehicles[v].driver]
+    ahead, behind = s.places[here.ahead], s.places[here.behind]
+    relief = _held_back(s, here, front(s, here), ahead)
+    if here.behind != 0 and behind.previous == 0:
+        back = front(s, behind)
+        relief += driver.politeness * (
+            _held_back(s, behind, back, here) - _held_back(s, behind, back, ahead)
+        )
+    bias = driver.bias if room > KEEPS_SIDE_TIME * s.vehicles[v].desired else 0.0
+    best, best_side, nearest = 0.0, 0, -0.5 * FAR
+    for side in range(-1 if to_kerb else 1, 2 if inward else 0, 2):
+        gain = relief - driver.threshold - real(side) * bias
+        if gain <= best and driver.politeness >= 0.0:  # the new lane can only take from it
+            nearest = max(nearest, gain)
+            continue
+        position, follower = _beside(s, v, side)
+        leader = s.places[leader_before(s, here.segment + side, follower)]
+        gain -= _held_back(s, here, position, leader)
+        if follower:
+            theirs = s.places[follower]
+            back = front(s, theirs)
+            gap = position - s.vehicles[v].length - back
+            loss = hindrance(s, theirs.vehicle, gap, s.speed[v]) - _held_back(
+                s, theirs, back, leader
+            )
+            gain -= driver.politeness * loss
+        if gain > best and fits(s, v, here.segment + side, position, follower, SAFE_BRAKING):
+            best, best_side = gain, side
+        nearest = max(nearest, gain)
+    return best_side, nearest
+
+
+@kernel
+def _ask_for_gap(s: State, v: int, position: float, follower: int) -> None:
+    """The first follower that can do so in comfort holds back until the next look."""
+    car = s.vehicles[v]
+    for _ in range(SCAN):
+        if follower == 0:
+            return
+        place = s.places[follower]
+        other = s.vehicles[place.vehicle]
+        gap = position - car.length - front(s, place)
+        is_helping = other.courtesy == car.trip and s.tick <= other.courtesy_until
+        braking = LAST_CHANCE_BRAKING if is_helping else POLITE_BRAKING
+        if place.exit != SHADOW and copes(s, place.vehicle, gap, s.speed[v], braking):
+            if is_helping or s.tick >= other.courtesy_until:
+                other.courtesy, other.courtesy_until = car.trip, s.tick + s.second + 1
+                other.must_recheck |= place.onward != 0
+                wake(s, place.vehicle)
+            return
+        follower = place.behind
+
+
+@kernel
+def _change(s: State, v: int, position: float, follower: int) -> None:
+    car = s.vehicles[v]
+    old = s.places[car.here]
+    lane = old.segment + car.wish
+    settle(s, v, s.x[v])
+    drop_onward(s, car.here)
+    old.exit = SHADOW
+    wake(s, s.places[next_in_line(s, old.behind)].vehicle)
+    car.shadow = car.here
+    car.rear = car.here = car.last = take_place(s, v, lane, s.x[v] - position, old.leg, follower)
+    here = s.places[car.here]
+    if here.exit != ARRIVE:
+        revoke_from(s, follower)
+    aim(s, v)
+    apart = 0.5 * (s.model.outlines[lane].width + s.model.outlines[old.segment].width)
+    car.lateral = -real(car.wish) * s.model.inward * apart
+    duration = DURATION if here.exit == NO_EXIT else min(DURATION, time_to(s, v, _room(s, here)))
+    car.change_start, car.change_end = s.tick, s.tick + max(1, int(duration * s.rate))
+    plan_pondering(s, v)
+    s.ponder_tick[v] = max(s.ponder_tick[v], s.tick + int(DURATION * s.rate))
+    s.lane_changes += 1

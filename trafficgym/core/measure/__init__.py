@@ -1,0 +1,1 @@
+"""What is measured: lane measures, metrics and trajectory samples."""

@@ -1,0 +1,1 @@
+"""The mesoscopic model: lanes outside the detailed area, as queues."""

@@ -1,0 +1,1 @@
+"""Compiles a scenario into the arrays that kernels read."""

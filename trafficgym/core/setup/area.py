@@ -1,0 +1,40 @@
+"""Turns a detailed area into the point on each lane at which vehicles leave the detailed model.
+
+A road is detailed if the junction at its end is. So a vehicle joins the detailed model at the
+start of an approach, and leaves it some way along an exit, where it no longer affects the junction.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trafficgym.core.model import FAR
+from trafficgym.core.setup.map import Map
+from trafficgym.scenario.settings.detail import Detail
+
+HANDOVER = 50.0  # m along an exit from the area, or half of a shorter one
+MARGIN = 15.0  # m: half of a road on the border holds the longest vehicle, and this
+
+
+def handovers(map: Map, detail: Detail | None, also: Any = ()) -> NDArray[np.float32]:
+    """By lane; FAR where it is detailed. `also` are lanes that must be, wherever they are."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    lanes, network = map.model.segments[: len(map.lanes)], map.network
+    if detail is None:
+        return np.full(len(lanes), FAR, np.float32)
+    number = {junction.id: index for index, junction in enumerate(network.junctions)}
+    ends = np.array([(number[road.start], number[road.end]) for road in network.roads])
+    start, end = ends[lanes["road"]].T
+    inside = detail.junctions(network)
+    inside[end[list(also)]] = True
+    # Junctions too close for a border between them go in or out together.
+    usable = np.minimum(lanes["hold"], lanes["long_hold"])
+    short = usable < 2 * (map.model.longest + MARGIN)
+    ties = coo_array((np.ones(short.sum()), (start[short], end[short])), (len(inside),) * 2)
+    group = connected_components(ties, directed=False)[1]
+    inside = np.isin(group, group[inside])
+    leaving = np.where(inside[start], np.minimum(HANDOVER, usable / 2), 0)
+    return np.where(inside[end], FAR, leaving).astype(np.float32)

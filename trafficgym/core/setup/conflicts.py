@@ -1,0 +1,190 @@
+"""Turns swept conflicts into stop lines, waiting points and who watches whom."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trafficgym.core.model import APART, DIVERGE, FAR, MERGE, SWING, Conflict, Model
+from trafficgym.core.setup.swept_paths import STRIDE, Body, Sweep, compare_paths, place_bodies
+from trafficgym.scenario.network import Junction
+from trafficgym.scenario.signals import Signal
+
+Array = NDArray[Any]
+APPROACH, LONG_APPROACH = 6.0, 24.0  # m of the lanes that are swept with their connectors
+LONGEST_SWING = 3.0  # m
+SHORTEST_WAIT = 2.0  # m: a waiting point nearer to the line than this is of no use
+
+
+class _Layout(NamedTuple):
+    """What is the same for all junctions of one shape. Arrays are by connector."""
+
+    first_row: int
+    setback: Array  # and by size
+    swing: Array
+    clear: Array
+    box_end: Array
+    wait: Array
+    is_box: Array
+    rivals: Array  # the first connector of each lane watched, for one connector after another
+    rival_counts: Array
+
+
+class ConflictBuilder:
+    """Fills in a model's conflicts, one junction at a time."""
+
+    def __init__(
+        self, model: Model, sizes: Array, long_bits: int, signals: Sequence[Signal]
+    ) -> None:
+        self.model, self.sizes = model, sizes  # sizes: rows of length and width
+        self._long_bits = long_bits  # the classes with vehicles of the second size
+        self._signals = {signal.id: signal for signal in signals}
+        self._together: dict[object, Array] = {}
+        self._layouts: dict[bytes, _Layout] = {}
+        self._tables: list[Array] = [Conflict.zeros(0)]
+        self._rows = 0
+        self._rival_lanes: list[Array] = [np.zeros(0, int)]
+        self._rivals = 0
+
+    def add(self, junction: Junction, segments: Array) -> None:
+        """`segments` are the model's rows for the junction's connectors."""
+        table, count, sizes = self.model.segments, len(segments), len(self.sizes)
+        rows = table[segments]
+        layout = self._layout(junction, segments, rows)
+        rows["row_step"] = count * sizes
+        rows["column"] = np.arange(count) * sizes
+        rows["row"] = layout.first_row + rows["column"] * count * sizes
+        rows["clear"], rows["box_end"] = layout.clear, layout.box_end
+        rows["hold"] = rows["long_hold"] = layout.wait
+        rows["is_box"] = layout.is_box & [c.keep_clear for c in junction.connectors]
+        rows["rivals"] = layout.rival_counts
+        rows["first_rival"] = self._rivals + layout.rival_counts.cumsum() - layout.rival_counts
+        rows["is_tight"] = layout.swing > SWING
+        table[segments] = rows
+        table["is_tight"][rows["source"][rows["is_tight"]]] = True
+        self._rival_lanes.append(rows["source"][layout.rivals])
+        self._rivals += len(layout.rivals)
+        # In a curve a body reaches back beyond the point under its rear, so it keeps its lane
+        # longer.
+        np.maximum.at(
+            table["clear"], rows["source"], table["length"][rows["source"]] + layout.swing
+        )
+        for name, setback in (("hold", layout.setback[:, 0]), ("long_hold", layout.setback[:, -1])):
+            np.minimum.at(table[name], rows["source"], table["length"][rows["source"]] + setback)
+
+    def finish(self) -> None:
+        self.model.conflicts = np.concatenate(self._tables)  # type: ignore[assignment]
+        self.model.rival_lanes = np.concatenate(self._rival_lanes)
+
+    def _sweep(self, segments: Array, rows: Array, approach: float) -> Sweep:
+        takes_long = (rows["allowed"] & self._long_bits != 0)[:, None, None]
+        lengths, widths = np.where(takes_long, self.sizes, self.sizes[:1]).reshape(-1, 2).T
+        reach = np.repeat(rows["length"], len(self.sizes)).round(2) + lengths + 2 * approach
+        first_body = np.concatenate([[0], (reach / STRIDE + 1.001).astype(int).cumsum()])
+        sweep = Sweep(
+            model=self.model,
+            approach=approach,
+            connectors=np.repeat(segments, len(self.sizes)),
+            lengths=lengths,
+            widths=widths,
+            first_body=first_body,
+            bodies=Body.zeros(first_body[-1]),
+        )
+        place_bodies(sweep)
+        return sweep
+
+    def _compare(self, sweep: Sweep) -> tuple[Array, bool]:
+        """The conflicts, and whether one between two cars runs off the start of the sweep."""
+        sweep.conflicts = Conflict.zeros(len(sweep.connectors) ** 2)
+        compare_paths(sweep)
+        table = sweep.conflicts[:].reshape(
+            2 * (len(sweep.connectors) // len(self.sizes), len(self.sizes))
+        )
+        cars = table[:, 0, :, 0]
+        return table, bool(((cars["kind"] >= MERGE) & (cars["enter"] <= -sweep.approach)).any())
+
+    def _layout(self, junction: Junction, segments: Array, rows: Array) -> _Layout:
+        sweep = self._sweep(segments, rows, APPROACH)
+        lane_of, exit_of = (
+            (rows[end] == rows[end][:, None]).argmax(1) for end in ("source", "target")
+        )
+        yields = self._yields(junction)
+        wait = np.array([c.wait_inside for c in junction.connectors])
+        shape = (sweep.bodies[:].view(np.float32) * 100 + 0.123).astype(np.int32)  # to 1 cm
+        approach = self.model.segments["length"][rows["source"]].clip(max=30).round(2)
+        parts = (
+            shape,
+            approach,
+            sweep.lengths,
+            sweep.first_body,
+            lane_of,
+            exit_of,
+            yields,
+            wait.round(2),
+            rows["is_detour"],
+        )
+        key = hashlib.sha1(
+            b"".join(part.tobytes() for part in parts), usedforsecurity=False
+        ).digest()
+        if key not in self._layouts:
+            table, runs_off = self._compare(sweep)
+            if runs_off:  # if it runs off a long sweep too, the roads themselves overlap
+                longer, runs_off = self._compare(self._sweep(segments, rows, LONG_APPROACH))
+                table = table if runs_off else longer
+            self._layouts[key] = _derive(table, rows, lane_of, yields, wait, self._rows)
+            self._tables.append(table.ravel())
+            self._rows += table.size
+        return self._layouts[key]
+
+    def _yields(self, junction: Junction) -> Array:
+        """Who gives way to whom, among connectors that can be open at the same time."""
+        connectors = junction.connectors
+        yields = (
+            np.zeros((len(connectors),) * 2, bool)
+            if junction.yields is None
+            else junction.yields.copy()
+        )
+        for id in {c.signal for c in connectors if c.signal is not None}:
+            phases = self._signals[id].phases
+            if phases not in self._together:
+                is_open = np.array([[letter in "Ggs" for letter in p.state] for p in phases])
+                self._together[phases] = is_open.T @ is_open
+            own = [index for index, c in enumerate(connectors) if c.signal == id]
+            links = [connectors[index].link for index in own]
+            yields[np.ix_(own, own)] &= self._together[phases][np.ix_(links, links)]
+        return yields
+
+
+def _derive(
+    table: Array, rows: Array, lane_of: Array, yields: Array, wait: Array, first_row: int
+) -> _Layout:
+    """`table` is indexed by my connector, my size, their connector and their size."""
+    kind, enter, leave = table["kind"], table["enter"], table["leave"]
+    crosses = kind >= MERGE
+    table["yields"] = crosses & yields[:, None, :, None]
+    setback = np.where(crosses, enter, 0).min(axis=(2, 3)).clip(max=0)
+    leaves = np.where((kind != APART) & (leave < FAR), leave, 0)
+    watched: Any = table["yields"].any(axis=(1, 3))
+    wait = np.minimum(wait, np.where(table["yields"], enter, FAR).min(axis=(1, 2, 3)))
+    wait = np.where(
+        (wait >= SHORTEST_WAIT) & watched.any(axis=1), np.minimum(wait, rows["length"]), 0
+    )
+    beyond = np.where(wait > 0, wait, FAR).astype(np.float32)[:, None, None, None]
+    table["is_late"] = (kind > DIVERGE) & (enter >= beyond)
+    table["their_late"] = table["is_late"].transpose(2, 3, 0, 1)
+    rivals = [np.unique(lane_of[row]) for row in watched]
+    return _Layout(
+        first_row,
+        setback,
+        swing=np.where(kind == DIVERGE, table["lag"], 0)
+        .max(axis=(0, 1, 3))
+        .clip(max=LONGEST_SWING),
+        clear=np.maximum(rows["length"], leaves.max(axis=(0, 1, 3))),
+        box_end=np.maximum(rows["length"], leaves[:, 0, :, 0].max(axis=0)),
+        wait=wait,
+        is_box=(crosses[:, 0, :, 0] & ~rows["is_detour"]).any(axis=1),
+        rivals=np.concatenate(rivals),
+        rival_counts=np.array([len(lanes) for lanes in rivals]),
+    )

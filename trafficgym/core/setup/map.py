@@ -1,0 +1,239 @@
+"""Compiles a scenario's network and drivers into a `Model`, and remembers what is where."""
+
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trafficgym.core.model import DriverClass, Model, Outline, Point, Road, Segment, Turn
+from trafficgym.core.setup.conflicts import ConflictBuilder
+from trafficgym.core.setup.detours import SPARE, stranding_turns, with_detours
+from trafficgym.scenario.departures import counting
+from trafficgym.scenario.drivers import Driver
+from trafficgym.scenario.network import Connector, Lane
+from trafficgym.scenario.scenario import Scenario
+from trafficgym.scenario.settings.variation import TEMPERS, tempered
+
+Array = NDArray[Any]
+LONG = 6.0  # m: a longer vehicle sweeps its own, wider, conflict areas
+U_TURN = -0.85  # the cosine of the least angle that is one
+LINE = 0.01  # m: how far before a lane's end vehicles are held
+
+
+class Map:
+    def __init__(self, scenario: Scenario) -> None:
+        self.network = network = scenario.network
+        self.drivers = scenario.demand.drivers
+        self.bodies = np.array([(driver.length, driver.width) for driver in self.drivers])
+        self.class_bits = {name: 1 << i for i, name in enumerate(scenario.demand.vehicle_classes)}
+        self.long_classes = {d.vehicle_class for d in self.drivers if d.length > LONG}
+        long_bits = sum(self.class_bits[name] for name in self.long_classes)
+        longest = max(driver.length for driver in self.drivers)
+        self._is_short = [
+            min(lane.length for lane in road.lanes) < longest + SPARE for road in network.roads
+        ]
+        stranding = stranding_turns(network, scenario.paths, self._is_short)
+        junctions = (
+            [with_detours(network, j, stranding) for j in network.junctions]
+            if stranding
+            else network.junctions
+        )
+
+        self.lanes = list(network.lanes.values())
+        self.lane_index = {lane.id: index for index, lane in enumerate(self.lanes)}
+        listed = [c for junction in junctions for c in junction.connectors]
+        order = np.argsort([self.lane_index[c.source] for c in listed], kind="stable")
+        self.connectors: list[Connector] = [listed[index] for index in order]
+        self.first_link = dict(
+            zip(
+                [s.id for s in network.signals],
+                _starts([s.links for s in network.signals]).tolist(),
+                strict=True,
+            )
+        )
+
+        counts = np.array([len(junction.connectors) for junction in junctions])
+        own = np.array([len(junction.connectors) for junction in network.junctions])
+        segments = self._segments()
+        connectors = segments[len(self.lanes) :]
+        connectors["junction"] = np.repeat(np.arange(len(junctions)), counts)[order]
+        connectors["is_detour"] = (counting(counts) >= np.repeat(own, counts))[order]
+        self._ban_u_turns(scenario, segments)
+        self._assign_sensors(segments)
+        self.model = Model(
+            segments=segments,
+            drivers=self._driver_classes(),
+            longest=longest,
+            inward=-1 if network.left_hand else 1,
+            top_speed=max(lane.speed for lane in self.lanes),
+            **self._roads(segments),
+            **self._outlines(),
+        )
+        conflicts = ConflictBuilder(self.model, self._sizes, long_bits, network.signals)
+        rows = len(self.lanes) + np.argsort(order)
+        for junction, first, count in zip(junctions, _starts(counts), counts, strict=True):
+            if count:
+                conflicts.add(junction, rows[first : first + count])
+        conflicts.finish()
+        lanes, roads = segments[: len(self.lanes)], self.model.roads
+        setbacks = lanes["length"] - np.minimum(lanes["hold"], lanes["long_hold"])
+        roads["setback"] = np.maximum.reduceat(setbacks, roads["first_lane"])
+
+    @classmethod
+    def of(cls, scenario: Scenario) -> "Map":
+        return scenario.derived(cls, lambda: cls(scenario))
+
+    @property
+    def parts(self) -> list[Lane | Connector]:
+        """By segment."""
+        return [*self.lanes, *self.connectors]
+
+    @cached_property
+    def segment_ids(self) -> NDArray[np.str_]:
+        return np.array([part.id for part in self.parts])
+
+    def by_gate(self, by_sensor: Array) -> dict[str, float]:
+        """A sensor's value for each signalled lane, by the lane's id."""
+        sensors = range(1, self.gates + 1)
+        return {self.lanes[self.sensor_lanes[i]].id: float(by_sensor[i]) for i in sensors}
+
+    def add_driver(self, driver: Driver) -> None:
+        """Of a known vehicle class. Conflict areas stay those of the scenario's own vehicles."""
+        self.drivers += (driver,)
+        self.bodies = np.vstack([self.bodies, (driver.length, driver.width)])
+        self.model.drivers = self._driver_classes()  # type: ignore[assignment]
+
+    def _segments(self) -> Array:
+        segments = Segment.table(length=[part.length for part in self.parts])
+        lanes, connectors = segments[: len(self.lanes)], segments[len(self.lanes) :]
+        widths = np.array([len(road.lanes) for road in self.network.roads])
+        lanes["road"], lanes["index"] = np.repeat(np.arange(len(widths)), widths), counting(widths)
+        lanes["clear"], lanes["hold"] = lanes["length"], lanes["length"] * (1 - 1e-6) - LINE
+        lanes["long_hold"] = lanes["hold"]
+        lanes["link"] = lanes["source"] = -1
+        segments["allowed"] = [
+            sum(bit for name, bit in self.class_bits.items() if part.permits(name))
+            for part in self.parts
+        ]
+        source = np.array([self.lane_index[c.source] for c in self.connectors], int)
+        target = np.array([self.lane_index[c.target] for c in self.connectors], int)
+        connectors["is_connector"], connectors["source"], connectors["target"] = (
+            True,
+            source,
+            target,
+        )
+        connectors["road"] = lanes["road"][target]
+        connectors["allowed"] &= lanes["allowed"][source] & lanes["allowed"][target]
+        connectors["visibility"] = [c.visibility for c in self.connectors]
+        connectors["link"] = [
+            -1 if c.signal is None else self.first_link[c.signal] + c.link for c in self.connectors
+        ]
+        lanes["connectors"] = np.bincount(source, minlength=len(lanes))
+        lanes["first_connector"] = len(lanes) + _starts(lanes["connectors"])
+        straightest = np.argsort([c.speed for c in self.connectors], kind="stable")
+        lanes["source"][target[straightest]] = len(lanes) + straightest  # the last write stays
+        return segments
+
+    def _ban_u_turns(self, scenario: Scenario, segments: Array) -> None:
+        """A long vehicle sweeps a whole junction in a U-turn, so it makes only those on its
+        paths."""
+        if not self.long_classes:
+            return
+        ends = np.array([lane.shape[[0, 1, -2, -1]] for lane in self.lanes])
+        starts, stops = (np.arctan2(*(ends[:, i + 1] - ends[:, i]).T) for i in (0, 2))
+        connectors = segments[len(self.lanes) :]
+        turning = np.cos(starts[connectors["target"]] - stops[connectors["source"]]) < U_TURN
+        for name in self.long_classes:
+            needed = {
+                turn
+                for (_, of), path in scenario.paths.items()
+                if of == name
+                for turn in pairwise(path)
+            }
+            for c in np.flatnonzero(turning):
+                if (segments["road"][connectors["source"][c]], connectors["road"][c]) not in needed:
+                    connectors["allowed"][c] &= ~self.class_bits[name]
+
+    def _assign_sensors(self, segments: Array) -> None:
+        """Each signal's incoming lanes in the order of their links, and then all other exits."""
+        connectors = segments[len(self.lanes) :]
+        signalled = connectors[connectors["link"] >= 0]
+        signalled = signalled[np.argsort(signalled["link"], kind="stable")]
+        self.sensor_lanes: list[int] = list(dict.fromkeys([-1, *signalled["source"].tolist()]))
+        self.gates = len(self.sensor_lanes) - 1
+        segments["is_gate"][self.sensor_lanes[1:]] = True
+        self.sensor_lanes = list(dict.fromkeys(self.sensor_lanes + signalled["target"].tolist()))
+        segments["sensor"][self.sensor_lanes[1:]] = np.arange(1, len(self.sensor_lanes))
+
+    def _roads(self, segments: Array) -> dict[str, Array]:
+        roads = self.network.roads
+        connectors = segments[len(self.lanes) :]
+        pairs = (
+            segments["road"][connectors["source"]].astype(np.int64) * len(roads)
+            + connectors["road"]
+        )
+        keys, turn_of = np.unique(pairs, return_inverse=True)
+        turns = Turn.table(road=keys % len(roads), time=np.inf)
+        np.bitwise_or.at(turns["allowed"], turn_of, connectors["allowed"])
+        np.minimum.at(turns["time"], turn_of, [c.length / c.speed for c in self.connectors])
+        counts = np.bincount(keys // len(roads), minlength=len(roads))
+        widths = [len(road.lanes) for road in roads]
+        ends = np.array([road.lanes[0].shape[-1] for road in roads])
+        ends -= ends.mean(axis=0)
+        table = Road.table(
+            first_lane=_starts(widths),
+            lanes=widths,
+            first_turn=_starts(counts),
+            turns=counts,
+            length=[road.lanes[0].length for road in roads],
+            is_short=self._is_short,
+            x=ends[:, 0],
+            y=ends[:, 1],
+        )
+        return {"roads": table, "turns": turns}
+
+    def _outlines(self) -> dict[str, Array]:
+        parts = self.parts
+        counts = np.array([len(part.shape) for part in parts])
+        first, xy = _starts(counts), np.concatenate([part.shape for part in parts])
+        steps = np.hypot(*np.diff(xy, axis=0, prepend=xy[:1]).T)
+        steps[first] = 0
+        along = steps.cumsum()
+        along -= np.repeat(along[first], counts)
+        stretch = np.array([part.length for part in parts]) / np.maximum(
+            along[first + counts - 1], 1e-9
+        )
+        points = Point.table(x=xy[:, 0], y=xy[:, 1], along=along * np.repeat(stretch, counts))
+        widths = [lane.width for lane in self.lanes]
+        widths += [widths[self.lane_index[c.source]] for c in self.connectors]
+        return {
+            "outlines": Outline.table(first_point=first, points=counts, width=widths),
+            "points": points,
+        }
+
+    def _driver_classes(self) -> Array:
+        """A row for each temper of each of the scenario's drivers."""
+        table = DriverClass.zeros(len(self.drivers) * len(TEMPERS))
+        for index, row in enumerate(table):
+            driver = self.drivers[index // len(TEMPERS)]
+            values = {
+                name: getattr(driver, name) for name in DriverClass.fields if hasattr(driver, name)
+            }
+            for name, value in (values | tempered(driver, TEMPERS[index % len(TEMPERS)])).items():
+                row[name] = value
+            row["class_bit"] = self.class_bits[driver.vehicle_class]
+            row["size"] = len(self._sizes) > 1 and driver.length > LONG
+        return table
+
+    @cached_property
+    def _sizes(self) -> Array:
+        bodies = self.bodies
+        groups = bodies[bodies[:, 0] <= LONG], bodies[bodies[:, 0] > LONG]
+        return np.array([group.max(axis=0) for group in groups if len(group)])
+
+
+def _starts(counts: Any) -> Array:
+    counts = np.asarray(counts, np.int64)
+    return counts.cumsum() - counts

@@ -1,0 +1,248 @@
+"""Compiles a map's signals under a protocol and a step length."""
+
+import math
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trafficgym.core.model import NEVER
+from trafficgym.core.setup.map import Map
+from trafficgym.core.signals.state import Change, GreenPhase, Head, Interval, Movement, Wiring
+from trafficgym.jit import Row
+from trafficgym.scenario.clearance import Clearances, clearances
+from trafficgym.scenario.settings.protocol import Protocol
+from trafficgym.scenario.signals import LETTERS, Signal
+
+NEIGHBOURHOOD = 2_000.0  # m of road within which the next signal is a neighbour
+_COLOURS = bytes.maketrans(LETTERS.encode(), bytes(range(len(LETTERS))))
+
+
+class SignalView(NamedTuple):
+    """What a controller needs to know of one signal."""
+
+    id: str
+    lanes: tuple[str, ...]  # incoming
+    first_sensor: int
+    greens: tuple[str, ...]  # the state string of each action
+    serves: NDArray[np.float32]  # [green, lane]: the share of the lane's movements let through
+    neighbours: tuple[int, ...]
+
+
+def ticks(seconds: float | None, dt: float) -> int:
+    """Rounded up, so that no yellow or minimum is cut short. None is as good as for ever."""
+    return NEVER // 2 if seconds is None else min(math.ceil(seconds / dt - 1e-6), NEVER // 2)
+
+
+def decision_ticks(seconds: float, dt: float) -> float:
+    if seconds < dt - 1e-9:
+        raise ValueError(f"cannot decide every {seconds:g} s: the simulator's step is {dt:g} s")
+    return round(seconds / dt, 9)
+
+
+def greens_under(signal: Signal, protocol: Protocol) -> tuple[int, ...]:
+    """The steps of the programme that are actions."""
+
+    def served(phases: list[int]) -> set[int]:
+        states = (signal.phases[phase].state for phase in phases)
+        return {link for state in states for link, letter in enumerate(state) if letter in "Gg"}
+
+    phases = [green.phase for green in signal.greens]
+    if protocol.clearance_actions:
+        phases = sorted([*phases, *signal.clearance_steps])
+    if protocol.phases is not None and served(phases[: protocol.phases]) == served(phases):
+        phases = phases[: protocol.phases]
+    return tuple(phases)
+
+
+class _Tables:
+    """Rows that grow signal by signal."""
+
+    def __init__(self) -> None:
+        self.rows: dict[str, list[Any]] = defaultdict(list)
+        self.patterns = bytearray()
+
+    def add(self, name: str, rows: Any, first: str, count: str) -> dict[str, int]:
+        start = len(self.rows[name])
+        self.rows[name].extend(rows)
+        return {first: start, count: len(self.rows[name]) - start}
+
+    def table(self, name: str, row: type[Row]) -> Any:
+        return np.array(
+            [tuple(values[f] for f in row.fields) for values in self.rows[name]], row.dtype
+        )
+
+
+class WiringBuilder:
+    def __init__(self, map: Map, begin: float, protocol: Protocol, dt: float) -> None:
+        self.map, self.begin, self.protocol, self.dt = map, begin, protocol, dt
+        self.views: list[SignalView] = []
+        self._tables = tables = _Tables()
+        self._sensor: list[int] = map.model.segments["sensor"].tolist()
+        self._is_detour: list[bool] = map.model.segments["is_detour"].tolist()
+        self._owned: dict[str | None, list[int]] = defaultdict(list)
+        for index, connector in enumerate(map.connectors):
+            self._owned[connector.signal].append(index)
+        self._next_sensor = 1
+        self._first_change: dict[object, int] = {}  # signals with one programme share their changes
+        for signal, neighbours in zip(map.network.signals, self._neighbours(), strict=True):
+            tables.rows["heads"].append(self._head(signal, neighbours))
+        self.wiring = Wiring(
+            heads=tables.table("heads", Head),
+            greens=tables.table("greens", GreenPhase),
+            changes=np.array(tables.rows["changes"], Change.dtype),
+            intervals=tables.table("intervals", Interval),
+            movements=tables.table("movements", Movement),
+            patterns=np.frombuffer(tables.patterns, np.uint8),
+            links=map.model.segments["link"][tables.rows["connectors"]],
+            dt=dt,
+            decision=decision_ticks(protocol.decision, dt),
+            min_green=ticks(protocol.min_green, dt),
+            max_green=ticks(protocol.max_green, dt),
+            max_red=ticks(protocol.max_red, dt),
+            sensor_range=min(protocol.sensor_range, 1e8),
+            **{name: tables.rows[name] for name in ("served", "exits", "connectors", "neighbours")},
+        )
+
+    def _head(self, signal: Signal, neighbours: list[int]) -> dict[str, Any]:
+        tables, lanes = self._tables, len(self.map.lanes)
+        pattern = len(tables.patterns)
+        tables.patterns += (
+            "".join(phase.state for phase in signal.phases).encode().translate(_COLOURS)
+        )
+        phases = greens_under(signal, self.protocol)
+        states = tuple(signal.phases[phase].state for phase in phases)
+        first_sensor = self._next_sensor
+        sources = (
+            self.map.lane_index[self.map.connectors[i].source] for i in self._owned[signal.id]
+        )
+        self._next_sensor = max([first_sensor, *(self._sensor[lane] + 1 for lane in sources)])
+        sensors = range(first_sensor, self._next_sensor)
+        movements, served, serves = self._movements(signal, states, sensors)
+        lane_ids = tuple(self.map.lanes[self.map.sensor_lanes[sensor]].id for sensor in sensors)
+        self.views.append(
+            SignalView(signal.id, lane_ids, first_sensor, states, serves, tuple(neighbours))
+        )
+        green_rows = [
+            {
+                "pattern": pattern + phase * signal.links,
+                **tables.add("served", its_own, "first_served", "served"),
+            }
+            for phase, its_own in zip(phases, served, strict=True)
+        ]
+        intervals = [
+            {
+                "duration": phase.duration,
+                "pattern": pattern + index * signal.links,
+                "green": next((i for i, green in enumerate(phases) if green >= index), 0),
+                "is_green": index in phases,
+            }
+            for index, phase in enumerate(signal.phases)
+        ]
+        return {
+            "first_link": self.map.first_link[signal.id],
+            "links": signal.links,
+            "first_sensor": first_sensor,
+            "sensors": len(sensors),
+            "first_change": self._changes(signal, phases),
+            "clearance": -1
+            if signal.clearance is None
+            else pattern + signal.clearance * signal.links,
+            "start": (self.begin - signal.offset) % sum(phase.duration for phase in signal.phases),
+            **tables.add("greens", green_rows, "first_green", "greens"),
+            **tables.add("intervals", intervals, "first_interval", "intervals"),
+            **tables.add("movements", movements, "first_movement", "movements"),
+            **tables.add(
+                "connectors",
+                [lanes + i for i in self._owned[signal.id]],
+                "first_connector",
+                "connectors",
+            ),
+            **tables.add("neighbours", neighbours, "first_neighbour", "neighbours"),
+        }
+
+    def _changes(self, signal: Signal, phases: tuple[int, ...]) -> int:
+        """Where the changes between a signal's greens start."""
+        key, protocol = (signal.phases, signal.greens, signal.clearance), self.protocol
+        if key not in self._first_change:
+            rows = self._tables.rows["changes"]
+            self._first_change[key] = len(rows)
+            if protocol.yellow is not None:
+                found = Clearances.fixed(len(phases), protocol.yellow, protocol.all_red)
+            else:
+                found = clearances(signal, phases)
+                if protocol.all_red:
+                    found = found._replace(all_red=np.where(found.yellow, protocol.all_red, 0.0))
+            rows += [
+                (*(ticks(seconds, self.dt) for seconds in times), ends_protection)
+                for *times, ends_protection in zip(
+                    *(a.ravel().tolist() for a in found), strict=True
+                )
+            ]
+        return self._first_change[key]
+
+    def _movements(
+        self, signal: Signal, states: tuple[str, ...], sensors: range
+    ) -> tuple[list[dict[str, int]], list[list[int]], NDArray[np.float32]]:
+        """The signal's movements, those that each green serves, and the share of each lane
+        served."""
+        map, tables = self.map, self._tables
+        found: dict[tuple[int, int], tuple[set[int], set[int]]] = defaultdict(
+            lambda: (set(), set())
+        )
+        for index in self._owned[signal.id]:
+            c = map.connectors[index]
+            if not self._is_detour[len(map.lanes) + index]:
+                links, exits = found[
+                    self._sensor[map.lane_index[c.source]], map.network.road_of_lane[c.target]
+                ]
+                links.add(c.link)
+                exits.add(self._sensor[map.lane_index[c.target]])
+        # Where some greens are protected, a green that must yield counts for half.
+        worth = dict.fromkeys(LETTERS, 0.0) | {
+            "G": 1.0,
+            "g": 0.5 if "G" in "".join(states) else 1.0,
+        }
+        rows: list[dict[str, int]] = []
+        served: list[list[int]] = [[] for _ in states]
+        totals, counts = (
+            np.zeros((len(sensors), len(states)), np.float32),
+            np.zeros(len(sensors), np.float32),
+        )
+        for (sensor, _), (links, exits) in found.items():
+            shares = [max(worth[state[link]] for link in links) for state in states]
+            if sensor in sensors:
+                totals[sensor - sensors.start] += shares
+                counts[sensor - sensors.start] += 1
+            if min(shares) == 0:
+                for green in (green for green, share in enumerate(shares) if share):
+                    served[green].append(len(tables.rows["movements"]) + len(rows))
+                rows.append(
+                    {"sensor": sensor, **tables.add("exits", sorted(exits), "first_exit", "exits")}
+                )
+        return rows, served, (totals.T / np.maximum(counts, 1)).astype(np.float32)
+
+    def _neighbours(self) -> list[list[int]]:
+        """Signals that traffic passes between with no other signal on the way."""
+        network = self.map.network
+        number = {signal.id: index for index, signal in enumerate(network.signals)}
+        turns: dict[int, set[tuple[int, str | None]]] = defaultdict(set)
+        exits: list[set[int]] = [set() for _ in number]
+        for c in network.connectors:
+            turns[network.road_of_lane[c.source]].add((network.road_of_lane[c.target], c.signal))
+            if c.signal is not None:
+                exits[number[c.signal]].add(network.road_of_lane[c.target])
+        linked: list[set[int]] = [set() for _ in number]
+        for index, roads in enumerate(exits):
+            frontier, seen = [(road, 0.0) for road in sorted(roads)], set(roads)
+            for road, distance in frontier:
+                distance += network.roads[road].lanes[0].length
+                for following, signal in sorted(turns[road], key=lambda turn: turn[0]):
+                    if signal is not None:
+                        linked[index].add(number[signal])
+                        linked[number[signal]].add(index)
+                    elif following not in seen and distance < NEIGHBOURHOOD:
+                        seen.add(following)
+                        frontier.append((following, distance))
+        return [sorted(others - {index}) for index, others in enumerate(linked)]

@@ -1,0 +1,145 @@
+"""Signals and their sensors, apart from any vehicles, so that another simulator can feed them."""
+
+from trafficgym.jit import Bytes, Double, Ints, Long, Row, Struct, Table, Unsigned
+
+SHOWING, AMBER, ALL_RED = range(3)  # the stages of a controlled signal
+PLAN = 0  # the controller that runs the file's programme
+NEAR, MIDDLE, OUTER, DISTANT = (
+    50.0,
+    100.0,
+    150.0,
+    250.0,
+)  # m before the line: bands for moving vehicles
+UPSTREAM = 200.0  # m before the line that sensors reach across other roads, at most
+
+
+class Head(Row):
+    """One signal. Each `first_` field starts a run of rows in the table of that name."""
+
+    first_link: int
+    links: int
+    first_green: int
+    greens: int
+    first_change: int  # by old green and new green
+    first_interval: int
+    intervals: int
+    first_sensor: int  # its incoming lanes
+    sensors: int
+    first_movement: int
+    movements: int
+    first_connector: int
+    connectors: int
+    first_neighbour: int
+    neighbours: int
+    clearance: int  # the pattern that every change shows, or -1
+    start: Double  # s into its programme at tick 0
+
+
+class GreenPhase(Row):
+    pattern: int  # where its colours start in `patterns`
+    first_served: int
+    served: int
+
+
+class Change(Row):
+    """From one green to another, in ticks; see `Clearances`."""
+
+    yellow: int
+    all_red: int
+    hold: int
+    ends_protection: bool
+
+
+class Interval(Row):
+    """One step of a programme."""
+
+    duration: Double
+    pattern: int
+    green: int  # the green phase that it is or leads to; -1 if that is not an action
+    is_green: bool
+
+
+class Movement(Row):
+    """From one incoming lane to one road. Those that are always green are left out."""
+
+    sensor: int
+    first_exit: int
+    exits: int
+
+
+class Wiring(Struct):
+    heads: Table[Head]
+    greens: Table[GreenPhase]
+    changes: Table[Change]
+    intervals: Table[Interval]
+    movements: Table[Movement]
+    patterns: Bytes
+    served: Ints  # movements
+    exits: Ints  # sensors
+    connectors: Ints  # segments, and the link of each
+    links: Ints
+    neighbours: Ints  # signals
+    dt: Double
+    decision: Double  # ticks, as are the next three; this one need not be whole
+    min_green: int
+    max_green: int
+    max_red: int
+    sensor_range: float
+
+
+class Light(Row):
+    """The changing side of one signal."""
+
+    controller: int
+    green: int  # shown, or being changed to
+    previous: int
+    request: int  # -1 if none waits
+    stage: int
+    began: int  # the tick at which the last change began
+    since: int  # and at which its green begins
+    hold: int  # ticks of green that go with the request
+    held_until: int  # the end of a green whose duration was chosen
+    due: int  # the next tick at which something may change
+    interval: int
+    interval_end: Double
+    has_changed: bool  # colours that the traffic has not been shown yet
+    setting: float  # its controller's one parameter
+    decision: Double  # ticks between its controller's decisions
+    next_decision: int
+    memory: float
+    passed: int  # vehicles over its lines, and the tick at which that last grew
+    flowed: int
+
+
+class Measure(Row):
+    """What is known of one lane. An incoming lane includes those coming to it from upstream."""
+
+    count: int  # on the whole lane
+    queue: int  # of those, how many are waiting
+    halted: int  # waiting, in sensor range
+    near: int  # moving, in sensor range, by band
+    middle: int
+    outer: int
+    distant: int
+    beyond: int
+    longest: float  # s: the longest wait in sensor range
+    starved: float  # s: the longest wait for this lane, wherever the vehicle is
+    wait_sum: float  # s, of those on the lane itself, without their waits to enter
+    delay: Double  # s, since the episode began
+    waited: Long  # ticks, since the episode began
+    passed: int  # since the episode began
+
+
+class Panel(Struct):
+    shared = frozenset({"wiring", "splits"})
+
+    wiring: Wiring
+    lights: Table[Light]
+    colours: Bytes  # by link
+    measures: Table[Measure]  # row 0 takes whatever no sensor sees
+    splits: Ints  # ticks for each green phase, for controllers that keep a cycle
+    seed: Unsigned
+    tick: int
+    due: int  # the earliest of the lights'
+    measured: int  # the tick of the measures
+    next_decision: int  # the earliest of the classical controllers'

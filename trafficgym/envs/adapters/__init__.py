@@ -1,0 +1,1 @@
+"""The batch behind the APIs of Gymnasium, PettingZoo and Stable-Baselines3."""

@@ -1,0 +1,93 @@
+"""What the environment's kernels read and write."""
+
+from trafficgym.core.signals.state import Panel
+from trafficgym.core.state import State
+from trafficgym.jit import (
+    Bytes,
+    Double,
+    Doubles,
+    Floats,
+    Ints,
+    Longs,
+    Row,
+    Struct,
+    Structs,
+    Table,
+)
+
+IDLE, STARTING, RUNNING, RESET = -1, -2, -3, -4  # an environment's status; above 0, what it needs
+
+
+class Entry(Row):
+    """One changing number of an observation."""
+
+    kind: int
+    signal: int
+    subject: int  # a sensor, or a green phase
+    at: int
+    scale: float
+    low: float
+    high: float
+
+
+class Sheet(Struct):
+    """How to fill in one environment's observations."""
+
+    template: Floats  # the constants
+    entries: Table[Entry]
+
+
+class Task(Struct):
+    """The agents of one scenario, and what they see, do and earn."""
+
+    agents: Ints  # signals
+    observation: Sheet
+    readings: Sheet  # for a user's observation function; empty without one
+    rewarded: Ints  # the agents' signals, then the others whose rewards they share
+    reward_readings: Sheet  # of those, for a user's reward function
+    action: int
+    holds: Ints  # ticks that an action may choose for its green
+    reward: int
+    starvation: float  # the penalty's weight
+    neighbour_share: float
+    noise: float
+
+
+class Earned(Row):
+    """One signal's reward."""
+
+    total: Double  # the running count that the reward is the change of
+    term: Double
+    starvation: float
+
+
+class Env(Struct):
+    task: Task
+    state: State
+    panel: Panel
+    earned: Table[Earned]
+    first_slot: int  # where its parts of the batch's arrays start
+    first_observation: int
+    first_reading: int
+    first_reward_reading: int
+    first_rewarded: int
+    end: int  # the episode's last tick
+
+
+class Arrays(Struct):
+    """A slot is one agent of one environment."""
+
+    envs: Structs[Env]
+    status: Ints  # by environment, as is the next
+    is_over: Bytes
+    choices: Ints  # by slot: the size of its action space
+    actions: Longs
+    rewards: Doubles
+    terms: Doubles
+    starvation: Doubles
+    width: int  # of a mask
+    masks: Bytes
+    observations: Floats
+    readings: Floats
+    reward_readings: Floats
+    own_terms: Doubles  # what a user's reward function gave

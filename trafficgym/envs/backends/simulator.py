@@ -1,0 +1,40 @@
+"""What a peer simulator must tell us each second."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from trafficgym.core.signals.state import Panel
+
+
+class Sighting(NamedTuple):
+    id: str
+    lane: str | None  # None inside a junction
+    leg: int  # the index in its route of its road; inside a junction, of the road that it left
+    position: float  # on the lane; inside a junction, minus the distance to the next lane, if known
+    speed: float
+    desired: float
+
+
+class Peer:
+    lane_changes = collisions = 0
+
+    def show(self, panel: Panel, signal: int) -> None:
+        """Give a signal the colours that the panel has for it."""
+        raise NotImplementedError
+
+    def step(self) -> dict[str, float]:
+        """Run for a second. Returns the scheduled departure of each vehicle that fell due."""
+        raise NotImplementedError
+
+    def is_waiting(self, vehicle: str) -> bool:
+        """Whether one that is due, and has not entered, still waits to. If not, it is discarded."""
+        return True
+
+    def sightings(self) -> Iterable[Sighting]:
+        raise NotImplementedError
+
+    def route(self, vehicle: str) -> tuple[str, ...]:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Called once, when its episode is over."""

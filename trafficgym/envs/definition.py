@@ -1,0 +1,117 @@
+"""One scenario set up as a control problem: its agents, their spaces and their task."""
+
+import warnings
+from collections.abc import Sequence
+
+from trafficgym.control.registry import hand_to_agents, install
+from trafficgym.control.webster import lane_flows
+from trafficgym.core.setup.compiled import Setup
+from trafficgym.core.setup.signals import ticks
+from trafficgym.envs.arrays import Sheet, Task
+from trafficgym.envs.options import Options
+from trafficgym.envs.spaces.actions import ACTIONS
+from trafficgym.envs.spaces.layout import Layout, Shape
+from trafficgym.envs.spaces.observations import READINGS, Feature
+from trafficgym.envs.spaces.rewards import REWARDS, WAITING
+from trafficgym.scenario.departures import Timetable
+from trafficgym.scenario.errors import ScenarioError, ScenarioWarning
+from trafficgym.scenario.scenario import Scenario
+from trafficgym.scenario.settings.detail import detail_of
+
+BUSIEST = "<the busiest>"  # in place of a signal's id
+
+
+def idle_note(scenario: Scenario, duration: float) -> str | None:
+    """If the episode goes on long after the demand has ended."""
+    end = Timetable.of(scenario).last_departure
+    if duration <= 1.1 * end + 60 or not scenario.demand.flows:
+        return None
+    return (
+        f"nobody departs after {end:,.0f} s, but the episode lasts {duration:,.0f} s; "
+        "means over time, such as mean_queue, include the rest"
+    )
+
+
+class Problem:
+    """A classical `controller` takes the place of the agents."""
+
+    def __init__(self, scenario: Scenario, options: Options, controller: str | None = None) -> None:
+        self.options = options
+        dt = options.dt if options.backend == "trafficgym" else 1.0  # the peers' own step
+        self.setup = setup = Setup(scenario, options.rules, dt, options.variation)
+        controlled = self._choose_signals(options.signals, must_exist=controller is None)
+        self.agents = [] if controller else controlled
+        others = {n for signal in self.agents for n in setup.signals[signal].neighbours}
+        self.rewarded = self.agents + sorted(others - set(self.agents)) * (
+            options.neighbour_share > 0
+        )
+        self.views = [setup.signals[signal] for signal in self.agents]
+        self.end = (
+            setup.end_tick if options.duration is None else max(1, round(options.duration / dt))
+        )
+        per_green = len(options.durations) if options.action == "duration" else 1
+        self.choices = [
+            2 if options.action == "advance" else per_green * len(view.greens)
+            for view in self.views
+        ]
+        install(setup, options.background)
+        install(setup, controller, controlled) if controller else hand_to_agents(setup, controlled)
+        setup.start_with(detail_of(options.detail), [setup.signals[i].id for i in controlled])
+        if options.duration and options.duration > scenario.duration:
+            if note := idle_note(scenario, options.duration):
+                warnings.warn(f"{scenario.name}: {note}", ScenarioWarning, stacklevel=1)
+
+    def _choose_signals(self, ids: Sequence[str] | None, must_exist: bool) -> list[int]:
+        setup = self.setup
+        known = {view.id: index for index, view in enumerate(setup.signals)}
+        if must_exist and not known:
+            raise ScenarioError(f"{setup.scenario.name}: there is no signal to control")
+        if ids is None:
+            return list(known.values())
+        if BUSIEST in ids:
+            flows = lane_flows(setup)
+            loads = [
+                flows[v.first_sensor : v.first_sensor + len(v.lanes)].sum() for v in setup.signals
+            ]
+            return [max(known.values(), key=lambda i: (len(setup.signals[i].greens) > 1, loads[i]))]
+        for id in ids:
+            if id not in known:
+                listed = ", ".join(list(known)[:30])
+                raise ScenarioError(
+                    f"{setup.scenario.name}: unknown signal {id!r}, expected one of {listed}"
+                )
+        return [known[id] for id in dict.fromkeys(ids)]
+
+    @property
+    def graph(self) -> dict[str, tuple[str, ...]]:
+        """Each signal's neighbours, whether agents control them or not."""
+        views = self.setup.signals
+        return {view.id: tuple(views[i].id for i in view.neighbours) for view in views}
+
+    def _readings(self, signals: Sequence[int], shape: Shape | None) -> Sheet:
+        return Layout(self.setup, signals if shape else (), READINGS, shape).sheet
+
+    def lay_out(
+        self,
+        features: Sequence[Feature],
+        shape: Shape | None,
+        readings: Shape | None,
+        reward_readings: Shape | None,
+    ) -> None:
+        options = self.options
+        self.layout = Layout(self.setup, self.agents, features, shape)
+        reward = WAITING if options.reward_function else REWARDS[str(options.reward)]
+        has_penalty = options.reward in ("waiting", "delay")
+        self.task = Task(
+            agents=self.agents,
+            observation=self.layout.sheet,
+            readings=self._readings(self.agents, readings),
+            rewarded=self.rewarded,
+            reward_readings=self._readings(self.rewarded, reward_readings),
+            action=ACTIONS[options.action],
+            holds=[ticks(seconds, self.setup.dt) for seconds in options.durations],
+            reward=reward,
+            starvation=has_penalty if options.starvation is None else options.starvation,
+            neighbour_share=options.neighbour_share,
+            noise=options.sensor_noise,
+        )

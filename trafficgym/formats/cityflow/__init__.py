@@ -1,0 +1,1 @@
+"""Readers for CityFlow's configs, roadnets and flows."""

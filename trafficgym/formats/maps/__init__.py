@@ -1,0 +1,1 @@
+"""Imports OpenStreetMap and OpenDRIVE maps."""

@@ -1,0 +1,1 @@
+"""Readers for SUMO's configs, nets and demand."""

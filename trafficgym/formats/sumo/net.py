@@ -1,0 +1,201 @@
+"""Reads a SUMO net: lanes, connections with their internal lanes, right of way and lights."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from trafficgym.formats.sumo.values import describe, index, invalid, number, seconds, text
+from trafficgym.scenario import geometry, limits
+from trafficgym.scenario.errors import ScenarioError
+from trafficgym.scenario.geometry import Line
+from trafficgym.scenario.network import Connector, Junction, Lane, Network, Road
+from trafficgym.scenario.signals import Phase, Signal, programme
+
+ROAD_CLASSES = ("passenger", "bus", "truck")
+RULES = {"m": "g", "=": "g", "o": "g", "s": "s", "w": "s"}  # any other state has priority
+LETTERS = str.maketrans("YuoO", "yrgG")
+MINOR_VISIBILITY = 4.5  # m, SUMO's default
+
+
+def read_programmes(elements: Iterable[Element], notes: list[str]) -> dict[str, Signal]:
+    """By light, the last programme, which is the one that SUMO runs."""
+    signals: dict[str, Signal] = {}
+    for logic in elements:
+        id = text(logic, "id")
+        phases = [
+            Phase(seconds(phase, "duration"), text(phase, "state").translate(LETTERS))
+            for phase in logic.iter("phase")
+        ]
+        if not phases and id in signals:  # SUMO's way to change only the offset
+            phases = list(signals[id].phases)
+        signals[id] = programme(id, phases, seconds(logic, "offset", 0.0))
+        if logic.get("type", "static") != "static" or any("next" in p.attrib for p in logic):
+            notes.append(
+                "adaptive programmes: `plan` runs their phases in order, at fixed durations"
+            )
+    return signals
+
+
+def _shape(lane: Element) -> Line:
+    try:
+        points = [point.split(",")[:2] for point in text(lane, "shape").split()]
+        return geometry.polyline(np.array(points, float).reshape(len(points), 2))
+    except ValueError:
+        raise invalid(lane, "shape", "points such as 0,0 10,0") from None
+
+
+def _permissions(element: Element) -> dict[str, Any]:
+    allow, deny = (frozenset(element.get(key, "").split()) for key in ("allow", "disallow"))
+    return {
+        "allow": frozenset() if "all" in deny else allow if allow and "all" not in allow else None,
+        "deny": deny,
+    }
+
+
+def _lane(element: Element) -> Lane:
+    return Lane(
+        text(element, "id"),
+        _shape(element),
+        number(element, "length"),
+        number(element, "width", 3.2),
+        number(element, "speed"),
+        **_permissions(element),
+    )
+
+
+class NetReader:
+    """Leaves out lanes and turns, such as sidewalks, that no vehicle of the demand or of a road
+    may use."""
+
+    def __init__(self, net: Element, classes: Iterable[str]) -> None:
+        self.net = net
+        self.lanes: dict[tuple[str, int], Lane] = {}  # by edge and index, internal ones too
+        self.roads: list[Road] = []
+        self.functions = {
+            text(edge, "id"): edge.get("function", "normal") for edge in net.findall("edge")
+        }
+        self.wanted = wanted = {*ROAD_CLASSES, *classes}
+        for edge in net.findall("edge"):
+            id = text(edge, "id")
+            lanes = sorted(
+                ((index(e, "index", i), _lane(e)) for i, e in enumerate(edge.findall("lane"))),
+                key=lambda pair: pair[0],
+            )
+            self.lanes.update(((id, i), lane) for i, lane in lanes)
+            usable = tuple(lane for _, lane in lanes if any(map(lane.permits, wanted)))
+            if self.functions[id] in ("normal", "connector") and usable:
+                self.roads.append(Road(id, text(edge, "from"), text(edge, "to"), usable))
+        self.circles = {
+            id for ring in net.findall("roundabout") for id in ring.get("edges", "").split()
+        }
+        self.by_id = {lane.id: lane for lane in self.lanes.values()}
+        self.end_of = {lane.id: road.end for road in self.roads for lane in road.lanes}
+        self.leaving: dict[str, list[Element]] = defaultdict(list)
+        for connection in net.findall("connection"):
+            self._end(connection, "to")  # raises if there is none
+            self.leaving[self._end(connection, "from").id].append(connection)
+
+    def _end(self, connection: Element, side: str) -> Lane:
+        key = text(connection, side), index(connection, f"{side}Lane")
+        if key not in self.lanes:
+            raise ScenarioError(
+                f"{describe(connection)}: there is no lane {key[1]} on edge {key[0]!r}"
+            )
+        return self.lanes[key]
+
+    def network(self, signals: dict[str, Signal]) -> Network:
+        junctions = tuple(
+            self._junction(element, signals)
+            for element in self.net.findall("junction")
+            if element.get("type") != "internal"
+        )
+        used = {c.signal for junction in junctions for c in junction.connectors}
+        lights = tuple(signals[id] for id in sorted(signals) if id in used)
+        left_hand = self.net.get("lefthand", "").lower() in ("true", "1")
+        return Network(tuple(self.roads), junctions, lights, left_hand)
+
+    def _has_request(self, connection: Element) -> bool:
+        start, end = (self.functions[connection.attrib[side].strip()] for side in ("from", "to"))
+        return end != "walkingarea" and (start != "walkingarea" or end == "crossing")
+
+    def _is_usable(self, connection: Element) -> bool:
+        if any(self._end(connection, side).id not in self.end_of for side in ("from", "to")):
+            return False
+        own = _permissions(connection)
+        return bool(
+            (self.wanted if own["allow"] is None else self.wanted & own["allow"]) - own["deny"]
+        )
+
+    def _junction(self, element: Element, signals: dict[str, Signal]) -> Junction:
+        links = [
+            connection
+            for lane in element.get("incLanes", "").split()
+            for connection in self.leaving[lane]
+            if self._has_request(connection)
+        ]
+        kept = [i for i, link in enumerate(links) if self._is_usable(link)]
+        if len(kept) > limits.CONNECTORS_PER_JUNCTION:
+            raise ScenarioError(
+                f"{describe(element)}: more than {limits.CONNECTORS_PER_JUNCTION} links"
+            )
+        requests = {index(request, "index"): request for request in element.findall("request")}
+        yields = np.zeros((len(kept), len(kept)), bool)
+        if requests and element.get("type") not in ("allway_stop", "zipper"):  # first come, there
+            for row, i in enumerate(kept):
+                response = text(requests[i], "response")[::-1] if i in requests else ""
+                if len(response) < len(links):
+                    raise ScenarioError(
+                        f"{describe(element)}: request {i} does not cover {len(links)} links"
+                    )
+                yields[row] = [response[j] == "1" for j in kept]
+        connectors = tuple(self._connector(links[i], element, signals) for i in kept)
+        return Junction(
+            text(element, "id"), number(element, "x"), number(element, "y"), connectors, yields
+        )
+
+    def _internal_lanes(self, connection: Element) -> list[Lane]:
+        chain: list[Lane] = []
+        while via := connection.get("via"):
+            if via not in self.by_id or self.by_id[via] in chain:
+                raise invalid(connection, "via", "an internal lane that leads to the exit")
+            chain.append(self.by_id[via])
+            if not self.leaving[via]:
+                break
+            connection = self.leaving[via][0]
+        return chain
+
+    def _connector(
+        self, connection: Element, junction: Element, signals: dict[str, Signal]
+    ) -> Connector:
+        source, target = self._end(connection, "from"), self._end(connection, "to")
+        chain = self._internal_lanes(connection)
+        if chain:
+            shape = geometry.polyline(np.concatenate([lane.shape for lane in chain]))
+            length, speed = sum(lane.length for lane in chain), min(lane.speed for lane in chain)
+        else:
+            shape = geometry.join(source.shape, target.shape)
+            length, speed = max(geometry.length(shape), 0.1), min(source.speed, target.speed)
+        light = connection.get("tl") or None
+        if light not in signals and junction.get("type", "").startswith("rail"):
+            light = None
+        rule = RULES.get(connection.get("state", "M"), "G")
+        is_circulating = connection.get("from") in self.circles
+        visibility = number(connection, "visibility", MINOR_VISIBILITY)
+        return Connector(
+            id=chain[0].id if chain else f"{source.id}>{target.id}",
+            source=source.id,
+            target=target.id,
+            shape=shape,
+            length=length,
+            speed=speed,
+            rule=rule,
+            signal=light,
+            link=index(connection, "linkIndex") if light else 0,
+            wait_inside=chain[0].length if len(chain) > 1 else 0.0,
+            keep_clear=not is_circulating and connection.get("keepClear") not in ("0", "false"),
+            visibility=visibility,
+            **_permissions(connection),
+        )

@@ -1,0 +1,1 @@
+"""Makes networks and demand from a sketch or a seed."""

@@ -1,0 +1,158 @@
+"""Lays out lanes and connectors from a sketch of junctions and roads."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from trafficgym.scenario import geometry, limits
+from trafficgym.scenario.errors import ScenarioError, out_of_range, raise_any
+from trafficgym.scenario.generators.movements import Arm, Control, TurnsAcross, build_junction
+from trafficgym.scenario.geometry import Line
+from trafficgym.scenario.network import Junction, Lane, Network, Road
+
+CORNER = 5.0  # m between a stop line and the crossing road's edge
+Turns = Annotated[str, Meta(pattern="^[lsr]*$")]
+
+
+class JunctionSketch(Struct, frozen=True, forbid_unknown_fields=True):
+    id: str
+    x: float
+    y: float
+    control: Control = "priority"
+    green: float = 30.0  # s for each main phase of a signal's plan; turn phases get half
+    offset: float = 0.0
+    turns_across: TurnsAcross = "protected"  # which holds only where they have their own lane
+
+
+class RoadSketch(
+    Struct, frozen=True, forbid_unknown_fields=True, rename={"start": "from", "end": "to"}
+):
+    start: str
+    end: str
+    id: str | None = None  # by default "<from>-<to>"
+    lanes: int = 1
+    speed: float = 13.89
+    width: float = 3.2
+    priority: int = 0  # the higher has right of way
+    two_way: bool = False  # adds "<to>-<from>"
+    via: tuple[tuple[float, float], ...] = ()
+    turns: tuple[Turns, ...] | None = None  # for each lane from the kerb, letters from l, s and r
+    reserved: dict[int, tuple[str, ...]] = {}  # by lane, the only vehicle classes that may use it
+
+    @property
+    def name(self) -> str:
+        return self.id or f"{self.start}-{self.end}"
+
+    def directions(self) -> list["RoadSketch"]:
+        shared = (self.lanes, self.speed, self.width, self.priority)
+        back = RoadSketch(self.end, self.start, None, *shared, False, self.via[::-1])
+        return [self, back] if self.two_way else [self]
+
+
+def lay_out(
+    junctions: Sequence[JunctionSketch], sketches: Sequence[RoadSketch], left_hand: bool = False
+) -> Network:
+    """Derive lanes, connectors, right of way and signal phases."""
+    sketches = [direction for sketch in sketches for direction in sketch.directions()]
+    places = {junction.id: (junction.x, junction.y) for junction in junctions}
+    raise_any([problem for sketch in sketches for problem in _problems(sketch, places)])
+    lines = [geometry.polyline([places[s.start], *s.via, places[s.end]]) for s in sketches]
+    side = -1 if left_hand else 1
+    ends: dict[str, list[_End]] = defaultdict(list)
+    for index, (sketch, line) in enumerate(zip(sketches, lines, strict=True)):
+        width = side * sketch.lanes * sketch.width
+        ends[sketch.start].append(_End(index, 0, geometry.heading(line[0], line[1]), -width))
+        ends[sketch.end].append(_End(index, 1, geometry.heading(line[-1], line[-2]), width))
+    trims = np.zeros((len(sketches), 2))
+    for meeting in ends.values():
+        for end in meeting:
+            trims[end.road, end.is_end] = _trim(end, meeting)
+    roads = [_road(*parts, side) for parts in zip(sketches, lines, trims, strict=True)]
+
+    built: list[Junction] = []
+    signals = []
+    for j in junctions:
+        arms: tuple[list[Arm], list[Arm]] = ([], [])
+        for end in ends[j.id]:
+            sketch = sketches[end.road]
+            arms[end.is_end].append(
+                Arm(roads[end.road], end.heading, sketch.priority, sketch.turns)
+            )
+        junction, signal = build_junction(
+            Junction(j.id, j.x, j.y),
+            arms[1],
+            arms[0],
+            side,
+            j.control,
+            j.green,
+            j.offset,
+            j.turns_across,
+        )
+        built.append(junction)
+        signals += [signal] if signal else []
+    return Network(tuple(roads), tuple(built), tuple(signals), left_hand)
+
+
+class _End(Struct):
+    road: int
+    is_end: int
+    heading: float  # away from the junction
+    left: float  # how far its lanes reach to the left of that heading; negative: to the right
+
+
+def _problems(sketch: RoadSketch, places: dict[str, tuple[float, float]]) -> list[str]:
+    name = f"road {sketch.name!r}"
+    found = out_of_range(name, sketch, {"lanes": (1, limits.LANES_PER_ROAD), "width": (0.1, 50)})
+    found += [
+        f"{name}: unknown junction {id!r}" for id in (sketch.start, sketch.end) if id not in places
+    ]
+    points = [places.get(sketch.start, (0, 0)), *sketch.via, places.get(sketch.end, (0, 0))]
+    if not all(abs(value) <= limits.COORDINATE for point in points for value in point):
+        found.append(f"{name}: expected finite coordinates within {limits.COORDINATE:g} m")
+    if sketch.turns is not None and len(sketch.turns) != sketch.lanes:
+        found.append(f"{name}: expected turns for each of its {sketch.lanes} lanes")
+    found += [
+        f"{name}: has no lane {i} to reserve" for i in sketch.reserved if not 0 <= i < sketch.lanes
+    ]
+    return found
+
+
+def _trim(end: _End, meeting: list[_End]) -> float:
+    """How far from the junction's centre a road must stop to be clear of the other arms."""
+    angles = [geometry.turn_angle(end.heading, other.heading) for other in meeting]
+    own_arm = [other for other, angle in zip(meeting, angles, strict=True) if abs(angle) < 0.01]
+    if len(own_arm) == len(meeting):
+        return 0.0
+    trim, margin = 0.0, 2.0
+    for other, angle in zip(meeting, angles, strict=True):
+        sine, side = abs(math.sin(angle)), math.copysign(1, angle)
+        if abs(angle) < 0.01:
+            continue
+        theirs = max(0.0, -side * other.left)
+        mine = max(0.0, *(side * road.left for road in own_arm))
+        is_acute = abs(angle) < math.pi / 2
+        trim = max(trim, (theirs + mine * math.cos(angle)) / sine if is_acute else theirs * sine)
+        margin = max(margin, CORNER * sine)
+    return trim + margin
+
+
+def _road(sketch: RoadSketch, line: Line, trims: Line, side: int) -> Road:
+    total = geometry.length(line)
+    if total - trims.sum() < 0.1:
+        raise ScenarioError(
+            f"road {sketch.name!r}: it is {total:.1f} m long, but its junctions need "
+            f"{trims.sum():.1f} m; move them apart or widen the angles between their roads"
+        )
+    line = geometry.cut(line, trims[0], total - trims[1])
+    normals = side * geometry.right_normals(line)
+    lanes = []
+    for index in range(sketch.lanes):
+        shape = line + normals * (sketch.lanes - index - 0.5) * sketch.width
+        allow = frozenset(sketch.reserved[index]) if index in sketch.reserved else None
+        size = geometry.length(shape), sketch.width
+        lanes.append(Lane(f"{sketch.name}_{index}", shape, *size, sketch.speed, allow))
+    return Road(sketch.name, sketch.start, sketch.end, tuple(lanes))

@@ -75,7 +75,9 @@ def run_peers() -> Iterator[dict[str, Any]]:
 
 
 def main() -> None:
-    print("| Peer | Scenario | Controller | Travel time | Peer's | Error | Finished | Peer's |")
+    print(
+        "| Simulator | Scenario | Controller | Travel time | Theirs | Error | Finished | Theirs |"
+    )
     print("|---" * 8 + "|")
     errors: dict[str, list[float]] = {}
     for row in json.loads(Path(sys.argv[1]).read_text()) if sys.argv[1:] else run_peers():

@@ -47,7 +47,8 @@ class Comparison(NamedTuple):
 
     def __str__(self) -> str:
         return (
-            f"| {self.name} | {self.here:.1f} | {self.sumo:.1f} | {self.low:.0f} to {self.high:.0f} "
+            f"| {self.name} | {self.here:.1f} | {self.sumo:.1f} "
+            f"| {self.low:.0f} to {self.high:.0f} "
             f"| {self.error:+.1%} | {f'{self.outside:+.0%}' if self.outside else ''} |"
         )
 

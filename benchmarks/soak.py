@@ -21,6 +21,7 @@ import numpy as np
 import trafficgym
 from benchmarks.referee import Referee
 from benchmarks.timing import DATA
+from trafficgym.core.measure.metrics import Metrics
 from trafficgym.scenario import Scenario
 from trafficgym.scenario.builtin import GENERATORS
 from trafficgym.scenario.generators.town import town
@@ -107,13 +108,13 @@ def run_episode(episode: int) -> tuple[Referee, trafficgym.Simulation]:
         referee.fault("snapshot", "a restored run on two threads went another way")
     sim.threads = 1
     referee.drain()
-    state = sim.world.state
+    state = sim.episode.state
     if state.hard_brakes:
         referee.fault(
             "braking", f"the safety bound outranked the braking cap {state.hard_brakes} times"
         )
-    held = (state.claims, *(state.live[name] for name in ("head", "booked", "load")))
-    if not sim.world.running and any(column.any() for column in held):
+    held = (state.claims, *(state.segments[name] for name in ("head", "reserved", "load")))
+    if not sim.episode.running and any(column.any() for column in held):
         referee.fault("claim", "the network is empty, but something is still held")
     if episode % TWIN_EVERY == 1 and sim.scenario.network.signals:
         _compare_batches(referee, sim.scenario, episode)
@@ -136,9 +137,9 @@ def _compare_batches(referee: Referee, scenario: Scenario, seed: int) -> None:
         referee.fault("batch", "results depend on the batch size or on threads")
 
 
-def outcome(episode: int) -> tuple[list[str], int, trafficgym.core.measure.metrics.Metrics]:
+def outcome(episode: int) -> tuple[list[str], int, Metrics]:
     referee, sim = run_episode(episode)
-    return referee.faults, sim.world.state.updates, sim.metrics()
+    return referee.faults, sim.episode.state.updates, sim.metrics()
 
 
 def main() -> None:

@@ -12,12 +12,11 @@ ROOT = Path(__file__).parents[1]
 # A small entry, whose helper is in another file than the constant that it uses.
 PROBE = """
 import trafficgym
-from trafficgym.core.signals.timing import tick_lights
-from trafficgym.core.signals.state import Head, Light, Panel, Wiring
-wiring = Wiring(heads=Head.zeros(0))
-panel = Panel(wiring=wiring, lights=Light.zeros(0))
-tick_lights(panel)
-print(panel.due)
+from trafficgym.core.signals.timing import tick_signals
+from trafficgym.core.signals.state import SignalState, Signals
+signals = Signals(states=SignalState.zeros(0))
+tick_signals(signals)
+print(signals.due)
 """
 
 

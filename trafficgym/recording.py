@@ -12,16 +12,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trafficgym.core.episode import World
+from trafficgym.core.episode import Episode
 from trafficgym.core.measure.poses import poses_of
-from trafficgym.core.measure.samples import Sample, Tape, add_frame
+from trafficgym.core.measure.samples import Sample, SampleBuffer, add_frame
 from trafficgym.formats.tables import write_parts
 from trafficgym.scenario.errors import is_real
-from trafficgym.scenario.settings.variation import TEMPERS
+from trafficgym.scenario.settings.variation import STYLES
 
 Floats = NDArray[np.float64]
-REEL, REEL_FRAMES = 1 << 20, 4096  # samples and frames on one tape
-REEL_COLOURS = 1 << 24
+BUFFER_SAMPLES, BUFFER_FRAMES = 1 << 20, 4096  # samples and frames on one buffer
+BUFFER_COLOURS = 1 << 24
 SAVED_AT_ONCE = 50_000  # rows
 
 
@@ -45,15 +45,17 @@ class Vehicles:
         return len(self.id)
 
 
-def _tape(world: World, samples: int, frames: int) -> Tape:
-    colours = np.zeros(frames * len(world.state.panel.colours), np.uint8)
-    return Tape(samples=Sample.zeros(samples), ends=np.zeros(frames, np.int64), colours=colours)
+def _buffer(episode: Episode, samples: int, frames: int) -> SampleBuffer:
+    colours = np.zeros(frames * len(episode.state.signals.colours), np.uint8)
+    return SampleBuffer(
+        samples=Sample.zeros(samples), ends=np.zeros(frames, np.int64), colours=colours
+    )
 
 
-def _vehicles(world: World, samples: NDArray[Any], ids: Any, lanes: Any) -> Vehicles:
-    map, trip = world.setup.map, samples["trip"].copy()
+def _vehicles(episode: Episode, samples: NDArray[Any], ids: Any, lanes: Any) -> Vehicles:
+    map, trip = episode.compiled.map, samples["trip"].copy()
     poses = poses_of(map.model, samples)
-    length, width = map.bodies[world.schedule.trips["driver"][trip] // len(TEMPERS)].T
+    length, width = map.bodies[episode.schedule.trips["driver"][trip] // len(STYLES)].T
     return Vehicles(
         id=ids[trip],
         lane=lanes[samples["segment"]],
@@ -65,59 +67,63 @@ def _vehicles(world: World, samples: NDArray[Any], ids: Any, lanes: Any) -> Vehi
     )
 
 
-def samples_now(world: World) -> NDArray[Any]:
-    tape = _tape(world, world.running, 1)
-    add_frame(world.state, tape)
-    return tape.samples[:]
+def samples_now(episode: Episode) -> NDArray[Any]:
+    buffer = _buffer(episode, episode.running, 1)
+    add_frame(episode.state, buffer)
+    return buffer.samples[:]
 
 
-def in_order(world: World, samples: NDArray[Any]) -> Vehicles:
+def in_order(episode: Episode, samples: NDArray[Any]) -> Vehicles:
     ordered = samples.take(np.argsort(samples["trip"]))
-    return _vehicles(world, ordered, world.schedule.ids, world.setup.map.segment_ids)
+    return _vehicles(episode, ordered, episode.schedule.ids, episode.compiled.map.segment_ids)
 
 
 class Recording:
     """Every vehicle and signal, once each period, from when it was started until the next reset
     or restore, or `stop`."""
 
-    def __init__(self, world: World, period: float, start: float) -> None:
+    def __init__(self, episode: Episode, period: float, start: float) -> None:
         if not is_real(period) or not 0 < period <= 1e6:
             raise ValueError(f"period is {period!r}, expected some seconds above 0")
-        self._live, self._ticks = world, max(1, round(period / world.setup.dt))
-        self.world = copy.copy(world)  # for its map, and its trips as they are before any reset
-        self.scenario, self.period = world.setup.scenario, self._ticks * world.setup.dt
+        self._live, self._ticks = episode, max(1, round(period / episode.compiled.dt))
+        self.episode = copy.copy(episode)  # for its map, and its trips as they are before any reset
+        self.scenario, self.period = episode.compiled.scenario, self._ticks * episode.compiled.dt
         if not math.isclose(self.period, period):
             warnings.warn(
                 f"frames are {self.period:g} s apart, not {period:g} s, which is no whole number "
-                f"of steps of {world.setup.dt:g} s",
+                f"of steps of {episode.compiled.dt:g} s",
                 stacklevel=3,
             )
-        self.due = round(start / world.setup.dt)
-        self.start = self.due * world.setup.dt
-        self._tapes = [_tape(world, 0, 0)]
-        world.watch(self)
+        self.due = round(start / episode.compiled.dt)
+        self.start = self.due * episode.compiled.dt
+        self._buffers = [_buffer(episode, 0, 0)]
+        episode.watch(self)
 
     def sample(self) -> None:
-        """Called by the world when a frame is due."""
-        while not add_frame(self._live.state, self._tapes[-1]):
-            frames = min(REEL_FRAMES, 1 + REEL_COLOURS // (1 + len(self._live.state.panel.colours)))
-            self._tapes.append(_tape(self._live, max(REEL, 4 * self._live.running), frames))
-        self.world.schedule = self._live.schedule
+        """Called by the episode when a frame is due."""
+        while not add_frame(self._live.state, self._buffers[-1]):
+            frames = min(
+                BUFFER_FRAMES, 1 + BUFFER_COLOURS // (1 + len(self._live.state.signals.colours))
+            )
+            self._buffers.append(
+                _buffer(self._live, max(BUFFER_SAMPLES, 4 * self._live.running), frames)
+            )
+        self.episode.schedule = self._live.schedule
         self.due += self._ticks
 
     def stop(self, frames: int | None = None) -> None:
         """With `frames`, only so many are kept."""
         self._live.unwatch(self)
         left = len(self) if frames is None else max(frames, 0)
-        for tape in self._tapes:
-            tape.frames = min(tape.frames, left)
-            tape.used = int(tape.ends[tape.frames - 1]) if tape.frames else 0
-            left -= tape.frames
+        for buffer in self._buffers:
+            buffer.frames = min(buffer.frames, left)
+            buffer.used = int(buffer.ends[buffer.frames - 1]) if buffer.frames else 0
+            left -= buffer.frames
 
     def __len__(self) -> int:
         """The number of frames."""
         self._live.show_watchers()
-        return sum(tape.frames for tape in self._tapes)
+        return sum(buffer.frames for buffer in self._buffers)
 
     @property
     def times(self) -> Floats:
@@ -128,14 +134,14 @@ class Recording:
         """Vehicles in each frame."""
         self._live.show_watchers()
         return np.concatenate(
-            [np.diff(tape.ends[: tape.frames], prepend=0) for tape in self._tapes]
+            [np.diff(buffer.ends[: buffer.frames], prepend=0) for buffer in self._buffers]
         )
 
     @property
     def rows(self) -> int:
         """The number of samples in all frames."""
         self._live.show_watchers()
-        return sum(tape.used for tape in self._tapes)
+        return sum(buffer.used for buffer in self._buffers)
 
     @property
     def samples(self) -> NDArray[Any]:
@@ -144,23 +150,23 @@ class Recording:
 
     def _between(self, start: int, end: int) -> NDArray[Any]:
         parts = []
-        for tape in self._tapes:
-            parts.append(tape.samples[: tape.used][max(start, 0) : max(end, 0)].view(np.uint8))
-            start, end = start - tape.used, end - tape.used
+        for buffer in self._buffers:
+            parts.append(buffer.samples[: buffer.used][max(start, 0) : max(end, 0)].view(np.uint8))
+            start, end = start - buffer.used, end - buffer.used
         return np.concatenate(parts).view(Sample.dtype)
 
     @property
     def colours(self) -> NDArray[np.uint8]:
         """Frames by signal links."""
-        frames, links = len(self), int(self.world.setup.wiring.heads["links"].sum())
+        frames, links = len(self), int(self.episode.compiled.signal_model.layouts["links"].sum())
         return np.concatenate(
-            [tape.colours[: tape.frames * links] for tape in self._tapes]
+            [buffer.colours[: buffer.frames * links] for buffer in self._buffers]
         ).reshape(frames, links)
 
     def frame(self, index: int) -> Vehicles:
         counts = self.counts
         end = counts.cumsum()[index]
-        return in_order(self.world, self._between(end - counts[index], end))
+        return in_order(self.episode, self._between(end - counts[index], end))
 
     def trajectories(self) -> dict[str, NDArray[Any]]:
         """Columns with a row for each vehicle in each frame: `time`, and those of `Vehicles`."""
@@ -168,14 +174,14 @@ class Recording:
 
     def _parts(self, size: int) -> Iterator[dict[str, NDArray[Any]]]:
         """The trajectories, in whole frames of about `size` rows together."""
-        world, times, counts = self.world, self.times, self.counts
-        names = world.schedule.ids.astype(object), world.setup.map.segment_ids.astype(object)
+        episode, times, counts = self.episode, self.times, self.counts
+        names = episode.schedule.ids.astype(object), episode.compiled.map.segment_ids.astype(object)
         starts = np.append(0, counts.cumsum())
         cuts = np.flatnonzero(np.diff(starts[:-1] // size)) + 1
         for first, last in pairwise([0, *cuts[starts[cuts] < starts[-1]], len(counts)]):
             samples = self._between(starts[first], starts[last])
             time = np.repeat(times[first:last], counts[first:last])
-            cars = _vehicles(world, samples.take(np.lexsort((samples["trip"], time))), *names)
+            cars = _vehicles(episode, samples.take(np.lexsort((samples["trip"], time))), *names)
             yield {"time": time} | {
                 f.name: getattr(cars, f.name) for f in fields(cars) if f.name != "trip"
             }

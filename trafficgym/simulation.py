@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from trafficgym.control.loop import run_to
 from trafficgym.control.registry import install
-from trafficgym.core.episode import World
+from trafficgym.core.episode import Episode
 from trafficgym.core.measure.metrics import (
     Metrics,
     SignalDelay,
@@ -20,7 +20,7 @@ from trafficgym.core.measure.metrics import (
 )
 from trafficgym.core.model import FAR
 from trafficgym.core.parallel.workers import checked_count
-from trafficgym.core.setup.compiled import UNVARIED, Setup, check_snapshot
+from trafficgym.core.setup.compiled import UNVARIED, CompiledScenario, check_snapshot
 from trafficgym.formats import Source, load
 from trafficgym.recording import Recording, Vehicles, in_order, samples_now
 from trafficgym.scenario import limits
@@ -53,63 +53,67 @@ class Gridlock:
 
 @dataclass(frozen=True)
 class Snapshot:
-    world: World
+    episode: Episode
     owed: float
 
 
 class Traffic:
     """Questions about, and incidents in, one running simulation."""
 
-    def __init__(self, world: World) -> None:
-        self.world = world
-        self.scenario, self.dt = world.setup.scenario, world.setup.dt
+    def __init__(self, episode: Episode) -> None:
+        self.episode = episode
+        self.scenario, self.dt = episode.compiled.scenario, episode.compiled.dt
 
     @property
     def time(self) -> float:
         """Seconds from the window's start."""
-        return round(self.world.state.tick * self.dt, 9)
+        return round(self.episode.state.tick * self.dt, 9)
 
     def metrics(self) -> Metrics:
-        return metrics_of(self.world)
+        return metrics_of(self.episode)
 
     def trips(self) -> dict[str, NDArray[Any]]:
         """A column for `id` and for each field of `Trips`, with a row for each due vehicle."""
-        trips: Trips = trips_of(self.world)
-        return {"id": self.world.schedule.ids[: len(trips.depart)].copy(), **trips._asdict()}
+        trips: Trips = trips_of(self.episode)
+        return {"id": self.episode.schedule.ids[: len(trips.depart)].copy(), **trips._asdict()}
 
     def longest_waits(self) -> dict[str, float]:
         """By signalled lane."""
-        return longest_waits(self.world)
+        return longest_waits(self.episode)
 
     def signal_delays(self) -> dict[str, SignalDelay]:
         """By signal: the vehicles that have passed it, and all the delay on the way to it."""
-        return signal_delays(self.world)
+        return signal_delays(self.episode)
 
     def vehicles(self, detailed_only: bool = False) -> Vehicles:
         """The running vehicles, in the order of their departures. Outside a detailed area, their
         positions and speeds are estimates."""
-        count = self.world.state.count if detailed_only else None
-        return in_order(self.world, samples_now(self.world)[:count])
+        count = self.episode.state.count if detailed_only else None
+        return in_order(self.episode, samples_now(self.episode)[:count])
 
     def set_detail(self, detail: Detail | None) -> None:
         """Move the detailed area, until the next reset. None is the whole network."""
-        self.world.set_detail(detail_of(detail))
+        self.episode.set_detail(detail_of(detail))
 
     def detailed_roads(self) -> list[str]:
-        roads, state = self.scenario.network.roads, self.world.state
-        if self.world.detail is None:
+        roads, state = self.scenario.network.roads, self.episode.state
+        if self.episode.detail is None:
             return [road.id for road in roads]
         starts = state.queues["handover"][state.model.roads["first_lane"]]
         return [road.id for road, start in zip(roads, starts, strict=True) if start >= FAR]
 
     def record(self, period: float = 1.0, start: float | None = None) -> Recording:
         """Record everything once each period, from now or from a later time."""
-        return Recording(self.world, period, self.time if start is None else max(start, self.time))
+        return Recording(
+            self.episode, period, self.time if start is None else max(start, self.time)
+        )
 
     def signals(self) -> dict[str, str]:
         """What each signal showed in the last step, as a letter for each link."""
-        letters = "".join([LETTERS[colour] for colour in self.world.state.panel.colours.tolist()])
-        first = self.world.setup.map.first_link
+        letters = "".join(
+            [LETTERS[colour] for colour in self.episode.state.signals.colours.tolist()]
+        )
+        first = self.episode.compiled.map.first_link
         return {
             s.id: letters[first[s.id] : first[s.id] + s.links]
             for s in self.scenario.network.signals
@@ -117,19 +121,19 @@ class Traffic:
 
     def gridlock(self) -> Gridlock | None:
         """The first ring of vehicles that stood for 300 s, if there has been one."""
-        state, map = self.world.state, self.world.setup.map
+        state, map = self.episode.state, self.episode.compiled.map
         if not state.ring_size:
             return None
         trips, segments = state.ring[: state.ring_size], state.ring_segments[: state.ring_size]
         lanes = tuple(dict.fromkeys(map.segment_ids[segments].tolist()))
         return Gridlock(
-            state.gridlock_tick * self.dt, tuple(self.world.schedule.ids[trips].tolist()), lanes
+            state.gridlock_tick * self.dt, tuple(self.episode.schedule.ids[trips].tolist()), lanes
         )
 
     def stop_vehicle(self, vehicle: str, duration: float | None = None) -> Incident:
         """It brakes and stands, wherever it is, for a time or until `clear`."""
-        if not self.world.slot_of(vehicle):
-            where = " in the detailed area" if self.world.state.riding else ""
+        if not self.episode.index_of(vehicle):
+            where = " in the detailed area" if self.episode.state.queued_count else ""
             raise ScenarioError(f"vehicle {vehicle!r} is not running{where}")
         return self._begin("stop", vehicle, duration)
 
@@ -147,15 +151,15 @@ class Traffic:
         return self._begin("limit", road_or_lane, duration, speed=speed)
 
     def clear(self, incident: Incident) -> None:
-        if incident not in self.world.incidents:
+        if incident not in self.episode.incidents:
             raise ValueError(f"{incident} is not an incident of this simulation")
-        self.world.remove_incident(incident)
+        self.episode.remove_incident(incident)
 
     def _begin(self, kind: Any, target: str, duration: float | None, **details: Any) -> Incident:
         end = self.time + (limits.DURATION if duration is None else duration)
         incident = Incident(kind, target, self.time, end, **details)
         raise_any(list(incident.problems(self.scenario.network)))
-        self.world.add_incident(incident)
+        self.episode.add_incident(incident)
         return incident
 
 
@@ -175,22 +179,22 @@ class Simulation(Traffic):
         threads: int = 1,
     ) -> None:
         self.threads = checked_count("threads", threads)
-        setup = Setup(load(scenario), protocol_of(protocol), dt, variation)
-        install(setup, controller)
-        setup.start_with(detail_of(detail))
-        super().__init__(World(setup, seed))
+        compiled = CompiledScenario(load(scenario), protocol_of(protocol), dt, variation)
+        install(compiled, controller)
+        compiled.start_with(detail_of(detail))
+        super().__init__(Episode(compiled, seed))
         self._owed = 0.0  # the part of a step that earlier runs asked for and did not get
 
     def reset(self, seed: int | None = None) -> None:
         """Start again, by default with the same seed."""
-        self.world.reset(self.world.seed if seed is None else seed)
+        self.episode.reset(self.episode.seed if seed is None else seed)
         self._owed = 0.0
 
     def run(self, seconds: float | None = None) -> None:
         """Run for a time, or else to the window's end. A run may go on past the window."""
-        tick = self.world.state.tick
+        tick = self.episode.state.tick
         if seconds is None:
-            until = self.world.setup.end_tick
+            until = self.episode.compiled.end_tick
         elif is_real(seconds) and 0 <= seconds <= 2 * limits.DURATION - tick * self.dt:
             steps = seconds / self.dt + self._owed
             until, self._owed = tick + round(steps), round(steps - round(steps), 6)
@@ -200,18 +204,18 @@ class Simulation(Traffic):
             )
         while tick < until:
             tick = min(until, tick + CHUNK)
-            run_to(self.world, tick, self.threads)
+            run_to(self.episode, tick, self.threads)
 
     def step(self, steps: int = 1) -> None:
         self.run(operator.index(steps) * self.dt)
 
     def snapshot(self) -> Snapshot:
-        return Snapshot(self.world.copy(), self._owed)
+        return Snapshot(self.episode.copy(), self._owed)
 
     def restore(self, snapshot: Snapshot) -> None:
         if not isinstance(snapshot, Snapshot):
             raise ValueError(f"expected a Simulation's snapshot, not {type(snapshot).__name__}")
-        if snapshot.world.setup is not self.world.setup:
-            check_snapshot(self.world.setup.settings, snapshot.world.setup.settings)
-        self.world.assign(snapshot.world)
+        if snapshot.episode.compiled is not self.episode.compiled:
+            check_snapshot(self.episode.compiled.settings, snapshot.episode.compiled.settings)
+        self.episode.assign(snapshot.episode)
         self._owed = snapshot.owed

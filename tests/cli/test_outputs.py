@@ -58,7 +58,9 @@ def refused(cli, monkeypatch):
     """The message of a command that ends before any run, and changes no file."""
 
     def run(*arguments):
-        monkeypatch.setattr("trafficgym.core.episode.World.reset", lambda *_: pytest.fail("it ran"))
+        monkeypatch.setattr(
+            "trafficgym.core.episode.Episode.reset", lambda *_: pytest.fail("it ran")
+        )
         before = contents()
         status, out, error = cli(*arguments)
         assert (status, out) == (2, "") and contents() == before

@@ -75,7 +75,7 @@ def test_the_centre_of_a_grid_keeps_its_delay(controller):
     centre = [f"J{x}_{y}" for x in (3, 4, 5) for y in (3, 4, 5)]
     queued, full = both(grid(7, 7).until(1800), controller, Detail(centre))
     assert delay_at(queued, centre) == pytest.approx(delay_at(full, centre), rel=0.1)
-    assert queued.world.state.updates < 0.3 * full.world.state.updates
+    assert queued.episode.state.updates < 0.3 * full.episode.state.updates
 
 
 def test_the_area_moves_and_nobody_is_lost_or_overlaps():
@@ -155,7 +155,7 @@ def test_rewards_add_up_to_the_waiting_on_coarse_roads_too():
     sim = Simulation("grid-2x2", detail=Detail(["J1_1"]))
     sim.run(900)
     sim.signal_delays()
-    measures, metrics = sim.world.state.panel.measures, sim.metrics()
+    measures, metrics = sim.episode.state.signals.measures, sim.metrics()
     assert measures["waited"].sum() * sim.dt == pytest.approx(
         metrics.mean_waiting_time * metrics.due
     )

@@ -13,7 +13,7 @@ from trafficgym import Simulation, analysis, load
 
 @pytest.fixture
 def recording(monkeypatch):
-    """On several tapes, and with empty frames."""
+    """On several buffers, and with empty frames."""
     monkeypatch.setattr("trafficgym.recording.REEL", 100)
     sim = Simulation(load("intersection").until(30))
     recording = sim.record()

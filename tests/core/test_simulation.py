@@ -12,7 +12,7 @@ from benchmarks.referee import Referee, overlaps
 from tests.scenes import PLAIN, THROUGH, cross, lit_road, road
 from trafficgym import Builder, Simulation, Variation, load
 from trafficgym.core.compaction import compact
-from trafficgym.core.setup import initial as blank
+from trafficgym.core.setup import initial
 from trafficgym.scenario.builtin import GENERATORS
 
 
@@ -47,10 +47,10 @@ def test_metrics_agree_with_an_outside_count():
     sim.run(600)
     rows, trips, metrics = recording.trajectories(), sim.trips(), sim.metrics()
     outside = np.fmin(trips["entered"], 600) - trips["depart"]
-    on_gate, is_waiting = rows["lane"] == "N-C_0", rows["speed"] < 0.1
-    assert metrics.mean_queue == pytest.approx(0.5 * (on_gate & is_waiting).sum() / (4 * 600))
+    on_approach, is_waiting = rows["lane"] == "N-C_0", rows["speed"] < 0.1
+    assert metrics.mean_queue == pytest.approx(0.5 * (on_approach & is_waiting).sum() / (4 * 600))
     assert metrics.mean_approach_time == pytest.approx(
-        0.5 * on_gate.sum() / len(set(rows["id"])), abs=0.5
+        0.5 * on_approach.sum() / len(set(rows["id"])), abs=0.5
     )
     assert metrics.mean_waiting_time == pytest.approx(
         (0.5 * is_waiting.sum() + (outside // 0.5).sum() / 2) / metrics.due, abs=0.05
@@ -91,7 +91,7 @@ def test_poisson_arrivals_have_the_right_mean_and_variance():
 @given(st.floats(0, 5))
 def test_scaling_listed_trips_keeps_each_routes_share(factor):
     scenario = LISTED.scale_demand(factor)
-    ids = Simulation(scenario).world.schedule.ids
+    ids = Simulation(scenario).episode.schedule.ids
     assert len(set(ids)) == len(ids) == pytest.approx(200 * factor, abs=0.51)
     assert np.char.startswith(ids, "N").sum() == pytest.approx(100 * factor, abs=1)
     assert LISTED.scale == 1
@@ -115,7 +115,7 @@ def test_two_controllers_on_one_seed_meet_the_same_traffic():
 
 def test_jitter_moves_departures_but_keeps_them_all_in_the_window():
     plain, moved = (
-        Simulation(LISTED, variation=Variation(jitter=j)).world.schedule for j in (0, 60)
+        Simulation(LISTED, variation=Variation(jitter=j)).episode.schedule for j in (0, 60)
     )
     before = dict(zip(plain.ids, plain.departures.time, strict=True))
     shifts = moved.departures.time - [before[id] for id in moved.ids]
@@ -145,13 +145,13 @@ def test_results_do_not_depend_on_how_a_run_is_cut_up_watched_or_stored():
             sim.metrics()
 
     def roomy(sim):
-        blank.resize_slots(sim.world.state, 5000)
-        blank.resize_places(sim.world.state, 50_000)
+        initial.resize_vehicles(sim.episode.state, 5000)
+        initial.resize_occupancies(sim.episode.state, 50_000)
 
     def reordered(sim):
         for _ in range(80):
             sim.run(10)
-            compact(sim.world.state)
+            compact(sim.episode.state)
 
     expected = run(lambda sim: None)
     assert [run(meddle) == expected for meddle in (pieces, roomy, reordered)] == [True] * 3

@@ -9,7 +9,7 @@ import pytest
 from benchmarks.speed_engine import filled_grid
 from trafficgym import Simulation
 from trafficgym.control import loop
-from trafficgym.core.parallel import sharing as crew
+from trafficgym.core.parallel import sharing
 from trafficgym.core.parallel import workers as threads
 
 
@@ -25,7 +25,10 @@ def test_threads_share_the_work_and_change_nothing(city, count):
         sim.run(100)
         assert sim.metrics().running > threads.WORTHWHILE
         sim.run(100)
-    assert shared.world.state.board[crew.DONE] > 1000 and not alone.world.state.board.any()
+    assert (
+        shared.episode.state.counters[sharing.DONE] > 1000
+        and not alone.episode.state.counters.any()
+    )
     assert shared.metrics() == alone.metrics()
     for name in ("lane", "s", "speed"):
         assert np.array_equal(getattr(shared.vehicles(), name), getattr(alone.vehicles(), name))
@@ -38,7 +41,7 @@ def test_a_lone_environment_takes_threads(city):
         env.reset(seed=0)
         seen.append([env.step(step // 4 % 2)[0].tolist() for step in range(30)])
     assert seen[0] == seen[1]
-    assert env.unwrapped.traffic().world.state.board[crew.DONE] > 0
+    assert env.unwrapped.traffic().episode.state.counters[sharing.DONE] > 0
 
 
 def test_a_helper_that_fails_ends_the_run(city, monkeypatch):
@@ -49,7 +52,7 @@ def test_a_helper_that_fails_ends_the_run(city, monkeypatch):
 
     def once_a_helper_has_begun(state, count, run, *arguments):
         """A run that ends before any helper is given a core does not wait for one."""
-        return threads.with_helpers(state, count, lambda: has_begun.wait(60) and run(*arguments))
+        return threads.with_workers(state, count, lambda: has_begun.wait(60) and run(*arguments))
 
     sim = Simulation(city, threads=2)
     sim.run(100)

@@ -47,9 +47,9 @@ def test_flows_that_are_out_of_order_all_run(tmp_path):
 
 
 def test_vehicles_that_sumo_discards_are_counted_in_a_warning(tmp_path):
-    crowd = f'<flow id="f" end="500" period="0.5" {ACROSS}/>'
+    seen = f'<flow id="f" end="500" period="0.5" {ACROSS}/>'
     with pytest.warns(trafficgym.ScenarioWarning, match="discarded") as caught:
-        metrics = in_sumo(tmp_path, crowd, '<max-depart-delay value="10"/>')
+        metrics = in_sumo(tmp_path, seen, '<max-depart-delay value="10"/>')
     (discarded,) = [int(m[1]) for w in caught if (m := re.search(r"(\d+) veh", str(w.message)))]
     assert metrics.waiting_to_enter == 0
     assert 500 < discarded <= 1000 - metrics.due

@@ -13,7 +13,7 @@ SHORT = trafficgym.load("intersection").until(400)
 
 
 def names(result):
-    return [each.name for each in result.contenders]
+    return [each.name for each in result.controllers]
 
 
 def stay(readings):

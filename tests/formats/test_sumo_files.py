@@ -86,7 +86,7 @@ def test_types_and_distributions(tmp_path):
     )
     body += '</routeDistribution><flow id="f" type="mix" route="ways" end="3600" number="2000"/>'
     scenario = with_routes(tmp_path, body)
-    listed = Simulation(scenario).world.schedule.departures
+    listed = Simulation(scenario).episode.schedule.departures
     assert [driver.length for driver in scenario.demand.drivers] == [12, 3]
     assert (listed.driver.mean(), listed.route.mean()) == pytest.approx((0.75, 0.8), abs=0.04)
 

@@ -8,7 +8,7 @@ import pytest
 import trafficgym
 from tests.test_package import copy_of_the_package, python
 from trafficgym import plugins
-from trafficgym.evaluation.controllers import contender
+from trafficgym.evaluation.controllers import controller_of
 from trafficgym.sweeps import code, jobs, run
 from trafficgym.sweeps.config import read_sweep
 
@@ -135,7 +135,7 @@ def test_a_result_always_has_the_weights_that_earned_it(tmp_path, in_this_proces
     text, name = SWEEP.format("") + TRAINING, ("intersection", "ppo #0")
     first = swept(tmp_path, text).runs[name]
     weights = (first / "weights.npz").read_bytes()
-    shutil.copy(contender("pretrained").run.folder / "weights.npz", first)
+    shutil.copy(controller_of("pretrained").run.folder / "weights.npz", first)
     with pytest.warns(UserWarning, match="its weights are gone or have changed"):
         second = swept(tmp_path, text).runs[name]
     assert (second / "weights.npz").read_bytes() == weights != (first / "weights.npz").read_bytes()

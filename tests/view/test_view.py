@@ -34,7 +34,7 @@ def test_a_vehicle_is_drawn_at_true_scale_where_it_is():
     )
     sim.run(5)
     x = sim.vehicles().x[0]
-    frame = picture(sim, Painter(sim.world.setup, (400, 400), (x, -1.6), 20))
+    frame = picture(sim, Painter(sim.episode.compiled, (400, 400), (x, -1.6), 20))
     rows, columns = np.nonzero(painted(frame, scene.SPEEDS[0])[:350])
     assert (columns.min(), columns.max(), rows.min(), rows.max()) == pytest.approx(
         (100, 199, 182, 217), abs=1

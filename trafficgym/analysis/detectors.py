@@ -50,7 +50,7 @@ class Corridor:
     """
 
     def __init__(self, recording: Recording, route: Roads = None) -> None:
-        scenario, model = recording.scenario, recording.world.setup.map.model
+        scenario, model = recording.scenario, recording.episode.compiled.map.model
         self.recording, self.period = recording, recording.period
         if route is None:
             self.path = main_route(scenario)

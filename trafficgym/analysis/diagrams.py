@@ -59,7 +59,7 @@ def fundamental(
         speed.scatter(
             density, 3.6 * cells["space_mean_speed"], 7, COLOURS[0], alpha=0.4, linewidths=0
         )
-    commonest = np.bincount(recording.world.schedule.departures.driver, minlength=1).argmax()
+    commonest = np.bincount(recording.episode.schedule.departures.driver, minlength=1).argmax()
     densities, flows = equilibrium(recording.scenario.demand.drivers[commonest], _limit(corridor))
     (curve,) = flow.plot(densities, flows, color="black", linewidth=1.2)
     speed.plot(densities, flows / densities, color="black", linewidth=1.2)

@@ -20,9 +20,9 @@ from trafficgym.cityflow.queries import Queries
 from trafficgym.cityflow.replay_log import ReplayLog, write_roadnet_log
 from trafficgym.control.loop import run_to
 from trafficgym.control.registry import install
-from trafficgym.core.episode import World
+from trafficgym.core.episode import Episode
 from trafficgym.core.model import NEVER
-from trafficgym.core.setup.compiled import SHORTEST_STEP, Setup
+from trafficgym.core.setup.compiled import SHORTEST_STEP, CompiledScenario
 from trafficgym.core.state import AT_BASE, RANDOM_LANE, Trip
 from trafficgym.formats.cityflow import config as cityflow
 from trafficgym.formats.cityflow.roadnet import Roadnet
@@ -69,7 +69,7 @@ def _warn(message: str, depth: int = 3) -> None:
 
 class Archive:
     def __init__(self, engine: "Engine") -> None:
-        self._engine, self._world = engine, engine._world.copy()
+        self._engine, self._episode = engine, engine._episode.copy()
         self._kept = dict(engine._phases), engine._history, engine._start, engine._pushed
 
     def dump(self, path: str | os.PathLike[str]) -> None:
@@ -78,7 +78,7 @@ class Archive:
         while history:
             calls.append((history.step, history.command, list(history.arguments)))
             history = history.earlier
-        steps, scenario = self._world.state.tick // self._engine._ticks, self._engine._identity
+        steps, scenario = self._episode.state.tick // self._engine._ticks, self._engine._identity
         dump = _Dump(
             "trafficgym-archive", VERSION, scenario, seed, first_pushed, steps, calls[::-1]
         )
@@ -102,13 +102,15 @@ class Engine(Queries):
         self._graph = ShortestPaths(files.network, files.network_file)
         self._omit_invalid_flows()
         self._ticks = math.ceil(config.interval / STEP)
-        setup = Setup(files.scenario(path.stem, False), Protocol(), config.interval / self._ticks)
-        install(setup, "plan")
+        compiled = CompiledScenario(
+            files.scenario(path.stem, False), Protocol(), config.interval / self._ticks
+        )
+        install(compiled, "plan")
         if config.rl_traffic_light:
-            setup.blank.panel.lights["due"] = setup.blank.panel.due = NEVER
-        super().__init__(World(setup))
+            compiled.initial.signals.states["due"] = compiled.initial.signals.due = NEVER
+        super().__init__(Episode(compiled))
         self._signals = {
-            signal.id: index for index, signal in enumerate(setup.scenario.network.signals)
+            signal.id: index for index, signal in enumerate(compiled.scenario.network.signals)
         }
         self._drivers: dict[cityflow.Vehicle, int] = {}
         self._pushed = 0
@@ -122,7 +124,7 @@ class Engine(Queries):
             check_writable(
                 [roadnet_log, self._folder.file(config.replay_log_file)], self._kept_files
             )
-            write_roadnet_log(roadnet_log, self._roadnet, setup.scenario.network)
+            write_roadnet_log(roadnet_log, self._roadnet, compiled.scenario.network)
             self._kept_files.append(roadnet_log)
             self.set_replay_file(config.replay_log_file)
 
@@ -156,28 +158,28 @@ class Engine(Queries):
         )
 
     def _begin(self, seed: int) -> None:
-        self._world.reset(seed)
+        self._episode.reset(seed)
         self._phases: dict[str, int] = {}
         self._history: _History | None = None
         self._start = seed, self._pushed
 
     def _note(self, command: Command, *arguments: Any) -> None:
         self._history = _History(
-            self._world.state.tick // self._ticks, command, arguments, self._history
+            self._episode.state.tick // self._ticks, command, arguments, self._history
         )
 
     def next_step(self) -> None:
-        run_to(self._world, self._world.state.tick + self._ticks)
+        run_to(self._episode, self._episode.state.tick + self._ticks)
         if self._is_logging and self._log:
             self._log.append()
 
     def reset(self, seed: bool = False) -> None:
         """With `seed`, the config's seed is used again; otherwise the random numbers run on."""
-        following = int(np.random.default_rng(self._world.state.seed).integers(2**63))
+        following = int(np.random.default_rng(self._episode.state.seed).integers(2**63))
         self._begin(self._config.seed % 2**64 if seed else following)
 
     def set_random_seed(self, seed: int) -> None:
-        self._world.state.seed = operator.index(seed) % 2**64
+        self._episode.state.seed = operator.index(seed) % 2**64
         self._note("set_random_seed", operator.index(seed))
 
     def set_tl_phase(self, intersection_id: str, phase_id: int) -> None:
@@ -198,7 +200,7 @@ class Engine(Queries):
                 f"intersection {intersection_id!r} has no phase {phase}: it has {count}"
             )
         if signal is not None:
-            self._world.show_phase(signal, phase)
+            self._episode.show_phase(signal, phase)
         self._phases[intersection_id] = phase
         self._note("set_tl_phase", intersection_id, phase)
 
@@ -210,25 +212,27 @@ class Engine(Queries):
         raise ValueError(f"there is no intersection {id!r} with a traffic light")
 
     def set_vehicle_speed(self, vehicle_id: str, speed: float) -> None:
-        slot = self._slot(vehicle_id)
+        index = self._slot(vehicle_id)
         if not 0 <= speed <= limits.SPEED:
             raise ValueError(f"speed is {speed}, expected 0 to {limits.SPEED:g}")
-        if slot:
-            command_speed(self._world.state, slot, float(speed), self._ticks)
+        if index:
+            command_speed(self._episode.state, index, float(speed), self._ticks)
             self._note("set_vehicle_speed", vehicle_id, float(speed))
 
     def set_vehicle_route(self, vehicle_id: str, route: Sequence[str]) -> bool:
-        slot, state = self._world.slot_of(vehicle_id), self._world.state
-        segment = state.places["segment"][state.vehicles["here"][slot]]
-        if not slot or segment >= len(self._map.lanes):
+        index, state = self._episode.index_of(vehicle_id), self._episode.state
+        segment = state.occupancies["segment"][state.vehicles["here"][index]]
+        if not index or segment >= len(self._map.lanes):
             return False
         road = self._map.network.roads[state.model.segments["road"][segment]]
         try:
-            leg = self._world.add_route(self._graph.path(Route((road.id, *route), "waypoints")), 1)
+            leg = self._episode.add_route(
+                self._graph.path(Route((road.id, *route), "waypoints")), 1
+            )
         except ScenarioError:
             return False
         self._note("set_vehicle_route", vehicle_id, list(route))
-        return change_route(state, slot, leg)
+        return change_route(state, index, leg)
 
     def push_vehicle(self, info: dict[str, float], roads: Sequence[str], /) -> None:
         id, values = (
@@ -243,7 +247,7 @@ class Engine(Queries):
             )
             path = self._path(roads)
         if path:
-            self._add_trip(id, vehicle, speed, self._world.add_route(path, 1))
+            self._add_trip(id, vehicle, speed, self._episode.add_route(path, 1))
         else:
             _warn(f"Invalid route '{id}'. Omitted by default.")
         self._pushed += 1
@@ -261,11 +265,11 @@ class Engine(Queries):
             speed=speed,
             position=AT_BASE,
         )
-        self._world.add_trip(id, trip)
+        self._episode.add_trip(id, trip)
 
     def _just_pushed(self) -> list[str]:
         count, call = 0, self._history
-        while call and call.step == self._world.state.tick // self._ticks:
+        while call and call.step == self._episode.state.tick // self._ticks:
             count, call = count + (call.command == "push_vehicle"), call.earlier
         return [f"manually_pushed_{n}" for n in range(self._pushed - count, self._pushed)]
 
@@ -278,7 +282,7 @@ class Engine(Queries):
                 "expected an archive of this engine; another's can "
                 "come through dump and load_from_file"
             )
-        self._world.assign(archive._world)
+        self._episode.assign(archive._episode)
         phases, self._history, self._start, self._pushed = archive._kept
         self._phases = dict(phases)
 
@@ -296,9 +300,9 @@ class Engine(Queries):
             self._pushed = dump.first_pushed
             self._begin(dump.seed)
             for step, command, arguments in dump.calls:
-                run_to(self._world, step * self._ticks)
+                run_to(self._episode, step * self._ticks)
                 getattr(self, command)(*arguments)
-            run_to(self._world, dump.steps * self._ticks)
+            run_to(self._episode, dump.steps * self._ticks)
         except (ValueError, TypeError, RuntimeError, AttributeError) as error:
             self.load(before)
             raise ScenarioError(f"{path}: {error}") from None
@@ -312,7 +316,7 @@ class Engine(Queries):
         if self._has_replay():
             path = self._folder.file(os.fspath(replay_file))
             check_writable([path], self._kept_files)
-            self._log = ReplayLog(path, self._roadnet, self._world)
+            self._log = ReplayLog(path, self._roadnet, self._episode)
 
     def set_save_replay(self, open: bool) -> None:
         self._is_logging = self._has_replay() and bool(open)

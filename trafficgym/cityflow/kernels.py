@@ -2,13 +2,13 @@
 
 from trafficgym.core.demand.routing import adopt_route
 from trafficgym.core.driving.idm import can_stop
-from trafficgym.core.occupancy import front, step_of, wake
+from trafficgym.core.occupancy import front, lane_plan, wake
 from trafficgym.core.state import NO_EXIT, WAITING_SPEED, State
 from trafficgym.jit import Ints, Struct, entry
 
 
 class LaneCounts(Struct):
-    rank: Ints  # by segment, its place in the counts; connectors share the last
+    rank: Ints  # by segment, its occupancy in the counts; connectors share the last
     counts: Ints
 
 
@@ -18,16 +18,16 @@ def count_by_lane(s: State, lanes: LaneCounts, only_waiting: bool) -> None:
         lanes.counts[i] = 0
     for v in range(1, s.count + 1):
         if s.speed[v] < WAITING_SPEED or not only_waiting:
-            lanes.counts[lanes.rank[s.places[s.vehicles[v].here].segment]] += 1
+            lanes.counts[lanes.rank[s.occupancies[s.vehicles[v].here].segment]] += 1
 
 
 @entry
 def change_route(s: State, v: int, leg: int) -> bool:
     """Refused if its lane does not lead there, or if it is too late to stop for the junction."""
-    here = s.places[s.vehicles[v].here]
-    if step_of(s, leg, here.segment).exit == NO_EXIT:
+    here = s.occupancies[s.vehicles[v].here]
+    if lane_plan(s, leg, here.segment).exit == NO_EXIT:
         return False
-    if here.onward != 0 and not can_stop(s.speed[v], here.hold - front(s, here)):
+    if here.onward != 0 and not can_stop(s.speed[v], here.stop_line - front(s, here)):
         return False
     adopt_route(s, v, leg)
     return True

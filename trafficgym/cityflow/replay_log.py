@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from trafficgym.core.episode import World
+from trafficgym.core.episode import Episode
 from trafficgym.core.model import YELLOW
 from trafficgym.formats.cityflow.roadnet import Roadnet
 from trafficgym.formats.files import write_whole
@@ -45,10 +45,10 @@ def write_roadnet_log(path: Path, roadnet: Roadnet, network: Network) -> None:
 
 
 class ReplayLog:
-    def __init__(self, path: Path, roadnet: Roadnet, world: World) -> None:
-        self.path, self._world = path, world
+    def __init__(self, path: Path, roadnet: Roadnet, episode: Episode) -> None:
+        self.path, self._episode = path, episode
         write_whole(path, b"")
-        map, real = world.setup.map, {j.id for j in roadnet.intersections if not j.virtual}
+        map, real = episode.compiled.map, {j.id for j in roadnet.intersections if not j.virtual}
         segments = map.model.segments
         self._roads = []
         for road in (road for road in map.network.roads if road.end in real):
@@ -60,7 +60,7 @@ class ReplayLog:
             self._roads.append((road.id, links))
 
     def append(self) -> None:
-        cars = in_order(self._world, samples_now(self._world))
+        cars = in_order(self._episode, samples_now(self._episode))
         columns = (
             cars.x,
             cars.y,
@@ -75,7 +75,7 @@ class ReplayLog:
             f"{x:.3f} {y:.3f} {heading:.4f} {id} {side} {length:g} {width:g},"
             for x, y, heading, id, side, length, width in rows
         )
-        is_open = (self._world.state.panel.colours > YELLOW).tolist()
+        is_open = (self._episode.state.signals.colours > YELLOW).tolist()
         line += ";"
         for id, lanes in self._roads:
             letters = (

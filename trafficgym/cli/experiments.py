@@ -89,7 +89,7 @@ def evaluate(
     plugin: Plugins = None,
 ) -> None:
     """Compare controllers on the same seeds: by default plan and every classical one, tuned."""
-    with contextlib.redirect_stdout(sys.stderr):  # whatever a plugin or a peer prints
+    with contextlib.redirect_stdout(sys.stderr):  # whatever a plugin or another simulator prints
         load_plugins(plugin)
         loaded = trafficgym.load(scenario, demand, skip_bad_trips=skip_bad_trips).scale_demand(
             scale

@@ -18,7 +18,7 @@ from trafficgym.cli.common import (
     load_plugins,
 )
 from trafficgym.cli.outputs import check_outputs, unused, write_text
-from trafficgym.evaluation.controllers import common_rules, contender
+from trafficgym.evaluation.controllers import common_rules, controller_of
 from trafficgym.formats.outputs import check_writable, writing
 from trafficgym.plugins import require
 from trafficgym.recording import Recording
@@ -44,15 +44,15 @@ def _play(
 ) -> dict[str, tuple[Traffic, Recording | None]]:
     """Run each controller to `end`, recording from `start` if there is a period. All recordings
     end early if one would hold more than its share of the `most` samples."""
-    contenders = [contender(name) for name in names]
-    options, played = common_rules(contenders, protocol) | {"duration": max(end, 1.0)}, {}
+    compared = [controller_of(name) for name in names]
+    options, played = common_rules(compared, protocol) | {"duration": max(end, 1.0)}, {}
     frames: int | None = None
-    for each in contenders:
-        episode = each.play(scenario, [seed], options)
-        traffic = Traffic(next(episode).worlds[0])
+    for each in compared:
+        steps = each.play(scenario, [seed], options)
+        traffic = Traffic(next(steps).episodes[0])
         recording = None if period is None else traffic.record(period, start)
         played[each.name] = traffic, recording
-        for _ in episode:
+        for _ in steps:
             if recording is not None and len(recording) >= 2:
                 if recording.rows > most / len(names) or len(recording) >= (frames or math.inf):
                     frames = min(len(recording), frames or len(recording))
@@ -145,7 +145,9 @@ def render(
     if kind == ".html":
         write_text(out, replay.replay_page(recordings))
     elif is_video:
-        video.write_video(recordings, frames.Painter(first.world.setup, size, centre, span), out)
+        video.write_video(
+            recordings, frames.Painter(first.episode.compiled, size, centre, span), out
+        )
     elif kind == ".png":
         views = [
             screen.picture(traffic, screen.painter_for(traffic, size, centre, span), name)

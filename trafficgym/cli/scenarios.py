@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option, echo
 import trafficgym
 from trafficgym.cli.common import DemandFiles, ScenarioName
 from trafficgym.control.webster import critical_ratios, lane_flows
-from trafficgym.core.setup.compiled import Setup
+from trafficgym.core.setup.compiled import CompiledScenario
 from trafficgym.formats.datasets import datasets
 from trafficgym.formats.outputs import writing
 
@@ -18,7 +18,7 @@ LISTED = 200  # problems, and signals
 
 
 def _summary(scenario: trafficgym.Scenario) -> list[str]:
-    network, setup = scenario.network, Setup(scenario, trafficgym.Protocol(), 0.5)
+    network, compiled = scenario.network, CompiledScenario(scenario, trafficgym.Protocol(), 0.5)
     kilometres = sum(lane.length for lane in network.lanes.values()) / 1000
     lines = [
         f"{scenario.name}: {len(network.roads)} roads, {len(network.lanes)} "
@@ -29,9 +29,9 @@ def _summary(scenario: trafficgym.Scenario) -> list[str]:
         f"classes: {', '.join(scenario.demand.vehicle_classes)}; "
         f"incidents: {len(scenario.incidents)}",
     ]
-    flows = lane_flows(setup)
+    flows = lane_flows(compiled)
     rows = sorted(
-        ((critical_ratios(view, flows).sum(), view) for view in setup.signals),
+        ((critical_ratios(view, flows).sum(), view) for view in compiled.signals),
         key=lambda row: -row[0],
     )
     lines += ["phases  lanes  vehicles/h  demand/capacity  signal"] if rows else []
@@ -95,7 +95,7 @@ def import_map(
 
     sim = trafficgym.Simulation(maps.import_map(map, out, left_hand, signalise, rate))
     sim.run(300)
-    view = picture(sim, Painter(sim.world.setup, whole=True), sim.scenario.name)
+    view = picture(sim, Painter(sim.episode.compiled, whole=True), sim.scenario.name)
     with writing(out / "map.png") as draft:
         Image.fromarray(view).save(draft)
     print("\n".join(_summary(sim.scenario)))

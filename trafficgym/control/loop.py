@@ -1,9 +1,9 @@
 """Runs the core with its controllers in the loop."""
 
 from trafficgym.control.classical import decide
-from trafficgym.core.episode import World
+from trafficgym.core.episode import Episode
 from trafficgym.core.measure.lanes import measure
-from trafficgym.core.parallel.workers import with_helpers
+from trafficgym.core.parallel.workers import with_workers
 from trafficgym.core.state import PAUSED, READY, State
 from trafficgym.core.step import step
 from trafficgym.jit import entry, kernel
@@ -15,9 +15,9 @@ def advance(s: State) -> int:
     while s.tick < s.until:
         if s.tick >= s.pause:
             return PAUSED
-        if s.tick >= s.panel.next_decision:
+        if s.tick >= s.signals.next_decision:
             measure(s)
-            decide(s.panel)
+            decide(s.signals)
         need = step(s)
         if need != READY:
             return need
@@ -30,6 +30,6 @@ def _advance(s: State, until: int) -> int:
     return advance(s)
 
 
-def run_to(world: World, tick: int, threads: int = 1) -> None:
-    while (need := with_helpers(world.state, threads, _advance, world.state, tick)) != READY:
-        world.serve(need)
+def run_to(episode: Episode, tick: int, threads: int = 1) -> None:
+    while (need := with_workers(episode.state, threads, _advance, episode.state, tick)) != READY:
+        episode.serve(need)

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from trafficgym.control import classical
 from trafficgym.control.webster import webster_splits
 from trafficgym.core.model import NEVER
-from trafficgym.core.setup.compiled import Setup
-from trafficgym.core.setup.initial import blank_light
+from trafficgym.core.setup.compiled import CompiledScenario
+from trafficgym.core.setup.initial import initial_signal_state
 from trafficgym.core.setup.signals import decision_ticks
 from trafficgym.core.signals.state import PLAN
-from trafficgym.core.signals.timing import tick_lights
+from trafficgym.core.signals.timing import tick_signals
 
 
 class Kind(NamedTuple):
@@ -81,30 +81,36 @@ def _number(controller: object, text: str) -> float | None:
     raise ValueError(f"controller {controller!r}: expected a number from 0 to 1e6, not {text!r}")
 
 
-def install(setup: Setup, controller: object, signals: Iterable[int] | None = None) -> None:
+def install(
+    compiled: CompiledScenario, controller: object, indices: Iterable[int] | None = None
+) -> None:
     """From the next reset, `controller` runs some signals, or all."""
-    chosen, panel = Classical.parse(controller), setup.blank.panel
+    chosen, signals = Classical.parse(controller), compiled.initial.signals
     kind = CONTROLLERS[chosen.name]
     setting = kind.default if chosen.setting is None else chosen.setting
-    decision = setup.protocol.decision if chosen.decision is None else chosen.decision
-    is_chosen = _take_over(setup, kind.code, signals)
-    panel.lights["setting"][is_chosen] = setting
-    panel.lights["decision"][is_chosen] = decision_ticks(decision, setup.dt)
-    is_split = np.repeat(is_chosen, setup.wiring.heads["greens"])
-    splits = np.array(webster_splits(setup, setting)) if chosen.name == "webster" else setting
-    panel.splits = np.where(is_split, np.round(splits / setup.dt), panel.splits)
+    decision = compiled.protocol.decision if chosen.decision is None else chosen.decision
+    is_chosen = _take_over(compiled, kind.code, indices)
+    signals.states["setting"][is_chosen] = setting
+    signals.states["decision"][is_chosen] = decision_ticks(decision, compiled.dt)
+    is_split = np.repeat(is_chosen, compiled.signal_model.layouts["greens"])
+    splits = np.array(webster_splits(compiled, setting)) if chosen.name == "webster" else setting
+    signals.splits = np.where(is_split, np.round(splits / compiled.dt), signals.splits)
 
 
-def hand_to_agents(setup: Setup, signals: Iterable[int]) -> None:
-    _take_over(setup, classical.AGENT, signals)
+def hand_to_agents(compiled: CompiledScenario, indices: Iterable[int]) -> None:
+    _take_over(compiled, classical.AGENT, indices)
 
 
-def _take_over(setup: Setup, code: int, signals: Iterable[int] | None) -> NDArray[np.bool_]:
-    panel = setup.blank.panel
-    is_chosen = np.full(len(panel.lights), signals is None)
-    is_chosen[list(signals or ())] = True
-    light = blank_light(controller=code, next_decision=0 if code > classical.AGENT else NEVER)
-    panel.lights[is_chosen] = light
-    panel.next_decision = panel.lights["next_decision"].min(initial=NEVER)
-    tick_lights(panel)
+def _take_over(
+    compiled: CompiledScenario, code: int, indices: Iterable[int] | None
+) -> NDArray[np.bool_]:
+    signals = compiled.initial.signals
+    is_chosen = np.full(len(signals.states), indices is None)
+    is_chosen[list(indices or ())] = True
+    state = initial_signal_state(
+        controller=code, next_decision=0 if code > classical.AGENT else NEVER
+    )
+    signals.states[is_chosen] = state
+    signals.next_decision = signals.states["next_decision"].min(initial=NEVER)
+    tick_signals(signals)
     return is_chosen

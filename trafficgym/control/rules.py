@@ -1,7 +1,7 @@
 """Which phases the timing allows now. Agents and controllers get the same answer."""
 
 from trafficgym.core.driving.idm import real
-from trafficgym.core.signals.state import Panel
+from trafficgym.core.signals.state import Signals
 from trafficgym.core.signals.timing import green_phase, may_change, request
 from trafficgym.jit import kernel
 
@@ -9,51 +9,53 @@ FREE = -1
 
 
 @kernel
-def seconds(panel: Panel, ticks: int) -> float:
-    return real(ticks) * panel.wiring.dt
+def seconds(signals: Signals, ticks: int) -> float:
+    return real(ticks) * signals.model.dt
 
 
 @kernel
-def serves(panel: Panel, signal: int, green: int, sensor: int) -> bool:
-    phase = green_phase(panel, signal, green)
+def serves(signals: Signals, signal: int, green: int, sensor: int) -> bool:
+    phase = green_phase(signals, signal, green)
     for i in range(phase.first_served, phase.first_served + phase.served):
-        if panel.wiring.movements[panel.wiring.served[i]].sensor == sensor:
+        if signals.model.movements[signals.model.served[i]].sensor == sensor:
             return True
     return False
 
 
 @kernel
-def overdue_lane(panel: Panel, signal: int) -> int:
+def overdue_lane(signals: Signals, signal: int) -> int:
     """The lane at red whose wait is furthest past the maximum, as a sensor; or FREE."""
-    wiring = panel.wiring
-    head = wiring.heads[signal]
-    worst, longest = FREE, seconds(panel, wiring.max_red)
-    if wiring.max_red <= panel.tick:
-        for m in range(head.first_movement, head.first_movement + head.movements):
-            sensor = wiring.movements[m].sensor
-            wait = panel.measures[sensor].starved
-            if wait >= longest and not serves(panel, signal, panel.lights[signal].green, sensor):
-                for green in range(head.greens):
-                    if serves(panel, signal, green, sensor):
+    model = signals.model
+    layout = model.layouts[signal]
+    worst, longest = FREE, seconds(signals, model.max_red)
+    if model.max_red <= signals.tick:
+        for m in range(layout.first_movement, layout.first_movement + layout.movements):
+            sensor = model.movements[m].sensor
+            wait = signals.measures[sensor].starved
+            if wait >= longest and not serves(
+                signals, signal, signals.states[signal].green, sensor
+            ):
+                for green in range(layout.greens):
+                    if serves(signals, signal, green, sensor):
                         worst, longest = sensor, wait
     return worst
 
 
 @kernel
-def is_allowed(panel: Panel, signal: int, green: int, overdue: int) -> bool:
-    light = panel.lights[signal]
-    if panel.wiring.heads[signal].greens == 1 or not may_change(panel, signal):
-        return green == light.green
+def is_allowed(signals: Signals, signal: int, green: int, overdue: int) -> bool:
+    state = signals.states[signal]
+    if signals.model.layouts[signal].greens == 1 or not may_change(signals, signal):
+        return green == state.green
     if overdue != FREE:
-        return serves(panel, signal, green, overdue)
-    return green != light.green or panel.tick - light.since < panel.wiring.max_green
+        return serves(signals, signal, green, overdue)
+    return green != state.green or signals.tick - state.since < signals.model.max_green
 
 
 @kernel
-def ask_for(panel: Panel, signal: int, green: int) -> None:
+def ask_for(signals: Signals, signal: int, green: int) -> None:
     """A request, unless a maximum red or green calls for another phase."""
-    if may_change(panel, signal):
-        overdue = overdue_lane(panel, signal)
-        while not is_allowed(panel, signal, green, overdue):
-            green = (green + 1) % panel.wiring.heads[signal].greens
-    request(panel, signal, green)
+    if may_change(signals, signal):
+        overdue = overdue_lane(signals, signal)
+        while not is_allowed(signals, signal, green, overdue):
+            green = (green + 1) % signals.model.layouts[signal].greens
+    request(signals, signal, green)

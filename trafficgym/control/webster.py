@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trafficgym.core.model import FAR
-from trafficgym.core.setup.compiled import Setup
+from trafficgym.core.setup.compiled import CompiledScenario
 from trafficgym.core.setup.routes import Routes
 from trafficgym.core.setup.signals import SignalView
 
@@ -14,9 +14,9 @@ LONGEST_CYCLE = 180.0  # s
 MOST_SATURATED = 0.95
 
 
-def lane_flows(setup: Setup) -> NDArray[np.float64]:
+def lane_flows(compiled: CompiledScenario) -> NDArray[np.float64]:
     """Vehicles a second by sensor. A route's flow is shared among the lanes that serve it."""
-    scenario, routes, model = setup.scenario, Routes.of(setup.scenario), setup.map.model
+    scenario, routes, model = compiled.scenario, Routes.of(compiled.scenario), compiled.map.model
     by_leg = np.zeros(len(routes.legs))
     for flow in scenario.demand.flows:
         vehicles = flow.expected(scenario.begin, scenario.begin + scenario.duration)
@@ -24,17 +24,17 @@ def lane_flows(setup: Setup) -> NDArray[np.float64]:
         kind, total = routes.class_of[flow.drivers[0]], sum(weights)
         for route, weight in zip(flow.routes, weights, strict=True):
             by_leg[routes.first_leg[route, kind]] += vehicles * weight / total
-    flows = np.zeros(len(setup.map.sensor_lanes))
+    flows = np.zeros(len(compiled.map.sensor_lanes))
     if not len(by_leg):
         return flows
     starts = np.flatnonzero(np.roll(routes.legs["remaining"], 1) == 0)
     by_leg = np.repeat(by_leg[starts], routes.legs["remaining"][starts] + 1)
     leg = np.repeat(np.arange(len(by_leg)), model.roads["lanes"][routes.legs["road"]])
-    exits = routes.steps["exit"]
-    is_used = (exits >= 0) & (routes.steps["shift"] == 0) & (routes.steps["cost"] < FAR)
+    exits = routes.lane_plans["exit"]
+    is_used = (exits >= 0) & (routes.lane_plans["shift"] == 0) & (routes.lane_plans["cost"] < FAR)
     is_used[is_used] = model.segments["link"][exits[is_used]] >= 0
     share = by_leg / np.maximum(np.bincount(leg, is_used), 1)
-    np.add.at(flows, routes.steps["charged_to"][is_used], share[leg[is_used]])
+    np.add.at(flows, routes.lane_plans["charged_to"][is_used], share[leg[is_used]])
     return flows * scenario.scale / scenario.duration
 
 
@@ -46,15 +46,15 @@ def critical_ratios(view: SignalView, flows: NDArray[np.float64]) -> NDArray[np.
     return (serves / np.maximum(serves.sum(axis=0), 1e-9) * ratios).max(axis=1, initial=0)
 
 
-def webster_splits(setup: Setup, cycle_scale: float) -> list[float]:
+def webster_splits(compiled: CompiledScenario, cycle_scale: float) -> list[float]:
     """Seconds for each green of each signal, the change into it included."""
-    flows, splits = lane_flows(setup), []
-    for view, head in zip(setup.signals, setup.wiring.heads[:], strict=True):
-        greens = np.arange(head["greens"])
-        into = setup.wiring.changes[
-            head["first_change"] + np.roll(greens, 1) * len(greens) + greens
+    flows, splits = lane_flows(compiled), []
+    for view, layout in zip(compiled.signals, compiled.signal_model.layouts[:], strict=True):
+        greens = np.arange(layout["greens"])
+        into = compiled.signal_model.changes[
+            layout["first_change"] + np.roll(greens, 1) * len(greens) + greens
         ]
-        change = (into["yellow"] + into["all_red"]) * setup.dt
+        change = (into["yellow"] + into["all_red"]) * compiled.dt
         critical = critical_ratios(view, flows)
         lost, total = change.sum() + START_UP * len(change), critical.sum()
         cycle = min(

@@ -1,9 +1,9 @@
-"""Sorts a large state's vehicles and places along the map, so that neighbours on the road are
+"""Sorts a large state's vehicles and occupancies along the map, so that neighbours on the road are
 neighbours in memory. Nothing about the traffic changes."""
 
 import numpy as np
 
-from trafficgym.core.setup.initial import BY_SLOT
+from trafficgym.core.setup.initial import BY_VEHICLE
 from trafficgym.core.state import State
 
 WORTHWHILE = 30_000  # vehicles: fewer fit in the processor's cache anyway
@@ -13,8 +13,12 @@ _PLACES_OF_PLACE = ("ahead", "behind", "onward", "previous", "next_claim")
 
 
 def compact(state: State) -> None:
-    count, places, vehicles = state.count, state.places[: state.places_used], state.vehicles
-    segments = places["segment"][vehicles["here"][1 : count + 1]]
+    count, occupancies, vehicles = (
+        state.count,
+        state.occupancies[: state.occupancies_used],
+        state.vehicles,
+    )
+    segments = occupancies["segment"][vehicles["here"][1 : count + 1]]
     lanes = np.where(
         state.model.segments["is_connector"][segments],
         state.model.segments["target"][segments],
@@ -23,25 +27,25 @@ def compact(state: State) -> None:
     old_slots = np.concatenate([[0], 1 + np.argsort(lanes, kind="stable")])
     new_slot = np.empty(count + 1, np.int32)
     new_slot[old_slots] = np.arange(count + 1)
-    for name in BY_SLOT:
+    for name in BY_VEHICLE:
         if name != "awake":
             _permute(getattr(state, name), old_slots)
     state.leader[: count + 1] = new_slot.take(state.leader[: count + 1], mode="clip")
     state.awake[: state.awake_count] = new_slot[state.awake[: state.awake_count]]
-    state.records["slot"][vehicles["trip"][1 : count + 1]] = np.arange(1, count + 1)
+    state.trip_states["vehicle"][vehicles["trip"][1 : count + 1]] = np.arange(1, count + 1)
 
-    held = np.flatnonzero(places["segment"] >= 0)  # place 0 among them, and it stays first
-    old_places = held[np.argsort(new_slot[places["vehicle"][held]], kind="stable")]
-    new_place = np.zeros(len(places), np.int32)
+    held = np.flatnonzero(occupancies["segment"] >= 0)  # occupancy 0 among them, and it stays first
+    old_places = held[np.argsort(new_slot[occupancies["vehicle"][held]], kind="stable")]
+    new_place = np.zeros(len(occupancies), np.int32)
     new_place[old_places] = np.arange(len(held))
-    _permute(places, old_places)
-    places = places[: len(held)]
-    places["vehicle"] = new_slot[places["vehicle"]]
-    state.places_used, state.free_place = len(held), 0
+    _permute(occupancies, old_places)
+    occupancies = occupancies[: len(held)]
+    occupancies["vehicle"] = new_slot[occupancies["vehicle"]]
+    state.occupancies_used, state.free_occupancy = len(held), 0
     for table, names in (
         (vehicles[: count + 1], _PLACES_OF_VEHICLE),
-        (places, _PLACES_OF_PLACE),
-        (state.live, ("head", "tail")),
+        (occupancies, _PLACES_OF_PLACE),
+        (state.segments, ("head", "tail")),
     ):
         for name in names:
             table[name] = new_place.take(

@@ -9,17 +9,17 @@ from typing import Any, Self
 import numpy as np
 
 from trafficgym.core import compaction
-from trafficgym.core.demand.incidents import disturb
+from trafficgym.core.demand.incidents import alert_all
 from trafficgym.core.demand.lane_plan import plan_routes
-from trafficgym.core.meso.discharge import redraw
+from trafficgym.core.meso.discharge import move_area
 from trafficgym.core.model import FAR, NEVER
-from trafficgym.core.setup import initial as blank
+from trafficgym.core.setup import initial
 from trafficgym.core.setup.area import handovers
-from trafficgym.core.setup.compiled import Setup
+from trafficgym.core.setup.compiled import CompiledScenario
 from trafficgym.core.setup.routes import Schedule
 from trafficgym.core.setup.signals import ticks
 from trafficgym.core.signals.timing import show_interval
-from trafficgym.core.state import NEEDS_PLACES, NEEDS_SLOTS, PAUSED, State
+from trafficgym.core.state import NEEDS_OCCUPANCIES, NEEDS_VEHICLES, PAUSED, State
 from trafficgym.jit import enlarged
 from trafficgym.scenario.errors import is_whole
 from trafficgym.scenario.incidents import Incident
@@ -40,11 +40,11 @@ class Watcher(typing.Protocol):
     def sample(self) -> None: ...
 
 
-class World:
+class Episode:
     schedule: Schedule
 
-    def __init__(self, setup: Setup, seed: int = 0) -> None:
-        self.setup = setup
+    def __init__(self, compiled: CompiledScenario, seed: int = 0) -> None:
+        self.compiled = compiled
         self._state = State()
         self._watchers: tuple[Watcher, ...] = ()
         self.is_broken = True  # half changed, so that no kernel may be given it
@@ -69,25 +69,25 @@ class World:
         self._watchers, self.is_broken = (), True
 
     def reset(self, seed: int) -> None:
-        state, schedule = self._state, self.setup.schedule(checked_seed(seed))
+        state, schedule = self._state, self.compiled.schedule(checked_seed(seed))
         self._start_afresh()
-        state.assign(self.setup.blank)
-        self.seed = state.seed = state.panel.seed = seed
+        state.assign(self.compiled.initial)
+        self.seed = state.seed = state.signals.seed = seed
         self._take_trips(schedule)
-        self.detail = self.setup.detail
-        self.incidents: tuple[Incident, ...] = self.setup.scenario.incidents
+        self.detail = self.compiled.detail
+        self.incidents: tuple[Incident, ...] = self.compiled.scenario.incidents
         self._active: tuple[Incident, ...] = ()
         state.pause = self._next_event = (
-            0 if self.incidents or self.setup.is_large else ticks(schedule.end, self.setup.dt)
+            0 if self.incidents or self.compiled.is_large else ticks(schedule.end, self.compiled.dt)
         )
         self.is_broken = False
 
     def assign(self, other: Self) -> None:
-        """Become a copy of another world of the same setup."""
+        """Become a copy of another episode of the same compiled scenario."""
         state, theirs = self._state, other.state
         self._start_afresh()
         state.assign(theirs)
-        state.owns_routes = False  # only the world that made a table may append to it
+        state.owns_routes = False  # only the episode that made a table may append to it
         self.schedule, self.incidents, self._active = other.schedule, other.incidents, other._active
         self.detail, self.seed = other.detail, other.seed
         state.pause = self._next_event = other._next_event
@@ -105,14 +105,14 @@ class World:
             self._catch_up() if self.state.tick >= self._next_event else self.show_watchers()
             return
         with self._changing() as state:
-            if need == NEEDS_SLOTS:
-                slots = (state.count + state.entrance_count + state.returning) * 3 // 2 + 128
-                blank.resize_slots(state, max(slots, len(state.x)))
-            elif need == NEEDS_PLACES:
-                blank.resize_places(state, len(state.places) * 3 // 2)
+            if need == NEEDS_VEHICLES:
+                running = (state.count + state.entrance_count + state.returning) * 3 // 2 + 128
+                initial.resize_vehicles(state, max(running, len(state.x)))
+            elif need == NEEDS_OCCUPANCIES:
+                initial.resize_occupancies(state, len(state.occupancies) * 3 // 2)
             else:
-                blank.own_routes(state, extra=len(state.model.roads) + 1)
-        self.setup.make_room(len(state.x), len(state.places))
+                initial.own_routes(state, extra=len(state.model.roads) + 1)
+        self.compiled.make_room(len(state.x), len(state.occupancies))
 
     def watch(self, watcher: Watcher) -> None:
         """Until the next reset or restore."""
@@ -142,16 +142,16 @@ class World:
     def add_route(self, roads: Sequence[int], class_bits: int) -> int:
         """Plan a route of joined roads, and return its first leg."""
         state, first = self.state, self.state.legs_used
-        steps = state.steps_used + state.model.roads["lanes"][list(roads)].sum()
+        steps = state.plans_used + state.model.roads["lanes"][list(roads)].sum()
         if (
             not state.owns_routes
             or first + len(roads) > len(state.legs)
-            or steps > len(state.steps)
+            or steps > len(state.lane_plans)
         ):
             with self._changing():
-                blank.own_routes(state, extra=len(roads))
+                initial.own_routes(state, extra=len(roads))
         state.legs["road"][first : first + len(roads)] = roads
-        state.legs["remaining"][first], state.legs["first_step"][first] = len(roads), class_bits
+        state.legs["remaining"][first], state.legs["first_plan"][first] = len(roads), class_bits
         state.legs_used += len(roads)
         plan_routes(state, first)
         return first
@@ -166,57 +166,57 @@ class World:
 
     def show_phase(self, signal: int, phase: int) -> None:
         """Show a step of a signal's programme at once, with no transition."""
-        show_interval(self.state.panel, signal, phase)
+        show_interval(self.state.signals, signal, phase)
 
-    def slot_of(self, vehicle: str) -> int:
+    def index_of(self, vehicle: str) -> int:
         """0 unless it is running in detail."""
         trip = self.schedule.trip_of.get(vehicle)
-        return 0 if trip is None else int(self.state.records["slot"][trip])
+        return 0 if trip is None else int(self.state.trip_states["vehicle"][trip])
 
     @property
     def running(self) -> int:
-        return self.state.count + self.state.riding
+        return self.state.count + self.state.queued_count
 
     def set_detail(self, detail: Detail | None) -> None:
-        self._draw_area(detail and detail.around(self.setup.controlled))
+        self._draw_area(detail and detail.around(self.compiled.controlled))
 
     def _draw_area(self, detail: Detail | None) -> None:
         """A blocked lane is always detailed: a queue could not go round the obstacle."""
-        state, map = self.state, self.setup.map
+        state, map = self.state, self.compiled.map
         if detail is None and not len(state.queues):
             return
-        area = handovers(map, detail, np.flatnonzero(state.live["blocked_at"] < FAR))
+        area = handovers(map, detail, np.flatnonzero(state.segments["blocked_at"] < FAR))
         with self._changing():
             if not len(state.queues):
-                blank.add_queues(state, area)
+                initial.add_queues(state, area)
                 self._take_trips(self.schedule)
-            self.detail, state.queues["handover"][:], state.panel.measured = detail, area, -1
-            redraw(state)
+            self.detail, state.queues["handover"][:], state.signals.measured = detail, area, -1
+            move_area(state)
 
     def _take_trips(self, schedule: Schedule) -> None:
         """The rows of trips that are not yet due are all blank."""
         state, self.schedule, count = self._state, schedule, len(schedule.trips)
         state.trips = schedule.trips  # type: ignore[assignment]
-        state.records = enlarged(state.records, count)
+        state.trip_states = enlarged(state.trip_states, count)
         if len(state.queues):
-            state.riders = enlarged(state.riders, count)
+            state.queued = enlarged(state.queued, count)
 
     def _catch_up(self) -> None:
-        state, dt = self.state, self.setup.dt
+        state, dt = self.state, self.compiled.dt
         while state.tick >= ticks(self.schedule.end, dt):
             schedule = self.schedule.extended()
             with self._changing():
                 self._take_trips(schedule)
         spans = [(ticks(i.begin, dt), ticks(i.end, dt), i) for i in self.incidents]
         changes = [tick for begin, end, _ in spans for tick in (begin, end) if tick > state.tick]
-        if self.setup.is_large:
+        if self.compiled.is_large:
             period = ticks(compaction.PERIOD, dt)
             changes.append((state.tick // period + 1) * period)
             if state.count > compaction.WORTHWHILE and state.tick % period == 0:
                 with self._changing():
                     compaction.compact(state)
         current = [incident for begin, end, incident in spans if begin <= state.tick < end]
-        active = tuple(i for i in current if i.kind != "stop" or self.slot_of(i.target))
+        active = tuple(i for i in current if i.kind != "stop" or self.index_of(i.target))
         if len(active) < len(current):  # a vehicle to stop is not on the road, but may come
             changes.append(state.tick + state.second)
         if active != self._active:
@@ -228,16 +228,19 @@ class World:
         self.show_watchers()
 
     def _apply(self, incidents: tuple[Incident, ...]) -> None:
-        state, map = self._state, self.setup.map
-        live, loads, network = state.live, state.loads, map.network
-        live["limit"], live["blocked_at"] = self.setup.blank.live["limit"], FAR
+        state, map = self._state, self.compiled.map
+        segment_state, loads, network = state.segments, state.loads, map.network
+        segment_state["limit"], segment_state["blocked_at"] = (
+            self.compiled.initial.segments["limit"],
+            FAR,
+        )
         loads["is_closed"] = state.vehicles["is_held"] = False
         for incident in incidents:
             target = incident.target
             if incident.kind == "stop":
-                state.vehicles["is_held"][state.records["slot"][self.schedule.trip_of[target]]] = (
-                    True
-                )
+                state.vehicles["is_held"][
+                    state.trip_states["vehicle"][self.schedule.trip_of[target]]
+                ] = True
             elif incident.kind == "close":
                 loads["is_closed"][network.road_index[target]] = True
             elif incident.kind == "block":
@@ -247,7 +250,7 @@ class World:
                     else incident.position
                 )
                 lane = map.lane_index[target]
-                live["blocked_at"][lane] = min(live["blocked_at"][lane], at)
+                segment_state["blocked_at"][lane] = min(segment_state["blocked_at"][lane], at)
             else:
                 is_road = target in network.road_index
                 lanes = (
@@ -255,9 +258,9 @@ class World:
                     if is_road
                     else [network.lanes[target]]
                 )
-                live["limit"][[map.lane_index[lane.id] for lane in lanes]] = incident.speed
-        loads["free_time"] = blank.free_times(map, live)
+                segment_state["limit"][[map.lane_index[lane.id] for lane in lanes]] = incident.speed
+        loads["free_time"] = initial.free_times(map, segment_state)
         loads["cost"] = np.maximum(loads["cost"], loads["free_time"])
         state.closures = int(loads["is_closed"].sum())
         state.tracks_costs = True
-        disturb(state, state.closures > 0)
+        alert_all(state, state.closures > 0)

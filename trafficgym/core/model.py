@@ -14,13 +14,13 @@ class Segment(Row):
 
     length: float
     clear: float  # where a vehicle's rear is free of it and of its conflicts
-    hold: float  # a lane's stop line; on a connector, the waiting point inside, or 0
-    long_hold: float  # the same for long vehicles
+    stop_line: float  # a lane's stop line; on a connector, the waiting point inside, or 0
+    long_stop_line: float  # the same for long vehicles
     box_end: float  # where a vehicle's rear is out of the way of cars
     is_connector: bool
     is_box: bool  # a connector to keep clear: a vehicle standing on it would block other streams
     is_tight: bool  # a curve, or the lane before one, in which bodies reach well back
-    is_gate: bool  # a lane that ends at a signal
+    is_approach: bool  # a lane that ends at a signal
     is_detour: bool  # a connector that stands in for a lane change on a road too short for one
     allowed: int  # a bit for each vehicle class
     road: int  # a connector's is the road that it leads to
@@ -36,8 +36,8 @@ class Segment(Row):
     row: int  # in the conflict table, for the smallest size of vehicle
     row_step: int  # to the row for the next size
     column: int
-    first_rival: int
-    rivals: int
+    first_foe: int
+    foes: int
 
 
 class Conflict(Row):
@@ -111,7 +111,7 @@ class DriverClass(Row):
 class Model(Struct):
     segments: Table[Segment]
     conflicts: Table[Conflict]
-    rival_lanes: Ints  # for each connector, the lanes that its drivers watch for a gap
+    foe_lanes: Ints  # for each connector, the lanes that its drivers watch for a gap
     roads: Table[Road]
     turns: Table[Turn]
     outlines: Table[Outline]

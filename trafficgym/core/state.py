@@ -1,15 +1,15 @@
 """Everything that changes while a simulation runs.
 
-A vehicle's position `x` is an odometer reading of its front bumper. It holds a *place* on every
+A vehicle's position `x` is an odometer reading of its front bumper. It holds an occupancy on every
 segment that its body touches or that it has claimed, which says at what reading that segment
-starts. Each segment lists its places in order, so a leader is the place ahead, even across a
+starts. Each segment lists its occupancies in order, so a leader is the occupancy ahead, even across a
 junction, and the gap to it is the difference of two odometers plus a constant.
 
-Slot 0 and place 0 stand for nobody.
+Index 0 and occupancy 0 stand for nobody.
 """
 
 from trafficgym.core.model import Model
-from trafficgym.core.signals.state import Panel
+from trafficgym.core.signals.state import Signals
 from trafficgym.jit import (
     Bytes,
     Double,
@@ -31,18 +31,20 @@ NO_EXIT, ARRIVE, SHADOW = (
 GRANTED, LIGHT, GAP, ROOM, BLOCKED = range(5)  # answers to a request for a junction
 BEST_LANE, RANDOM_LANE, FIRST_LANE = -1, -2, -3
 AT_BASE, AT_RANDOM = -1e6, -2e6  # positions of departure
-READY, NEEDS_SLOTS, NEEDS_PLACES, NEEDS_LEGS, PAUSED = range(5)  # why a run came back to Python
+READY, NEEDS_VEHICLES, NEEDS_OCCUPANCIES, NEEDS_LEGS, PAUSED = range(
+    5
+)  # why a run came back to Python
 WAITING_SPEED = 0.1  # m/s
 
 
-class Place(Row):
+class Occupancy(Row):
     vehicle: int
     segment: int
     origin: float  # the vehicle's odometer at the start of the segment
-    hold: float  # the segment's, for this vehicle's size
-    ahead: int  # other vehicles' places on the segment
+    stop_line: float  # the segment's, for this vehicle's size
+    ahead: int  # other vehicles' occupancies on the segment
     behind: int
-    onward: int  # this vehicle's places on the next and the last segment
+    onward: int  # this vehicle's occupancies on the next and the last segment
     previous: int
     leg: int  # -1 where only its tail lies, before the start of its way
     exit: int  # on a lane: the connector that it will take
@@ -66,12 +68,12 @@ class Vehicle(Row):
     speed_factor: float
     dawdle: float
     desired: float  # speed, on the segment under its front
-    rear: int  # places: the hindmost, the one under its front, the furthest claimed
+    rear: int  # occupancies: the hindmost, the one under its front, the furthest claimed
     here: int
     last: int
-    shadow: int  # its place on the lane that it is leaving
+    shadow: int  # its occupancy on the lane that it is leaving
     listed: int  # 1 + its position among the awake
-    refusal: int  # the last answer to its request
+    answer: int  # the last answer to its request
     asked: int  # the tick of the first refusal
     waits_for: int  # a trip, or -1
     courtesy: int  # a trip that it is letting in, until the next field's tick
@@ -84,7 +86,7 @@ class Vehicle(Row):
     is_held: bool  # by an incident
     reroutes: bool  # from time to time
     is_lost: bool  # it has given up on reaching the lane that its route needs
-    is_on_gate: bool
+    is_on_approach: bool
     driver: int
     size: int
     critical_gap: float
@@ -92,29 +94,29 @@ class Vehicle(Row):
     lateral: float  # its offset when the change began
     change_start: int
     change_end: int
-    inner_hint: int  # places near it on the two sides
+    inner_hint: int  # occupancies near it on the two sides
     kerb_hint: int
     seen_by: int  # sensors: of the signalled lane that it is on or coming to
     exit_sensor: int  # of the lane that it is on, if that is only an exit
     charged_to: int  # of its next signalled movement
     delayed_by: int  # the same, but it stays with a signal while the vehicle crosses its junction
     line_at: float  # its odometer at the line of `seen_by`
-    lane_waited: int  # `waited`, the tick and its odometer when its accounts were last settled
+    lane_waited: int  # `waited`, the tick and its odometer when its totals were last updated
     lane_tick: int
     mark: float
     entry_wait: int  # the part of `waited` that it spent outside the network
     visit: Long  # marks it during a search for rings
 
 
-class Live(Row):
+class SegmentState(Row):
     """The changing side of a segment."""
 
-    head: int  # places
+    head: int  # occupancies
     tail: int
     limit: float
     colour: int
     load: int  # cm of queue that its vehicles would make
-    booked: int  # cm for vehicles that wait inside the junction before it
+    reserved: int  # cm for vehicles that wait inside the junction before it
     blocked_at: float
     first_waiting: int  # trips that wait to enter, or -1
     last_waiting: int
@@ -136,11 +138,11 @@ class Leg(Row):
     """One road of a route. The legs of a route are consecutive."""
 
     road: int
-    first_step: int
+    first_plan: int
     remaining: int  # legs after this one
 
 
-class Step(Row):
+class LanePlan(Row):
     """What a route means for one lane of one leg."""
 
     exit: int
@@ -162,11 +164,11 @@ class Trip(Row):
     is_routed: bool  # at departure, by the traffic
 
 
-class Record(Row):
+class TripState(Row):
     """What has become of a trip. Ticks, unless said."""
 
-    slot: int  # 0 unless it is running in detail
-    leg: int  # until it enters, and while it is a rider
+    vehicle: int  # 0 unless it is running in detail
+    leg: int  # until it enters, and while it is a queued vehicle
     next_waiting: int
     entered: int  # 1 + the tick; 0 until then
     arrived: Double  # s; 0 until then
@@ -178,7 +180,7 @@ class Record(Row):
     was_seen: bool  # on one
 
 
-class Ledger(Row):
+class SensorTotals(Row):
     """The waiting charged to one sensor by vehicles that have moved on, or cannot enter."""
 
     waited: Long
@@ -192,21 +194,21 @@ class Ledger(Row):
 class Queue(Row):
     """One lane in the queue model; see `queues`."""
 
-    handover: float  # where detailed vehicles become riders; FAR if the lane is detailed
-    was_coarse: bool  # before the area was last moved
-    is_halted: bool  # its first rider has had to stop
+    handover: float  # where detailed vehicles become queued vehicles; FAR if the lane is detailed
+    was_meso: bool  # before the area was last moved
+    is_halted: bool  # its first vehicle has had to stop
     count: int
     head: int  # trips
     tail: int
     started: int  # the ticks at which it last moved off, and at which its light last shut
     shut: int
-    lag: float  # s that the next rider still loses by that start
+    lag: float  # s that the next queued vehicle still loses by that start
     free_at: Double  # when the next may leave, and when the next may enter
     entry_at: Double
     visit: Long
 
 
-class Rider(Row):
+class QueuedVehicle(Row):
     """A trip while it is in the queue model."""
 
     ready: Double  # when it is at its goal, if nothing holds it up
@@ -214,11 +216,11 @@ class Rider(Row):
     cruise: float  # its speed on this lane
     lane: int
     behind: int  # a trip, or -1
-    since: int  # the tick at which its accounts were last settled
+    since: int  # the tick at which its totals were last updated
     free_left: float  # s of free time from then to its goal
     waited: int  # ticks since it last passed a signal
     entry_wait: int
-    exit: int  # this and the next three are from its `Step`
+    exit: int  # this and the next three are from its `LanePlan`
     seen_by: int
     to_line: float
     charged_to: int
@@ -238,10 +240,10 @@ class Rider(Row):
 
 
 class State(Struct):
-    shared = frozenset({"model", "trips", "legs", "steps"})
+    shared = frozenset({"model", "trips", "legs", "lane_plans"})
 
     model: Model
-    panel: Panel
+    signals: Signals
     seed: Unsigned
     tick: int
     until: int  # the tick to run to
@@ -255,77 +257,77 @@ class State(Struct):
     tracks_costs: bool
     closures: int
 
-    count: int  # vehicles, in slots 1 to count
+    count: int  # vehicles, in indices 1 to count
     x: Floats
     speed: Floats
     waited: Ints  # ticks since it last passed a signal
     leader: Ints
     offset: Floats  # gap = leader's x + offset - x
     stop_at: Floats  # a line to brake for
-    wall: Floats  # a reading that it must not pass
-    cap: Floats  # on acceleration, from whatever else is in the way
-    top: Floats  # IDM's v0, and its inverse
-    pace: Floats
+    max_x: Floats  # a reading that it must not pass
+    max_accel: Floats  # on acceleration, from whatever else is in the way
+    target_speed: Floats  # IDM's v0, and its inverse
+    inverse_speed: Floats
     accel: Floats
-    firm: Floats  # the hardest that it brakes for a line or a limit
+    firm_decel: Floats  # the hardest that it brakes for a line or a limit
     headway: Floats
     min_gap: Floats
     braking: Floats  # 1 / (2 sqrt(a b))
-    alarm: Floats  # it looks around again at this reading, or at this tick
+    wake_x: Floats  # it looks around again at this reading, or at this tick
     wake_tick: Ints
-    ponder_tick: Ints  # when it next thinks of changing lane
-    still_at: Floats  # its odometer at the last patrol, and since when it has stood there
+    lane_check_tick: Ints  # when it next thinks of changing lane
+    still_at: Floats  # its odometer at the last check, and since when it has stood there
     still_since: Ints
     lead_x: Floats  # scratch, as is the next
     lead_speed: Floats
     is_alert: Bytes  # while requests are gathered: which of the awake will ask
-    is_pondering: Bytes  # once it has, whether it wants a change
+    is_checking_lanes: Bytes  # once it has, whether it wants a change
     vehicles: Table[Vehicle]
 
-    awake: Ints  # the slots that need attention in this tick
+    awake: Ints  # the indices that need attention in this tick
     awake_count: int
     heap: Longs
     heap_size: int
-    places: Table[Place]
-    places_used: int
-    free_place: int
-    spare_places: int
-    live: Table[Live]
-    shown: Bytes  # the colours of the wiring's connectors, again, where they are quick to compare
-    claims: Ints  # by junction, the first place that claims it
+    occupancies: Table[Occupancy]
+    occupancies_used: int
+    free_occupancy: int
+    spare_occupancies: int
+    segments: Table[SegmentState]
+    shown: Bytes  # the colours of the signals' connectors, again, where they are quick to compare
+    claims: Ints  # by junction, the first occupancy that claims it
     tickets: int
     loads: Table[RoadLoad]
     searches: int
 
     trips: Table[Trip]
-    records: Table[Record]
+    trip_states: Table[TripState]
     next_trip: int
     entrances: Ints  # lanes with trips waiting
     entrance_count: int
     legs: Table[Leg]  # only appended to; copied before the first write
-    steps: Table[Step]
+    lane_plans: Table[LanePlan]
     legs_used: int
-    steps_used: int
+    plans_used: int
     owns_routes: bool
-    ledgers: Table[Ledger]
+    sensor_totals: Table[SensorTotals]
 
     queues: Table[Queue]  # by lane, as are the next two; empty while everything is detailed
-    queue_tick: Ints  # when its first rider next needs attention
+    queue_tick: Ints  # when its first vehicle next needs attention
     is_called: Bytes
-    riders: Table[Rider]  # by trip
-    riding: int
-    returning: int  # riders who may need a slot in this tick
+    queued: Table[QueuedVehicle]  # by trip
+    queued_count: int
+    returning: int  # queued vehicles who may need an index in this tick
 
-    helpers: int  # other threads; see `crew`
-    board: Longs
-    stage: int  # the one that is being shared, its range, and its first part on the board
+    workers: int  # other threads; see `parallel.sharing`
+    counters: Longs
+    stage: int  # the one that is being shared, its range, and the number of its first part
     stage_size: int
     stage_first: Long
     part_size: int
 
     has_faults: bool  # in this tick
-    next_patrol: int
-    patrols: int
+    next_gridlock_check: int
+    gridlock_checks: int
     visits: Long
     updates: Long
     lane_changes: int

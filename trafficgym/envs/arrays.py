@@ -1,6 +1,6 @@
 """What the environment's kernels read and write."""
 
-from trafficgym.core.signals.state import Panel
+from trafficgym.core.signals.state import Signals
 from trafficgym.core.state import State
 from trafficgym.jit import (
     Bytes,
@@ -18,7 +18,7 @@ from trafficgym.jit import (
 IDLE, STARTING, RUNNING, RESET = -1, -2, -3, -4  # an environment's status; above 0, what it needs
 
 
-class Entry(Row):
+class ObservationEntry(Row):
     """One changing number of an observation."""
 
     kind: int
@@ -30,21 +30,21 @@ class Entry(Row):
     high: float
 
 
-class Sheet(Struct):
+class ObservationTable(Struct):
     """How to fill in one environment's observations."""
 
     template: Floats  # the constants
-    entries: Table[Entry]
+    entries: Table[ObservationEntry]
 
 
 class Task(Struct):
     """The agents of one scenario, and what they see, do and earn."""
 
     agents: Ints  # signals
-    observation: Sheet
-    readings: Sheet  # for a user's observation function; empty without one
+    observation: ObservationTable
+    readings: ObservationTable  # for a user's observation function; empty without one
     rewarded: Ints  # the agents' signals, then the others whose rewards they share
-    reward_readings: Sheet  # of those, for a user's reward function
+    reward_readings: ObservationTable  # of those, for a user's reward function
     action: int
     holds: Ints  # ticks that an action may choose for its green
     reward: int
@@ -53,7 +53,7 @@ class Task(Struct):
     noise: float
 
 
-class Earned(Row):
+class SignalReward(Row):
     """One signal's reward."""
 
     total: Double  # the running count that the reward is the change of
@@ -64,8 +64,8 @@ class Earned(Row):
 class Env(Struct):
     task: Task
     state: State
-    panel: Panel
-    earned: Table[Earned]
+    signals: Signals
+    signal_rewards: Table[SignalReward]
     first_slot: int  # where its parts of the batch's arrays start
     first_observation: int
     first_reading: int
@@ -74,7 +74,7 @@ class Env(Struct):
     end: int  # the episode's last tick
 
 
-class Arrays(Struct):
+class BatchArrays(Struct):
     """A slot is one agent of one environment."""
 
     envs: Structs[Env]

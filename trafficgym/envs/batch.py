@@ -11,12 +11,12 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
-from trafficgym.core.episode import INTERRUPTED, World, checked_seed
+from trafficgym.core.episode import INTERRUPTED, Episode, checked_seed
 from trafficgym.core.measure.metrics import Metrics, longest_waits, metrics_of
-from trafficgym.core.parallel.workers import checked_count, pool, with_helpers
+from trafficgym.core.parallel.workers import checked_count, pool, with_workers
 from trafficgym.core.signals.timing import decision_tick
-from trafficgym.envs.arrays import IDLE, RESET, RUNNING, Arrays, Earned, Env
-from trafficgym.envs.definition import Problem
+from trafficgym.envs.arrays import IDLE, RESET, RUNNING, BatchArrays, Env, SignalReward
+from trafficgym.envs.definition import EnvDefinition
 from trafficgym.envs.options import Function, Options
 from trafficgym.envs.spaces.layout import Shape
 from trafficgym.envs.spaces.observations import READINGS, features_of
@@ -58,22 +58,26 @@ class Batch:
         if not 1 <= len(sources) <= (num_envs if shared else 1):
             raise ValueError("expected one scenario; sb3_vec_env takes several, up to num_envs")
         self.options, self.num_envs, self.threads = options, num_envs, threads
-        kinds = [Problem(load(source), options, controller) for source in sources]  # type: ignore[arg-type]
-        self.problems = [kinds[e % len(kinds)] for e in range(num_envs)]
+        kinds = [EnvDefinition(load(source), options, controller) for source in sources]  # type: ignore[arg-type]
+        self.definitions = [kinds[e % len(kinds)] for e in range(num_envs)]
         self.observe = self._function(options.observation_function, "observation")
         self.reward = self._function(options.reward_function, "reward")
         features = () if options.observation_function else features_of(options.observation)  # type: ignore[arg-type]
-        views = [view for problem in kinds for view in problem.views]
+        views = [view for definition in kinds for view in definition.views]
         self.shape = Shape.of(features, views) if shared and views and not self.observe else None
         shapes = [function.shape if function else None for function in (self.observe, self.reward)]
-        for problem in kinds:
-            problem.lay_out(features, self.shape, *shapes)
-        self.worlds = [World(problem.setup) for problem in self.problems]
+        for definition in kinds:
+            definition.lay_out(features, self.shape, *shapes)
+        self.episodes = [Episode(definition.compiled) for definition in self.definitions]
         # None until it is seeded, so that copies of an unseeded batch each draw their own episodes.
         self.rngs: list[np.random.Generator | None] = [None] * num_envs
-        self.first_slot = np.cumsum([0, *(len(problem.agents) for problem in self.problems)])
+        self.first_slot = np.cumsum(
+            [0, *(len(definition.agents) for definition in self.definitions)]
+        )
         self.slots = int(self.first_slot[-1])
-        self.own_choices = np.array([n for problem in self.problems for n in problem.choices], int)
+        self.own_choices = np.array(
+            [n for definition in self.definitions for n in definition.choices], int
+        )
         self.arrays = self._allocate(shared)
         self.observations: Array = self.arrays.observations
         self.is_ready = False
@@ -90,10 +94,10 @@ class Batch:
     def _function(self, function: Function | None, role: str) -> UserFunction | None:
         views = [
             [
-                problem.setup.signals[i]
-                for i in (problem.rewarded if role == "reward" else problem.agents)
+                definition.compiled.signals[i]
+                for i in (definition.rewarded if role == "reward" else definition.agents)
             ]
-            for problem in (self.problems if function else ())
+            for definition in (self.definitions if function else ())
         ]
         if function is None or not any(views):
             return None
@@ -103,18 +107,18 @@ class Batch:
     @functools.cached_property
     def settings(self) -> dict[str, object]:
         """All that a snapshot must share with the batch that it is restored into."""
-        options, kinds = self.options, list(dict.fromkeys(self.problems))
+        options, kinds = self.options, list(dict.fromkeys(self.definitions))
         by_kind = [
-            problem.setup.settings
+            definition.compiled.settings
             | {
-                "signals": problem.agents,
-                "duration": problem.end,
-                "action": (options.action, problem.task.holds.tolist()),
-                "observation": (self._functions[0], problem.layout.labels),
+                "signals": definition.agents,
+                "duration": definition.end,
+                "action": (options.action, definition.task.holds.tolist()),
+                "observation": (self._functions[0], definition.layout.labels),
                 "reward": self._functions[1] or options.reward,
-                "starvation": problem.task.starvation,
+                "starvation": definition.task.starvation,
             }
-            for problem in kinds
+            for definition in kinds
         ]
         return {name: [each[name] for each in by_kind] for name in by_kind[0]} | {
             "num_envs": self.num_envs,
@@ -123,8 +127,8 @@ class Batch:
             "neighbour_share": options.neighbour_share,
         }
 
-    def _allocate(self, shared: bool) -> Arrays:
-        tasks = [problem.task for problem in self.problems]
+    def _allocate(self, shared: bool) -> BatchArrays:
+        tasks = [definition.task for definition in self.definitions]
         observed = np.cumsum([0, *(len(task.observation.template) for task in tasks)])
         read = np.cumsum([0, *(len(task.readings.template) for task in tasks)])
         reward_read = np.cumsum([0, *(len(task.reward_readings.template) for task in tasks)])
@@ -132,19 +136,19 @@ class Batch:
         envs = [
             Env(
                 task=task,
-                state=world.state,
-                panel=world.state.panel,
-                earned=Earned.zeros(len(world.setup.signals)),
+                state=episode.state,
+                signals=episode.state.signals,
+                signal_rewards=SignalReward.zeros(len(episode.compiled.signals)),
                 first_slot=self.first_slot[e],
                 first_observation=observed[e],
                 first_reading=read[e],
                 first_reward_reading=reward_read[e],
                 first_rewarded=rewarded[e],
             )
-            for e, (task, world) in enumerate(zip(tasks, self.worlds, strict=True))
+            for e, (task, episode) in enumerate(zip(tasks, self.episodes, strict=True))
         ]
         width = int(self.own_choices.max(initial=1))
-        return Arrays(
+        return BatchArrays(
             envs=Structs(envs),
             status=np.full(self.num_envs, IDLE),
             is_over=np.zeros(self.num_envs),
@@ -168,7 +172,7 @@ class Batch:
     def spaces(self, e: int = 0) -> list[tuple[Box, list[str], slice]]:
         """For each agent of an environment: its space, its labels and where it is in that
         environment's observations."""
-        layout = self.problems[e].layout
+        layout = self.definitions[e].layout
         if not self.observe:
             return [
                 (Box(layout.low[at], layout.high[at]), layout.labels[at], at)
@@ -199,14 +203,14 @@ class Batch:
         self.is_ready = True
 
     def _restart(self, e: int, seed: int) -> None:
-        self.worlds[e].reset(seed)
-        self.arrays.envs[e].end = self.problems[e].end
+        self.episodes[e].reset(seed)
+        self.arrays.envs[e].end = self.definitions[e].end
         self.arrays.status[e] = RESET
 
     def end_after(self, e: int, decisions: int) -> None:
         """Cut an environment's running episode short."""
         env = self.arrays.envs[e]
-        env.end = min(env.end, decision_tick(env.panel.wiring.decision, decisions))
+        env.end = min(env.end, decision_tick(env.signals.model.decision, decisions))
 
     def step(
         self, actions: Any, shape: tuple[int, ...] | None = None, restarts: bool = False
@@ -215,8 +219,8 @@ class Batch:
         episode has ended. With `restarts`, those that ended in the last step begin anew instead."""
         if not self.is_ready:
             raise RuntimeError("call reset() before step()")
-        for world in self.worlds:
-            if world.is_broken:
+        for episode in self.episodes:
+            if episode.is_broken:
                 raise RuntimeError(INTERRUPTED)
         if type(actions) is int and shape == () and abs(actions) < 2**31:
             self.arrays.actions[0] = actions
@@ -249,7 +253,7 @@ class Batch:
         """Raise if any action is outside its space."""
         actions, choices = self.arrays.actions, self.arrays.choices
         for slot in np.flatnonzero((actions < 0) | (actions >= choices)):
-            id = [view.id for problem in self.problems for view in problem.views][slot]
+            id = [view.id for definition in self.definitions for view in definition.views][slot]
             raise ValueError(
                 f"signal {id!r}: the action is {actions[slot]}, expected 0 to {choices[slot] - 1}"
             )
@@ -258,8 +262,8 @@ class Batch:
         if self.threads == 1:
             return step_envs(self.arrays, begins, 0, self.num_envs)
         if self.num_envs == 1:
-            state = self.worlds[0].state
-            return with_helpers(state, self.threads, step_envs, self.arrays, begins, 0, 1)
+            state = self.episodes[0].state
+            return with_workers(state, self.threads, step_envs, self.arrays, begins, 0, 1)
         if step_envs(self.arrays, begins, 0, 0):
             return BAD_ACTION
         parts = min(self.num_envs, CHUNKS * self.threads)
@@ -284,7 +288,7 @@ class Batch:
         while outcome & HAS_NEEDS:
             status = self.arrays.status
             for e in np.flatnonzero(status > 0):
-                self.worlds[e].serve(status[e])
+                self.episodes[e].serve(status[e])
                 status[e] = RUNNING
             outcome = self._run(False) | outcome & HAS_ENDED
         if self.observe:
@@ -326,19 +330,19 @@ class Batch:
     def neighbours(self) -> NDArray[np.int64]:
         """For each slot, the slots of its neighbours, padded with -1."""
         rows = []
-        for problem, first in zip(self.problems, self.first_slot, strict=False):
-            slot_of = {signal: first + i for i, signal in enumerate(problem.agents)}
+        for definition, first in zip(self.definitions, self.first_slot, strict=False):
+            index_of = {signal: first + i for i, signal in enumerate(definition.agents)}
             rows += [
-                [slot_of[n] for n in view.neighbours if n in slot_of] for view in problem.views
+                [index_of[n] for n in view.neighbours if n in index_of] for view in definition.views
             ]
         width = max(1, *map(len, rows))
         return np.array([row + [-1] * (width - len(row)) for row in rows], np.int64)
 
     def metrics(self, e: int) -> Metrics:
-        return metrics_of(self.worlds[e])
+        return metrics_of(self.episodes[e])
 
     def longest_waits(self, e: int) -> dict[str, float]:
-        return longest_waits(self.worlds[e])
+        return longest_waits(self.episodes[e])
 
     def close(self) -> None:
         """Only other simulators hold anything that needs closing."""

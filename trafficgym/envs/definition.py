@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from trafficgym.control.registry import hand_to_agents, install
 from trafficgym.control.webster import lane_flows
-from trafficgym.core.setup.compiled import Setup
+from trafficgym.core.setup.compiled import CompiledScenario
 from trafficgym.core.setup.signals import ticks
-from trafficgym.envs.arrays import Sheet, Task
+from trafficgym.envs.arrays import ObservationTable, Task
 from trafficgym.envs.options import Options
 from trafficgym.envs.spaces.actions import ACTIONS
-from trafficgym.envs.spaces.layout import Layout, Shape
+from trafficgym.envs.spaces.layout import ObservationLayout, Shape
 from trafficgym.envs.spaces.observations import READINGS, Feature
 from trafficgym.envs.spaces.rewards import REWARDS, WAITING
 from trafficgym.scenario.departures import Timetable
@@ -32,64 +32,71 @@ def idle_note(scenario: Scenario, duration: float) -> str | None:
     )
 
 
-class Problem:
+class EnvDefinition:
     """A classical `controller` takes the place of the agents."""
 
     def __init__(self, scenario: Scenario, options: Options, controller: str | None = None) -> None:
         self.options = options
-        dt = options.dt if options.backend == "trafficgym" else 1.0  # the peers' own step
-        self.setup = setup = Setup(scenario, options.rules, dt, options.variation)
+        dt = (
+            options.dt if options.backend == "trafficgym" else 1.0
+        )  # the other simulators' own step
+        self.compiled = compiled = CompiledScenario(scenario, options.rules, dt, options.variation)
         controlled = self._choose_signals(options.signals, must_exist=controller is None)
         self.agents = [] if controller else controlled
-        others = {n for signal in self.agents for n in setup.signals[signal].neighbours}
+        others = {n for signal in self.agents for n in compiled.signals[signal].neighbours}
         self.rewarded = self.agents + sorted(others - set(self.agents)) * (
             options.neighbour_share > 0
         )
-        self.views = [setup.signals[signal] for signal in self.agents]
+        self.views = [compiled.signals[signal] for signal in self.agents]
         self.end = (
-            setup.end_tick if options.duration is None else max(1, round(options.duration / dt))
+            compiled.end_tick if options.duration is None else max(1, round(options.duration / dt))
         )
         per_green = len(options.durations) if options.action == "duration" else 1
         self.choices = [
             2 if options.action == "advance" else per_green * len(view.greens)
             for view in self.views
         ]
-        install(setup, options.background)
-        install(setup, controller, controlled) if controller else hand_to_agents(setup, controlled)
-        setup.start_with(detail_of(options.detail), [setup.signals[i].id for i in controlled])
+        install(compiled, options.background)
+        install(compiled, controller, controlled) if controller else hand_to_agents(
+            compiled, controlled
+        )
+        compiled.start_with(detail_of(options.detail), [compiled.signals[i].id for i in controlled])
         if options.duration and options.duration > scenario.duration:
             if note := idle_note(scenario, options.duration):
                 warnings.warn(f"{scenario.name}: {note}", ScenarioWarning, stacklevel=1)
 
     def _choose_signals(self, ids: Sequence[str] | None, must_exist: bool) -> list[int]:
-        setup = self.setup
-        known = {view.id: index for index, view in enumerate(setup.signals)}
+        compiled = self.compiled
+        known = {view.id: index for index, view in enumerate(compiled.signals)}
         if must_exist and not known:
-            raise ScenarioError(f"{setup.scenario.name}: there is no signal to control")
+            raise ScenarioError(f"{compiled.scenario.name}: there is no signal to control")
         if ids is None:
             return list(known.values())
         if BUSIEST in ids:
-            flows = lane_flows(setup)
+            flows = lane_flows(compiled)
             loads = [
-                flows[v.first_sensor : v.first_sensor + len(v.lanes)].sum() for v in setup.signals
+                flows[v.first_sensor : v.first_sensor + len(v.lanes)].sum()
+                for v in compiled.signals
             ]
-            return [max(known.values(), key=lambda i: (len(setup.signals[i].greens) > 1, loads[i]))]
+            return [
+                max(known.values(), key=lambda i: (len(compiled.signals[i].greens) > 1, loads[i]))
+            ]
         for id in ids:
             if id not in known:
                 listed = ", ".join(list(known)[:30])
                 raise ScenarioError(
-                    f"{setup.scenario.name}: unknown signal {id!r}, expected one of {listed}"
+                    f"{compiled.scenario.name}: unknown signal {id!r}, expected one of {listed}"
                 )
         return [known[id] for id in dict.fromkeys(ids)]
 
     @property
     def graph(self) -> dict[str, tuple[str, ...]]:
         """Each signal's neighbours, whether agents control them or not."""
-        views = self.setup.signals
+        views = self.compiled.signals
         return {view.id: tuple(views[i].id for i in view.neighbours) for view in views}
 
-    def _readings(self, signals: Sequence[int], shape: Shape | None) -> Sheet:
-        return Layout(self.setup, signals if shape else (), READINGS, shape).sheet
+    def _readings(self, signals: Sequence[int], shape: Shape | None) -> ObservationTable:
+        return ObservationLayout(self.compiled, signals if shape else (), READINGS, shape).table
 
     def lay_out(
         self,
@@ -99,17 +106,17 @@ class Problem:
         reward_readings: Shape | None,
     ) -> None:
         options = self.options
-        self.layout = Layout(self.setup, self.agents, features, shape)
+        self.layout = ObservationLayout(self.compiled, self.agents, features, shape)
         reward = WAITING if options.reward_function else REWARDS[str(options.reward)]
         has_penalty = options.reward in ("waiting", "delay")
         self.task = Task(
             agents=self.agents,
-            observation=self.layout.sheet,
+            observation=self.layout.table,
             readings=self._readings(self.agents, readings),
             rewarded=self.rewarded,
             reward_readings=self._readings(self.rewarded, reward_readings),
             action=ACTIONS[options.action],
-            holds=[ticks(seconds, self.setup.dt) for seconds in options.durations],
+            holds=[ticks(seconds, self.compiled.dt) for seconds in options.durations],
             reward=reward,
             starvation=has_penalty if options.starvation is None else options.starvation,
             neighbour_share=options.neighbour_share,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from trafficgym.envs.backends import PeerBatch
+from trafficgym.envs.backends import OtherSimulatorBatch
 from trafficgym.envs.batch import Batch
 from trafficgym.envs.options import Options
 from trafficgym.formats import Source
@@ -20,4 +20,4 @@ def make_batch(
     parsed = Options(**options)
     if parsed.backend == "trafficgym":
         return Batch(scenario, num_envs, parsed, shared, threads, controller)
-    return PeerBatch(scenario, num_envs, parsed, shared, controller)
+    return OtherSimulatorBatch(scenario, num_envs, parsed, shared, controller)

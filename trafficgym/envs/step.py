@@ -5,10 +5,10 @@ from trafficgym.control.rules import overdue_lane
 from trafficgym.core.measure.lanes import measure
 from trafficgym.core.signals.timing import next_decision
 from trafficgym.core.state import READY, State
-from trafficgym.envs.arrays import IDLE, RESET, RUNNING, STARTING, Arrays, Env
+from trafficgym.envs.arrays import IDLE, RESET, RUNNING, STARTING, BatchArrays, Env
 from trafficgym.envs.spaces.actions import act, may_act
 from trafficgym.envs.spaces.measurements import observed
-from trafficgym.envs.spaces.rewards import earn, shared_terms
+from trafficgym.envs.spaces.rewards import shared_terms, update_rewards
 from trafficgym.jit import entry, kernel, prefetch
 
 FITS_IN_CACHE = 4  # environments
@@ -16,7 +16,7 @@ BAD_ACTION, HAS_NEEDS, HAS_ENDED = 1, 2, 4  # bits of what a step returns
 
 
 @kernel
-def _begin(batch: Arrays) -> int:
+def _begin(batch: BatchArrays) -> int:
     """Nothing is touched unless every action is valid."""
     for slot in range(len(batch.actions)):
         if not 0 <= batch.actions[slot] < batch.choices[slot]:
@@ -32,45 +32,49 @@ def _warm(s: State) -> None:
     """A batch does not fit in the cache, and events read their rows at random: it is faster to
     stream them in first."""
     prefetch(s.vehicles, 0, s.count + 1)
-    prefetch(s.places, 0, s.places_used)
-    prefetch(s.live, 0, min(len(s.live), 4 * s.count))
+    prefetch(s.occupancies, 0, s.occupancies_used)
+    prefetch(s.segments, 0, min(len(s.segments), 4 * s.count))
 
 
 @kernel
-def _act(batch: Arrays, env: Env) -> None:
+def _act(batch: BatchArrays, env: Env) -> None:
     for i in range(len(env.task.agents)):
-        act(env.panel, env.task, env.task.agents[i], batch.actions[env.first_slot + i])
+        act(env.signals, env.task, env.task.agents[i], batch.actions[env.first_slot + i])
 
 
 @kernel
-def _report(batch: Arrays, env: Env, is_reset: bool) -> None:
-    panel, task = env.panel, env.task
-    sheet, at = task.observation, env.first_observation
-    for i in range(len(sheet.template)):
-        batch.observations[at + i] = sheet.template[i]
-    for i in range(len(sheet.entries)):
-        batch.observations[at + sheet.entries[i].at] = observed(panel, sheet.entries[i], task.noise)
+def _report(batch: BatchArrays, env: Env, is_reset: bool) -> None:
+    signals, task = env.signals, env.task
+    table, at = task.observation, env.first_observation
+    for i in range(len(table.template)):
+        batch.observations[at + i] = table.template[i]
+    for i in range(len(table.entries)):
+        batch.observations[at + table.entries[i].at] = observed(
+            signals, table.entries[i], task.noise
+        )
     for i in range(len(task.readings.entries)):
         reading = task.readings.entries[i]
-        batch.readings[env.first_reading + reading.at] = observed(panel, reading, task.noise)
+        batch.readings[env.first_reading + reading.at] = observed(signals, reading, task.noise)
     for i in range(len(task.reward_readings.entries)):
         reading = task.reward_readings.entries[i]
         at = env.first_reward_reading + reading.at
-        batch.reward_readings[at] = observed(panel, reading, task.noise)
-    earn(env)
+        batch.reward_readings[at] = observed(signals, reading, task.noise)
+    update_rewards(env)
     for i in range(len(task.agents)):
         signal, slot = task.agents[i], env.first_slot + i
         term, starvation = shared_terms(env, signal)
         batch.terms[slot] = 0.0 if is_reset else term
         batch.starvation[slot] = 0.0 if is_reset else starvation
         batch.rewards[slot] = batch.terms[slot] + batch.starvation[slot]
-        overdue = overdue_lane(panel, signal)
+        overdue = overdue_lane(signals, signal)
         for action in range(batch.width):
-            batch.masks[slot * batch.width + action] = may_act(panel, task, signal, action, overdue)
+            batch.masks[slot * batch.width + action] = may_act(
+                signals, task, signal, action, overdue
+            )
 
 
 @entry
-def step_envs(batch: Arrays, begins: bool, start: int, stop: int) -> int:
+def step_envs(batch: BatchArrays, begins: bool, start: int, stop: int) -> int:
     """Take the environments in a range as far as they can go. Only one caller `begins` a step."""
     if begins and _begin(batch):
         return BAD_ACTION
@@ -84,7 +88,7 @@ def step_envs(batch: Arrays, begins: bool, start: int, stop: int) -> int:
             if len(batch.envs) > FITS_IN_CACHE:
                 _warm(state)
             _act(batch, env)
-            state.until = min(next_decision(env.panel.wiring.decision, state.tick), env.end)
+            state.until = min(next_decision(env.signals.model.decision, state.tick), env.end)
         if status != RESET:
             batch.status[e] = advance(state)
             if batch.status[e] != READY:
@@ -98,12 +102,12 @@ def step_envs(batch: Arrays, begins: bool, start: int, stop: int) -> int:
 
 
 @entry
-def take_own_terms(batch: Arrays) -> None:
+def take_own_terms(batch: BatchArrays) -> None:
     """Put what a user's reward function gave in the place of the built-in term."""
     for e in range(len(batch.envs)):
         env = batch.envs[e]
         for i in range(len(env.task.rewarded)):
-            env.earned[env.task.rewarded[i]].term = batch.own_terms[env.first_rewarded + i]
+            env.signal_rewards[env.task.rewarded[i]].term = batch.own_terms[env.first_rewarded + i]
         for i in range(len(env.task.agents)):
             slot = env.first_slot + i
             batch.terms[slot] = shared_terms(env, env.task.agents[i])[0]
@@ -111,8 +115,8 @@ def take_own_terms(batch: Arrays) -> None:
 
 
 @entry
-def exchange(batch: Arrays, e: int, status: int) -> None:
-    """The two halves of a step, for a panel that another simulator feeds."""
+def exchange(batch: BatchArrays, e: int, status: int) -> None:
+    """The two halves of a step, for signals that another simulator feeds."""
     if status == STARTING:
         _act(batch, batch.envs[e])
     else:

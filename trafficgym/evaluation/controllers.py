@@ -16,7 +16,7 @@ RULES = ("protocol", "decision", "min_green", "max_green", "max_red", "sensor_ra
 _WHOLE_NETWORK = {"signals": None, "background": "plan"}
 
 
-class Contender:
+class Controller:
     name: str
     is_baseline = False
     rules: dict[str, Any] | None = None  # those that it was trained under
@@ -44,7 +44,7 @@ def _play(batch: Batch, seeds: Sequence[int], choose: Any = None) -> Iterator[Ba
         batch.close()
 
 
-class Baseline(Contender):
+class Baseline(Controller):
     def __init__(self, controller: Classical) -> None:
         self.controller, self.name = controller, str(controller)
         self.is_baseline = controller.name != "random"
@@ -60,7 +60,7 @@ def _nothing(readings: Readings) -> Any:
     return readings.phase
 
 
-class Own(Contender):
+class UserController(Controller):
     """A user's function or class. Like every other, it may change a phase only when allowed."""
 
     def __init__(self, controller: Any, name: str) -> None:
@@ -74,7 +74,7 @@ class Own(Contender):
         return _play(make_batch(scenario, len(seeds), read), seeds, choose)
 
 
-class Trained(Contender):
+class TrainedPolicy(Controller):
     def __init__(self, folder: Path | None, name: str) -> None:
         from trafficgym.learn.runs import PRETRAINED, Run  # torch loads only when it is needed
 
@@ -103,19 +103,21 @@ class Trained(Contender):
         return self.run.curve()
 
 
-def contender(controller: Any) -> Contender:
+def controller_of(controller: Any) -> Controller:
     if callable(controller):
-        return Own(controller, getattr(controller, "__name__", type(controller).__name__))
+        return UserController(
+            controller, getattr(controller, "__name__", type(controller).__name__)
+        )
     name = os.fspath(controller) if isinstance(controller, str | os.PathLike) else repr(controller)
     if isinstance(controller, str):
         if Classical.name_in(name) in CONTROLLERS:
             return Baseline(Classical.parse(name))
         if name in OWN_CONTROLLERS:
-            return Own(OWN_CONTROLLERS[name], name)
+            return UserController(OWN_CONTROLLERS[name], name)
         if name == "pretrained":
-            return Trained(None, name)
+            return TrainedPolicy(None, name)
     if os.path.isdir(name):
-        return Trained(Path(name), name)
+        return TrainedPolicy(Path(name), name)
     known = ", ".join([*CONTROLLERS, "pretrained", *OWN_CONTROLLERS])
     raise ValueError(
         f"unknown controller {name!r}, expected the folder of a run or one of {known}; "
@@ -124,11 +126,11 @@ def contender(controller: Any) -> Contender:
 
 
 def common_rules(
-    contenders: Sequence[Contender], protocol: Any, given: Collection[str] = ()
+    compared: Sequence[Controller], protocol: Any, given: Collection[str] = ()
 ) -> dict[str, Any]:
     """The protocol that was asked for, or else the rules that the trained runs share; and the
     signals that those runs control. Options that are `given` need not be shared."""
-    trained = [each for each in contenders if each.rules is not None]
+    trained = [each for each in compared if each.rules is not None]
     rules = {} if protocol is None else {"protocol": protocol}
     if not trained:
         return rules
@@ -139,7 +141,7 @@ def common_rules(
                 f"{first.name} and {other.name} were trained under different "
                 "rules; choose one --protocol for all"
             )
-        if other.area != first.area and len(trained) < len(contenders) and "signals" not in given:
+        if other.area != first.area and len(trained) < len(compared) and "signals" not in given:
             raise ValueError(
                 f"{first.name} and {other.name} were trained with different signals or "
                 "backgrounds, so no other controller can be fair to both; evaluate them apart"

@@ -13,7 +13,7 @@ from trafficgym.core.measure.metrics import Metrics
 from trafficgym.core.setup.compiled import UNVARIED
 from trafficgym.envs.options import Options
 from trafficgym.evaluation import text
-from trafficgym.evaluation.controllers import Contender
+from trafficgym.evaluation.controllers import Controller
 from trafficgym.evaluation.tuning import Tuning
 from trafficgym.formats.tables import csv_of_rows
 from trafficgym.scenario.departures import Timetable
@@ -83,14 +83,14 @@ class Summary(NamedTuple):
     worst_delay: float
     longest_wait: float
     longest_wait_lane: str | None
-    gridlocks: int | None  # a peer simulator cannot tell
+    gridlocks: int | None  # another simulator cannot tell
 
 
 @dataclass(frozen=True)
 class Evaluation:
     scenario: Scenario
     options: dict[str, Any]
-    contenders: Sequence[Contender]
+    controllers: Sequence[Controller]
     results: Sequence[Result]
     tuning: Tuning | None = None
     jittered: "Evaluation | None" = None  # a second comparison, if the seeds meet the same traffic
@@ -101,13 +101,13 @@ class Evaluation:
         name = {str(asked): str(found) for asked, found in tuned.items()}.get(
             controller, controller
         )
-        if name not in (names := [each.name for each in self.contenders]):
+        if name not in (names := [each.name for each in self.controllers]):
             raise ValueError(f"unknown controller {name!r}, expected one of {', '.join(names)}")
         return [r for r in self.results if r.controller == name and r.condition == condition]
 
     @property
     def seeds(self) -> list[int]:
-        return [result.seed for result in self.of(self.contenders[0].name)]
+        return [result.seed for result in self.of(self.controllers[0].name)]
 
     @property
     def has_same_departures(self) -> bool:
@@ -117,7 +117,7 @@ class Evaluation:
     def has_same_traffic(self) -> bool:
         """On every seed, so that the seeds say nothing of how sure a difference is."""
         is_repeated = len(self.seeds) > 1 and not any(
-            np.ptp(self.values(each.name, "mean_delay")) for each in self.contenders
+            np.ptp(self.values(each.name, "mean_delay")) for each in self.controllers
         )
         return is_repeated or is_traffic_fixed(self.scenario, self.options)
 
@@ -152,9 +152,9 @@ class Evaluation:
         for condition in self.conditions:
             delays = {
                 each.name: self.values(each.name, "mean_delay", condition)
-                for each in self.contenders
+                for each in self.controllers
             }
-            baselines = [each.name for each in self.contenders if each.is_baseline]
+            baselines = [each.name for each in self.controllers if each.is_baseline]
             best = min(baselines, key=lambda name: delays[name].mean(), default=None)
             for name in sorted(delays, key=lambda name: delays[name].mean()):
                 is_other = best is not None and best != name

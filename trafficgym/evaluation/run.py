@@ -9,10 +9,10 @@ from typing import Any
 from trafficgym.control import CONTROLLERS
 from trafficgym.control.webster import lane_flows
 from trafficgym.core.episode import checked_seed
-from trafficgym.core.setup.compiled import Setup
+from trafficgym.core.setup.compiled import CompiledScenario
 from trafficgym.envs.options import Options
 from trafficgym.evaluation import tuning
-from trafficgym.evaluation.controllers import Baseline, Contender, common_rules, contender
+from trafficgym.evaluation.controllers import Baseline, Controller, common_rules, controller_of
 from trafficgym.evaluation.results import NORMAL, Evaluation, Result, is_traffic_fixed
 from trafficgym.formats import Source, load
 from trafficgym.scenario.errors import is_whole
@@ -47,32 +47,34 @@ def evaluate(
     scenario, chosen = load(scenario), _checked_seeds(seeds)
     tune = controllers is None if tune is None else tune
     listed = DEFAULT_CONTROLLERS if controllers is None else controllers
-    contenders = [contender(c) for c in (listed if isinstance(listed, list | tuple) else [listed])]
-    if not chosen or not contenders:
+    compared = [
+        controller_of(c) for c in (listed if isinstance(listed, list | tuple) else [listed])
+    ]
+    if not chosen or not compared:
         raise ValueError("expected at least one seed and one controller")
-    rules = common_rules(contenders, protocol, options)
+    rules = common_rules(compared, protocol, options)
     if options.get("backend", "trafficgym") != "trafficgym":
-        rules.pop("dt", None)  # a peer has its own step
+        rules.pop("dt", None)  # another simulator has its own step
     is_interval_free = options.get("decision") is None and rules.get("protocol") is None
     options = checked_options(scenario, rules | options)
-    _check_intervals(contenders, options)
+    _check_intervals(compared, options)
     conditions = _conditions(scenario, options) if robustness else [(NORMAL, scenario, {})]
 
-    def results_of(each: Contender) -> list[Result]:
+    def results_of(each: Controller) -> list[Result]:
         return [
             result
             for condition, changed, more in conditions
             for result in play(each, changed, chosen, options | more, condition)
         ]
 
-    contenders = _named_apart(contenders)
+    compared = _named_apart(compared)
     untuned = {
         each.controller: each
-        for each in contenders
+        for each in compared
         if tune and isinstance(each, Baseline) and tuning.is_tunable(each.controller)
     }
     # The others play first, so that their errors do not wait for the tuning.
-    played = {each.name: results_of(each) for each in contenders if each not in untuned.values()}
+    played = {each.name: results_of(each) for each in compared if each not in untuned.values()}
     tuned = None
     if untuned:
         tuned = tuning.tune(
@@ -84,14 +86,14 @@ def evaluate(
             avoided=chosen,
             quiet=quiet,
         )
-        better: dict[Contender, Contender] = {
+        better: dict[Controller, Controller] = {
             untuned[asked]: Baseline(found) for asked, found in tuned.chosen.items()
         }
-        contenders = _named_apart([better.get(each, each) for each in contenders])
-    results = [r for each in contenders for r in played.get(each.name) or results_of(each)]
+        compared = _named_apart([better.get(each, each) for each in compared])
+    results = [r for each in compared for r in played.get(each.name) or results_of(each)]
     order = [condition for condition, _, _ in conditions]
     results.sort(key=lambda result: order.index(result.condition))
-    evaluation = Evaluation(scenario, options, contenders, results, tuned)
+    evaluation = Evaluation(scenario, options, compared, results, tuned)
     return dataclasses.replace(evaluation, jittered=_jittered(evaluation, chosen))
 
 
@@ -105,9 +107,9 @@ def _checked_seeds(seeds: Any) -> list[int]:
     return chosen
 
 
-def _check_intervals(contenders: Sequence[Contender], options: dict[str, Any]) -> None:
+def _check_intervals(compared: Sequence[Controller], options: dict[str, Any]) -> None:
     protocol = options.get("protocol")
-    for each in contenders if isinstance(protocol, str) else ():
+    for each in compared if isinstance(protocol, str) else ():
         if isinstance(each, Baseline) and each.controller.decision is not None:
             raise ValueError(
                 f"controller {each.name!r}: the {protocol} protocol fixes how often all decide"
@@ -120,7 +122,7 @@ def _jittered(evaluation: Evaluation, seeds: Sequence[int]) -> Evaluation | None
     if not is_own or len(seeds) == 1 or not evaluation.has_same_traffic:
         return None
     scenario, options = evaluation.scenario, evaluation.options | {"jitter": JITTER}
-    results = [r for each in evaluation.contenders for r in play(each, scenario, seeds, options)]
+    results = [r for each in evaluation.controllers for r in play(each, scenario, seeds, options)]
     return dataclasses.replace(evaluation, options=options, results=results)
 
 
@@ -132,7 +134,7 @@ def checked_options(scenario: Scenario, options: dict[str, Any]) -> dict[str, An
 
 
 def play(
-    each: Contender,
+    each: Controller,
     scenario: Scenario,
     seeds: Sequence[int],
     options: dict[str, Any],
@@ -150,13 +152,13 @@ def play(
                 condition,
                 batch.metrics(e),
                 batch.longest_waits(e),
-                Traffic(batch.worlds[e]).gridlock(),
+                Traffic(batch.episodes[e]).gridlock(),
             )
 
 
-def _named_apart(contenders: list[Contender]) -> list[Contender]:
-    seen: dict[str, Contender] = {}
-    for each in contenders:
+def _named_apart(compared: list[Controller]) -> list[Controller]:
+    seen: dict[str, Controller] = {}
+    for each in compared:
         if each.name in seen and isinstance(each, Baseline):
             continue
         each.name = f"{each.name} ({len(seen) + 1})" if each.name in seen else each.name
@@ -174,9 +176,11 @@ def _conditions(
     ]
     found += [("aggressive drivers", scenario, {"drivers": (0.3, 0.7, 0.0)})]
     found += [("cautious drivers", scenario, {"drivers": (0.3, 0.0, 0.7)})]
-    setup = Setup(scenario, Protocol(), 0.5)
-    if setup.map.gates:  # the busiest signalled lane is blocked for a sixth of the window
-        lane = setup.map.lanes[setup.map.sensor_lanes[1 + int(lane_flows(setup)[1:].argmax())]]
+    compiled = CompiledScenario(scenario, Protocol(), 0.5)
+    if compiled.map.approaches:  # the busiest signalled lane is blocked for a sixth of the window
+        lane = compiled.map.lanes[
+            compiled.map.sensor_lanes[1 + int(lane_flows(compiled)[1:].argmax())]
+        ]
         block = Incident(
             "block", lane.id, scenario.duration / 3, scenario.duration / 2, max(lane.length - 5, 0)
         )

@@ -84,8 +84,8 @@ def _on_seeds(evaluation: "Evaluation") -> Iterator[str]:
 
 
 def _on_baselines(evaluation: "Evaluation") -> Iterator[str]:
-    baselines = [each.controller for each in evaluation.contenders if isinstance(each, Baseline)]
-    if any(each.is_baseline for each in evaluation.contenders):
+    baselines = [each.controller for each in evaluation.controllers if isinstance(each, Baseline)]
+    if any(each.is_baseline for each in evaluation.controllers):
         yield "The reference is the baseline with the least delay."
     if tuning := evaluation.tuning:
         yield (

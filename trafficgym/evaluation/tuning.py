@@ -17,9 +17,9 @@ from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
 from trafficgym.control import CONTROLLERS, Classical
 from trafficgym.control.loop import run_to
-from trafficgym.core.episode import World
+from trafficgym.core.episode import Episode
 from trafficgym.core.measure.metrics import trips_of
-from trafficgym.envs.definition import Problem
+from trafficgym.envs.definition import EnvDefinition
 from trafficgym.envs.options import Options
 from trafficgym.scenario.scenario import Scenario
 
@@ -100,11 +100,11 @@ class _Search:
 
     def _simulate(self, controller: Classical, seed: int) -> tuple[float, float]:
         """The mean delay, and the vehicle-seconds that it took."""
-        problem = Problem(self.scenario, self.options, str(controller))
-        world = World(problem.setup, seed)
-        run_to(world, problem.end)
-        trips = trips_of(world)
-        driven = np.fmin(trips.arrived, problem.end * problem.setup.dt) - trips.entered
+        definition = EnvDefinition(self.scenario, self.options, str(controller))
+        episode = Episode(definition.compiled, seed)
+        run_to(episode, definition.end)
+        trips = trips_of(episode)
+        driven = np.fmin(trips.arrived, definition.end * definition.compiled.dt) - trips.entered
         return float(trips.delay.sum() / max(len(trips.delay), 1)), float(np.nansum(driven))
 
     def run(self, candidates: Iterable[tuple[_Grid, Classical]], seeds: int = 1) -> None:

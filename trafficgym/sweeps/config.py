@@ -10,7 +10,13 @@ import msgspec
 from msgspec import Meta, Struct
 
 from trafficgym.envs.options import Options
-from trafficgym.evaluation.controllers import RULES, Contender, Trained, common_rules, contender
+from trafficgym.evaluation.controllers import (
+    RULES,
+    Controller,
+    TrainedPolicy,
+    common_rules,
+    controller_of,
+)
 from trafficgym.evaluation.run import checked_options
 from trafficgym.formats import load
 from trafficgym.formats.files import read_yaml, reading
@@ -50,7 +56,7 @@ class Part(NamedTuple):
     scenario: Scenario
     packed: bytes  # as it travels
     options: dict[str, Any]
-    contenders: list[Contender]
+    controllers: list[Controller]
     jobs: list[Job]
 
 
@@ -92,10 +98,10 @@ def _check(config: SweepConfig) -> None:
         raise ValueError(f"it has {jobs:,} jobs, more than the limit of {MOST_JOBS:,}")
 
 
-def _contender(folder: Path, name: str) -> Contender:
+def _contender(folder: Path, name: str) -> Controller:
     if not (folder / name / CONFIG).is_file():
-        return contender(name)
-    return Trained(folder / name, name)
+        return controller_of(name)
+    return TrainedPolicy(folder / name, name)
 
 
 def _trainings(config: SweepConfig, options: dict[str, Any]) -> dict[str, Config]:
@@ -140,7 +146,10 @@ def _check_signals(trainings: dict[str, Config], options: dict[str, Any]) -> Non
 
 
 def _jobs(
-    common: Job, given: list[Contender], trainings: dict[str, Config], plugins: list[dict[str, Any]]
+    common: Job,
+    given: list[Controller],
+    trainings: dict[str, Config],
+    plugins: list[dict[str, Any]],
 ) -> list[Job]:
     """Those of any one scenario."""
     known: dict[tuple[str, ...], Job] = {}
@@ -161,7 +170,7 @@ def _jobs(
 
     jobs = []
     for each in given:
-        if isinstance(each, Trained):
+        if isinstance(each, TrainedPolicy):
             run = {file: (each.run.folder / file).read_bytes() for file in (CONFIG, WEIGHTS)}
             job = job_of(each.name, each.run.config)._replace(run=run)
         else:
@@ -172,14 +181,14 @@ def _jobs(
     return jobs
 
 
-def _part(name: str, scenario: Scenario, given: list[Contender], general: list[Job]) -> Part:
+def _part(name: str, scenario: Scenario, given: list[Controller], general: list[Job]) -> Part:
     options = checked_options(scenario, general[0].options)
     content = digest((scenario.name, digest(scenario)))
-    contenders, jobs = list(given), []
+    compared, jobs = list(given), []
     for job in general:
         training = job.training and job.training | {"scenario": [scenario.name]}
         jobs.append(job._replace(scenario=content, options=options, training=training))
         if training:
-            contenders.append(Contender())
-            contenders[-1].name = job.name
-    return Part(name, scenario, pickle.dumps(scenario), options, contenders, jobs)
+            compared.append(Controller())
+            compared[-1].name = job.name
+    return Part(name, scenario, pickle.dumps(scenario), options, compared, jobs)

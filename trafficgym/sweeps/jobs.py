@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from trafficgym.evaluation.controllers import Trained, contender
+from trafficgym.evaluation.controllers import TrainedPolicy, controller_of
 from trafficgym.evaluation.results import Result
 from trafficgym.evaluation.run import play
 from trafficgym.plugins import load_plugin
@@ -77,6 +77,6 @@ def run_job(job: Job, packed: bytes) -> Outcome:
             train(msgspec.convert(job.training, Config), scenario=scenario, out=folder, quiet=True)
             paths = filter(Path.is_file, folder.rglob("*"))
             made = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
-        each = Trained(folder, job.name) if folder.exists() else contender(job.name)
+        each = TrainedPolicy(folder, job.name) if folder.exists() else controller_of(job.name)
         results = play(each, scenario, job.seeds, job.options)
         return Outcome([dataclasses.replace(r, controller=job.name) for r in results], made)

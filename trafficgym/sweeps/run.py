@@ -62,7 +62,7 @@ def sweep(
     for part in parts:
         found_here = [(job, stored[job.key]) for job in part.jobs]
         results = [result for _, each in found_here for result in each.results]
-        evaluations[part.name] = Evaluation(part.scenario, part.options, part.contenders, results)
+        evaluations[part.name] = Evaluation(part.scenario, part.options, part.controllers, results)
         runs |= {(part.name, j.name): folder.run(each.run) for j, each in found_here if j.training}
     done = Sweep(folder.path, evaluations, runs, len(missing))
     folder.write_table(csv_of_rows(done.rows()).encode())

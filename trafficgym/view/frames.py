@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from trafficgym.core.setup.compiled import Setup
+from trafficgym.core.setup.compiled import CompiledScenario
 from trafficgym.recording import Vehicles
 from trafficgym.scenario.departures import counting
 from trafficgym.scenario.geometry import Line
@@ -35,7 +35,7 @@ class Painter:
 
     def __init__(
         self,
-        setup: Setup,
+        compiled: CompiledScenario,
         size: tuple[int, int] = SIZE,
         centre: Any = None,
         span: float | None = None,
@@ -47,8 +47,8 @@ class Painter:
             raise ValueError(
                 f"expected sides of 64 to {LARGEST_SIDE} pixels, and a span of 1 m or more"
             )
-        self.scene, self.size = Scene.of(setup), size
-        scene, places = self.scene, {j.id: (j.x, j.y) for j in setup.scenario.network.junctions}
+        self.scene, self.size = Scene.of(compiled), size
+        scene, places = self.scene, {j.id: (j.x, j.y) for j in compiled.scenario.network.junctions}
         if centre is None and len(scene.signals) == 1 and not whole:
             (centre,) = scene.signals
         if isinstance(centre, str):

@@ -13,7 +13,7 @@ import numpy as np
 from trafficgym.core.measure.poses import poses_of
 from trafficgym.core.state import WAITING_SPEED
 from trafficgym.recording import Recording
-from trafficgym.scenario.settings.variation import TEMPERS
+from trafficgym.scenario.settings.variation import STYLES
 from trafficgym.view import scene as style
 from trafficgym.view.scene import Scene
 
@@ -36,17 +36,17 @@ def _steps(values: Any) -> str:
 
 def _run(name: str, recording: Recording, origin: Any) -> dict[str, Any]:
     """Each vehicle's samples are consecutive."""
-    world, samples = recording.world, recording.samples
+    episode, samples = recording.episode, recording.samples
     frame = np.repeat(np.arange(len(recording)), recording.counts)
     waiting = np.bincount(frame, samples["speed"] < WAITING_SPEED, len(recording))
     order = np.argsort(samples["trip"], kind="stable")
     samples, frame = samples.take(order), frame[order]
     trips, first, counts = np.unique(samples["trip"], return_index=True, return_counts=True)
-    poses = poses_of(world.setup.map.model, samples)
-    bodies = world.setup.map.bodies[world.schedule.trips["driver"][trips] // len(TEMPERS)]
+    poses = poses_of(episode.compiled.map.model, samples)
+    bodies = episode.compiled.map.bodies[episode.schedule.trips["driver"][trips] // len(STYLES)]
     return {
         "name": name,
-        "ids": world.schedule.ids[trips].tolist(),
+        "ids": episode.schedule.ids[trips].tolist(),
         "firstFrames": frame[first].tolist(),
         "counts": counts.tolist(),
         "lengths": bodies[:, 0].tolist(),
@@ -64,20 +64,20 @@ def _run(name: str, recording: Recording, origin: Any) -> dict[str, Any]:
 def replay_page(recordings: Mapping[str, Recording]) -> str:
     """The recordings must be of one scenario, over the same times."""
     first = next(iter(recordings.values()))
-    setup = first.world.setup
+    compiled = first.episode.compiled
     if any(
         not np.array_equal(r.times, first.times)
-        or not np.array_equal(r.world.setup.map.segment_ids, setup.map.segment_ids)
+        or not np.array_equal(r.episode.compiled.map.segment_ids, compiled.map.segment_ids)
         for r in recordings.values()
     ):
         raise ValueError("expected recordings of one network, over the same times")
-    scene = Scene.of(setup)
+    scene = Scene.of(compiled)
     origin = (scene.low + scene.high) / 2
 
     def flat(line: Any) -> list[float]:
         return (line - origin).round(2).ravel().tolist()
 
-    links = {signal.id: signal.links for signal in setup.scenario.network.signals}
+    links = {signal.id: signal.links for signal in compiled.scenario.network.signals}
     data = {
         "version": VERSION,
         "grain": GRAIN,
@@ -99,16 +99,16 @@ def replay_page(recordings: Mapping[str, Recording]) -> str:
         ],
         "links": sum(links.values()),
         "signals": [
-            {"id": id, "at": flat(at), "first": setup.map.first_link[id], "links": links[id]}
+            {"id": id, "at": flat(at), "first": compiled.map.first_link[id], "links": links[id]}
             for id, at in scene.signals.items()
         ],
-        "segments": setup.map.segment_ids.tolist(),
+        "segments": compiled.map.segment_ids.tolist(),
         "runs": [_run(name, recording, origin) for name, recording in recordings.items()],
     }
     text = json.dumps(data, separators=(",", ":")).replace(
         "<", "\\u003c"
     )  # no id can end the script
-    parts = {"TITLE": html.escape(setup.scenario.name), "DATA": text}
+    parts = {"TITLE": html.escape(compiled.scenario.name), "DATA": text}
     parts["SCRIPT"] = "".join(
         (_HERE / name).read_text(encoding="utf-8") for name in ("replay_draw.js", "replay_page.js")
     )

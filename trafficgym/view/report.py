@@ -10,8 +10,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from trafficgym.core.setup.compiled import Setup
-from trafficgym.evaluation.controllers import Contender
+from trafficgym.core.setup.compiled import CompiledScenario
+from trafficgym.evaluation.controllers import Controller
 from trafficgym.evaluation.results import NORMAL, Evaluation
 from trafficgym.scenario import geometry
 from trafficgym.simulation import Traffic
@@ -34,37 +34,40 @@ p { color: #555; overflow-wrap: anywhere; }
 class _Trace(NamedTuple):
     """One episode, sampled at each decision."""
 
-    setup: Setup
+    compiled: CompiledScenario
     times: Any
     queues: Any  # times by signals
     greens: Any
     since: Any  # when each green began, or will begin
 
 
-def _episode(evaluation: Evaluation, each: Contender, seed: int) -> Iterator[Any]:
+def _replayed(evaluation: Evaluation, each: Controller, seed: int) -> Iterator[Any]:
     return each.play(evaluation.scenario, [seed], evaluation.options)
 
 
-def _trace(evaluation: Evaluation, each: Contender, seed: int) -> _Trace:
+def _trace(evaluation: Evaluation, each: Controller, seed: int) -> _Trace:
     rows = []
-    for batch in _episode(evaluation, each, seed):
-        setup, panel = batch.worlds[0].setup, batch.worlds[0].state.panel
-        queues = np.concatenate([[0], panel.measures["queue"].cumsum()])
-        first, count = setup.wiring.heads["first_sensor"], setup.wiring.heads["sensors"]
+    for batch in _replayed(evaluation, each, seed):
+        compiled, signals = batch.episodes[0].compiled, batch.episodes[0].state.signals
+        queues = np.concatenate([[0], signals.measures["queue"].cumsum()])
+        first, count = (
+            compiled.signal_model.layouts["first_sensor"],
+            compiled.signal_model.layouts["sensors"],
+        )
         rows.append(
             (
-                panel.tick * setup.dt,
+                signals.tick * compiled.dt,
                 queues[first + count] - queues[first],
-                panel.lights["green"].copy(),
-                panel.lights["since"] * setup.dt,
+                signals.states["green"].copy(),
+                signals.states["since"] * compiled.dt,
             )
         )
-    return _Trace(setup, *map(np.array, zip(*rows, strict=True)))
+    return _Trace(compiled, *map(np.array, zip(*rows, strict=True)))
 
 
 def comparison_chart(evaluation: Evaluation) -> Figure:
     rows = [row for row in evaluation.summary() if row.condition == NORMAL][::-1]
-    colour = {each.name: COLOURS[i % len(COLOURS)] for i, each in enumerate(evaluation.contenders)}
+    colour = {each.name: COLOURS[i % len(COLOURS)] for i, each in enumerate(evaluation.controllers)}
     figure, (delay, wait) = new_figure(8, 1.0 + 0.36 * len(rows), columns=2, sharey=True)
     names, colours = (
         [plain(row.controller) for row in rows],
@@ -102,7 +105,7 @@ def _queue_chart(traces: dict[str, _Trace]) -> Figure:
 
 
 def _wait_maps(evaluation: Evaluation) -> Figure:
-    network, names = evaluation.scenario.network, [each.name for each in evaluation.contenders]
+    network, names = evaluation.scenario.network, [each.name for each in evaluation.controllers]
     waits = {name: evaluation.longest_waits(name) for name in names}
     scale = Normalize(
         0, max(1.0, float(np.percentile([w for each in waits.values() for w in each.values()], 98)))
@@ -164,7 +167,7 @@ def _timeline(traces: dict[str, _Trace], signal: int) -> Figure:
             antialiased=False,
         )
         axes.set_xlim(start / 60, min(start + TIMELINE, trace.times[-1]) / 60)
-    phases = range(min(10, len(trace.setup.signals[signal].greens)))
+    phases = range(min(10, len(trace.compiled.signals[signal].greens)))
     keys = [axes.fill_between([], [], color=colormaps["tab10"](phase)) for phase in phases]
     figure.legend(
         keys,
@@ -195,7 +198,7 @@ def _sections(evaluation: Evaluation) -> Iterator[tuple[str, str, Any]]:
     yield "Comparison", "Over all seeds.", comparison_chart(evaluation)
     seed = evaluation.results[0].seed
     if evaluation.scenario.network.signals:
-        traces = {each.name: _trace(evaluation, each, seed) for each in evaluation.contenders}
+        traces = {each.name: _trace(evaluation, each, seed) for each in evaluation.controllers}
         yield "Queues", f"Seed {seed}, averaged over a minute.", _queue_chart(traces)
         yield (
             "Waits by approach",
@@ -206,22 +209,22 @@ def _sections(evaluation: Evaluation) -> Iterator[tuple[str, str, Any]]:
         signal = int(first.queues.sum(0).argmax())
         yield (
             "Phases",
-            f"Signal {first.setup.signals[signal].id}, seed {seed}. Gaps are changes.",
+            f"Signal {first.compiled.signals[signal].id}, seed {seed}. Gaps are changes.",
             _timeline(traces, signal),
         )
-    if curves := {each.name: curve for each in evaluation.contenders if (curve := each.curve())}:
+    if curves := {each.name: curve for each in evaluation.controllers if (curve := each.curve())}:
         yield (
             "Learning",
             "The run keeps the weights with the lowest point.",
             _learning_chart(curves),
         )
-    for each in evaluation.contenders:
+    for each in evaluation.controllers:
         for result in [result for result in evaluation.of(each.name) if result.gridlock][:1]:
-            *_, batch = _episode(evaluation, each, result.seed)
+            *_, batch = _replayed(evaluation, each, result.seed)
             yield (
                 f"Gridlock under {each.name}",
                 f"Seed {result.seed}: {result.gridlock}",
-                picture(Traffic(batch.worlds[0])),
+                picture(Traffic(batch.episodes[0])),
             )
 
 

@@ -47,12 +47,12 @@ class Scene:
         inward = 1 if network.left_hand else -1
         self.dividers: list[Line] = []  # dashed
         self.edges: list[Line] = []  # solid: the centre line, and stop lines
-        gates = {map.lanes[lane].id for lane in map.sensor_lanes[1 : map.gates + 1]}
+        approaches = {map.lanes[lane].id for lane in map.sensor_lanes[1 : map.approaches + 1]}
         for road in network.roads:
             for lane in road.lanes:
                 side = inward * geometry.right_normals(lane.shape) * lane.width / 2
                 (self.edges if lane is road.lanes[-1] else self.dividers).append(lane.shape + side)
-                if lane.id in gates:
+                if lane.id in approaches:
                     self.edges.append(lane.shape[-1] + np.outer([-1, 1], side[-1]))
         # One arrow for each movement, along its shortest connector.
         arrows: dict[tuple[str, int, int], tuple[int, Line]] = {}
@@ -76,8 +76,8 @@ class Scene:
         self.signals = {id: np.mean(starts, axis=0) for id, starts in by_signal.items() if starts}
 
     @classmethod
-    def of(cls, setup: Any) -> "Scene":
-        return setup.scenario.derived(cls, lambda: cls(setup.map))
+    def of(cls, compiled: Any) -> "Scene":
+        return compiled.scenario.derived(cls, lambda: cls(compiled.map))
 
 
 def speed_colours(shares: NDArray[Any]) -> NDArray[np.float64]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from trafficgym.core.setup.compiled import Setup
+from trafficgym.core.setup.compiled import CompiledScenario
 from trafficgym.recording import Vehicles
 from trafficgym.simulation import Traffic
 from trafficgym.view.frames import CLOSE_UP, SIZE, Frame, Painter, clock
@@ -28,7 +28,7 @@ def painter_for(
         points = np.column_stack([cars.x[chain], cars.y[chain]])
         centre = (points.min(0) + points.max(0)) / 2
         span = span or 1.2 * float(np.ptp(points, axis=0).max()) + CLOSE_UP / 2
-    return Painter(traffic.world.setup, size, centre, span)
+    return Painter(traffic.episode.compiled, size, centre, span)
 
 
 def picture(traffic: Traffic, painter: Painter | None = None, label: str = "") -> Frame:
@@ -41,20 +41,20 @@ def picture(traffic: Traffic, painter: Painter | None = None, label: str = "") -
             "yellow line, each waits for the next"
         )
     return (painter or painter_for(traffic)).draw(
-        cars, traffic.world.state.panel.colours, label, chain
+        cars, traffic.episode.state.signals.colours, label, chain
     )
 
 
 class Screen:
     def __init__(self) -> None:
-        self._painters: dict[Setup, Painter] = {}
+        self._painters: dict[CompiledScenario, Painter] = {}
         self._image: Any = None
 
     def render(self, traffic: Traffic, mode: str) -> Frame | None:
-        setup = traffic.world.setup
-        if setup not in self._painters:
-            self._painters[setup] = Painter(setup)
-        frame = picture(traffic, self._painters[setup])
+        compiled = traffic.episode.compiled
+        if compiled not in self._painters:
+            self._painters[compiled] = Painter(compiled)
+        frame = picture(traffic, self._painters[compiled])
         if mode == "rgb_array":
             return frame
         self._show(frame)

@@ -1,5 +1,5 @@
 """Trips fall due, queue at a lane, and enter when there is a gap. None is ever dropped.
-Riders return from the queue model in the same way."""
+Queued vehicles return from the queue model in the same way."""
 
 from trafficgym.core import draws
 from trafficgym.core.demand.placement import ANY_SPEED, FASTEST, start_position, try_to_place
@@ -10,17 +10,17 @@ from trafficgym.core.driving.merging import leader_before
 from trafficgym.core.heap import pop, push
 from trafficgym.core.meso.queues import (
     desired_on,
-    is_coarse,
     is_full,
+    is_meso,
     lane_for,
     leave,
-    settle_rider,
+    update_queued_totals,
 )
 from trafficgym.core.model import FAR
 from trafficgym.core.occupancy import (
     find_follower,
+    lane_plan,
     rear,
-    step_of,
 )
 from trafficgym.core.state import (
     AT_RANDOM,
@@ -36,25 +36,28 @@ def queue_due_trips(s: State) -> bool:
     """Returns False if a new route found no space."""
     while s.next_trip < len(s.trips) and s.trips[s.next_trip].tick <= s.tick:
         t = s.next_trip
-        trip, record = s.trips[t], s.records[t]
+        trip, trip_state = s.trips[t], s.trip_states[t]
         leg = trip.leg
         if trip.is_routed or (s.closures > 0 and meets_closure(s, leg)):
             leg = better_route(s, t, leg, -1, False)
             if leg == SPARE:
                 return False
         lane = _choose_lane(s, t, leg)
-        live, ledger = s.live[lane], s.ledgers[step_of(s, leg, lane).charged_to]
-        record.leg = leg
-        if live.waiting:
-            s.records[live.last_waiting].next_waiting = t
+        segment_state, totals = (
+            s.segments[lane],
+            s.sensor_totals[lane_plan(s, leg, lane).charged_to],
+        )
+        trip_state.leg = leg
+        if segment_state.waiting:
+            s.trip_states[segment_state.last_waiting].next_waiting = t
         else:
-            live.first_waiting, live.retry = t, s.tick
+            segment_state.first_waiting, segment_state.retry = t, s.tick
             s.entrances[s.entrance_count] = lane
             s.entrance_count += 1
-        live.last_waiting = t
-        live.waiting += 1
-        ledger.backlog += 1
-        ledger.backlog_ticks += trip.tick
+        segment_state.last_waiting = t
+        segment_state.waiting += 1
+        totals.backlog += 1
+        totals.backlog_ticks += trip.tick
         s.next_trip += 1
     return True
 
@@ -62,22 +65,24 @@ def queue_due_trips(s: State) -> bool:
 @kernel
 def _choose_lane(s: State, t: int, leg: int) -> int:
     rule, road = s.trips[t].lane, s.model.roads[s.legs[leg].road]
-    if rule >= 0 and step_of(s, leg, road.first_lane + rule).cost < FAR:
+    if rule >= 0 and lane_plan(s, leg, road.first_lane + rule).cost < FAR:
         return road.first_lane + rule
     class_bit = s.model.drivers[s.trips[t].driver].class_bit
     best, best_rank = road.first_lane, 2.0 * FAR
     for lane in range(road.first_lane, road.first_lane + road.lanes):
-        step, live = step_of(s, leg, lane), s.live[lane]
+        plan, segment_state = lane_plan(s, leg, lane), s.segments[lane]
         if not s.model.segments[lane].allowed & class_bit:
             continue
         rank = 0.0
-        if step.cost >= FAR:
+        if plan.cost >= FAR:
             rank = FAR
         elif rule != FIRST_LANE:  # among the lanes that need no change: by lot, or the emptiest
-            rank = 1000.0 * (step.cost if road.is_short else real(abs(step.shift)))
+            rank = 1000.0 * (plan.cost if road.is_short else real(abs(plan.shift)))
             rank += 0.5 * uniform(s.seed, t, draws.LANE + (lane << 8))
             if rule != RANDOM_LANE:
-                rank += min(real(live.waiting) + real(live.load) / QUEUE_CM, 999.0)
+                rank += min(
+                    real(segment_state.waiting) + real(segment_state.load) / QUEUE_CM, 999.0
+                )
         if rank < best_rank:
             best, best_rank = lane, rank
     return best
@@ -87,68 +92,70 @@ def _choose_lane(s: State, t: int, leg: int) -> int:
 def insert(s: State) -> None:
     """Each lane admits its first waiting trip, at most. Earlier trips go first."""
     for i in range(s.entrance_count):
-        live = s.live[s.entrances[i]]
-        if live.retry <= s.tick:
-            # The slot carries the lane through the heap.
-            s.records[live.first_waiting].slot = -s.entrances[i]
-            push(s, 0, live.first_waiting)
+        segment_state = s.segments[s.entrances[i]]
+        if segment_state.retry <= s.tick:
+            # The index carries the lane through the heap.
+            s.trip_states[segment_state.first_waiting].vehicle = -s.entrances[i]
+            push(s, 0, segment_state.first_waiting)
     emptied = False
     while s.heap_size:
         t = pop(s)
-        lane = -s.records[t].slot
-        s.records[t].slot = 0
+        lane = -s.trip_states[t].vehicle
+        s.trip_states[t].vehicle = 0
         if _try_to_enter(s, t, lane):
-            live = s.live[lane]
-            live.first_waiting = s.records[t].next_waiting
-            live.waiting -= 1
-            emptied |= live.waiting == 0
+            segment_state = s.segments[lane]
+            segment_state.first_waiting = s.trip_states[t].next_waiting
+            segment_state.waiting -= 1
+            emptied |= segment_state.waiting == 0
     if emptied:
         kept = 0
         for i in range(s.entrance_count):
             s.entrances[kept] = s.entrances[i]
-            kept += s.live[s.entrances[i]].waiting > 0
+            kept += s.segments[s.entrances[i]].waiting > 0
         s.entrance_count = kept
 
 
 @kernel
 def _try_to_enter(s: State, t: int, lane: int) -> bool:
-    trip, record = s.trips[t], s.records[t]
+    trip, trip_state = s.trips[t], s.trip_states[t]
     if trip.position == AT_RANDOM:
-        s.live[lane].retry = s.tick + s.second
+        s.segments[lane].retry = s.tick + s.second
     if s.loads[s.model.segments[lane].road].is_closed:
         return False
-    if is_coarse(s, lane) and is_full(s, lane_for(s, record.leg, lane), 0.01 * QUEUE_CM):
+    if is_meso(s, lane) and is_full(s, lane_for(s, trip_state.leg, lane), 0.01 * QUEUE_CM):
         return False
     if not try_to_place(s, t, lane, start_position(s, t, lane, trip.position), trip.speed):
         return False
     v, waited = s.count, s.tick - trip.tick
-    ledger = s.ledgers[s.vehicles[v].charged_to]
-    ledger.backlog -= 1
-    ledger.backlog_ticks -= trip.tick
-    ledger.waited += waited
-    ledger.delay += real(waited) * s.dt
-    s.waited[v] = s.vehicles[v].lane_waited = record.waited = waited
+    totals = s.sensor_totals[s.vehicles[v].charged_to]
+    totals.backlog -= 1
+    totals.backlog_ticks -= trip.tick
+    totals.waited += waited
+    totals.delay += real(waited) * s.dt
+    s.waited[v] = s.vehicles[v].lane_waited = trip_state.waited = waited
     s.vehicles[v].entry_wait = waited
-    record.entered = s.tick + 1
+    trip_state.entered = s.tick + 1
     return True
 
 
 @subroutine
 def try_to_return(s: State, lane: int) -> bool:
-    """The first rider of a detailed lane takes the gap at its goal, if there is one."""
+    """The first vehicle of a detailed lane takes the gap at its goal, if there is one."""
     t = s.queues[lane].head
-    rider = s.riders[t]
-    wanted = start_position(s, t, lane, rider.goal)
-    leader = s.places[leader_before(s, lane, find_follower(s, lane, wanted - rider.length, 0))]
+    queued = s.queued[t]
+    wanted = start_position(s, t, lane, queued.goal)
+    leader = s.occupancies[
+        leader_before(s, lane, find_follower(s, lane, wanted - queued.length, 0))
+    ]
     if leader.vehicle:
-        wanted = max(min(wanted, rear(s, leader) - rider.space + rider.length), 0.0)
-    speed = FASTEST if rider.goal == rider.length else ANY_SPEED  # it enters; or the area moved
+        wanted = max(min(wanted, rear(s, leader) - queued.space + queued.length), 0.0)
+    speed = FASTEST if queued.goal == queued.length else ANY_SPEED  # it enters; or the area moved
     if not try_to_place(s, t, lane, start_position(s, t, lane, wanted), speed):
         return False
     v = s.count
-    rider.free_left += (s.x[v] - rider.goal) / desired_on(s, rider, lane)
-    settle_rider(s, t)
-    s.waited[v] = s.vehicles[v].lane_waited = rider.waited
-    s.vehicles[v].entry_wait = rider.entry_wait
+    queued.free_left += (s.x[v] - queued.goal) / desired_on(s, queued, lane)
+    update_queued_totals(s, t)
+    s.waited[v] = s.vehicles[v].lane_waited = queued.waited
+    s.vehicles[v].entry_wait = queued.entry_wait
     leave(s, lane)
     return True

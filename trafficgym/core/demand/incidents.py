@@ -1,8 +1,8 @@
 """Tells the traffic that an incident has begun or ended. Python has already changed the state."""
 
 from trafficgym.core.draws import STAGGER, uniform
-from trafficgym.core.driving.lane_change import plan_pondering
-from trafficgym.core.measure.totals import aim, settle
+from trafficgym.core.driving.lane_change import schedule_lane_check
+from trafficgym.core.measure.totals import adopt_segment, update_totals
 from trafficgym.core.occupancy import wake
 from trafficgym.core.state import State
 from trafficgym.jit import entry
@@ -11,14 +11,14 @@ NEWS = 10.0  # s over which drivers learn of a closure
 
 
 @entry
-def disturb(s: State, has_closed: bool) -> None:
+def alert_all(s: State, has_closed: bool) -> None:
     """Incidents are rare, so every vehicle simply looks around again."""
     for v in range(1, s.count + 1):
         car = s.vehicles[v]
-        settle(s, v, s.x[v])
-        aim(s, v)
+        update_totals(s, v, s.x[v])
+        adopt_segment(s, v)
         if car.shadow == 0:
-            plan_pondering(s, v)
+            schedule_lane_check(s, v)
         car.must_recheck = True
         if has_closed:
             delay = uniform(s.seed, car.trip, STAGGER) * NEWS * s.rate

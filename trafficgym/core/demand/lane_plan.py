@@ -2,7 +2,7 @@
 
 from trafficgym.core.driving.idm import real
 from trafficgym.core.model import FAR
-from trafficgym.core.occupancy import step_of
+from trafficgym.core.occupancy import lane_plan
 from trafficgym.core.state import ARRIVE, NO_EXIT, State
 from trafficgym.jit import entry, kernel
 
@@ -16,8 +16,8 @@ DRIFT_COST = 0.001  # for each lane that a connector moves sideways: it only set
 def plan_route(s: State, first: int, count: int, class_bit: int) -> None:
     """Fill in the legs from `first`, whose roads are set, and append their steps."""
     for leg in range(first, first + count):
-        s.legs[leg].first_step, s.legs[leg].remaining = s.steps_used, first + count - 1 - leg
-        s.steps_used += s.model.roads[s.legs[leg].road].lanes
+        s.legs[leg].first_plan, s.legs[leg].remaining = s.plans_used, first + count - 1 - leg
+        s.plans_used += s.model.roads[s.legs[leg].road].lanes
     for leg in range(first + count - 1, first - 1, -1):
         road = s.model.roads[s.legs[leg].road]
         for lane in range(road.first_lane, road.first_lane + road.lanes):
@@ -29,28 +29,28 @@ def plan_route(s: State, first: int, count: int, class_bit: int) -> None:
 
 @kernel
 def _choose_exit(s: State, leg: int, lane: int, class_bit: int) -> None:
-    segment, step = s.model.segments[lane], step_of(s, leg, lane)
-    step.shift, step.is_urgent = 0, False
-    step.seen_by = step.charged_to = 0
-    step.exit, step.cost = NO_EXIT, FAR
+    segment, plan = s.model.segments[lane], lane_plan(s, leg, lane)
+    plan.shift, plan.is_urgent = 0, False
+    plan.seen_by = plan.charged_to = 0
+    plan.exit, plan.cost = NO_EXIT, FAR
     if s.legs[leg].remaining == 0 and segment.allowed & class_bit:
-        step.exit, step.cost = ARRIVE, 0.0
+        plan.exit, plan.cost = ARRIVE, 0.0
     best = FAR
     for c in range(segment.first_connector, segment.first_connector + segment.connectors):
         connector = s.model.segments[c]
         if s.legs[leg].remaining == 0 or connector.road != s.legs[leg + 1].road:
             continue
-        after = step_of(s, leg + 1, connector.target)
+        after = lane_plan(s, leg + 1, connector.target)
         cost = after.cost + (DETOUR_COST if connector.is_detour else 0.0)
         rank = cost + DRIFT_COST * _drift(s, lane, connector.target)
         if connector.allowed & class_bit and rank < best:
-            best, step.exit, step.cost = rank, c, cost
+            best, plan.exit, plan.cost = rank, c, cost
             is_signalled = connector.link >= 0
-            step.charged_to = segment.sensor if is_signalled else after.charged_to
-            step.seen_by = 0 if is_signalled else after.seen_by
-            step.to_line = segment.length + connector.length + after.to_line
-    if segment.is_gate:
-        step.seen_by, step.to_line = segment.sensor, segment.length
+            plan.charged_to = segment.sensor if is_signalled else after.charged_to
+            plan.seen_by = 0 if is_signalled else after.seen_by
+            plan.to_line = segment.length + connector.length + after.to_line
+    if segment.is_approach:
+        plan.seen_by, plan.to_line = segment.sensor, segment.length
 
 
 @kernel
@@ -68,19 +68,19 @@ def _offer_changes(s: State, leg: int, side: int, class_bit: int) -> None:
     price = max(1.0, AMPLE / road.length)
     for i in range(1, road.lanes):
         lane = road.first_lane + (road.lanes - 1 - i if side > 0 else i)
-        step, beside = step_of(s, leg, lane), step_of(s, leg, lane + side)
-        saving = step.cost - beside.cost - price
+        plan, beside = lane_plan(s, leg, lane), lane_plan(s, leg, lane + side)
+        saving = plan.cost - beside.cost - price
         if (
             saving > 0.01
             and beside.shift * side >= 0
             and s.model.segments[lane].allowed & class_bit
         ):
-            step.cost, step.shift = beside.cost + price, beside.shift + side
-            step.is_urgent |= saving > URGENT_COST
-            if step.exit == NO_EXIT:
-                step.charged_to = beside.charged_to
-                if not s.model.segments[lane].is_gate:
-                    step.seen_by, step.to_line = beside.seen_by, beside.to_line
+            plan.cost, plan.shift = beside.cost + price, beside.shift + side
+            plan.is_urgent |= saving > URGENT_COST
+            if plan.exit == NO_EXIT:
+                plan.charged_to = beside.charged_to
+                if not s.model.segments[lane].is_approach:
+                    plan.seen_by, plan.to_line = beside.seen_by, beside.to_line
 
 
 @entry
@@ -89,5 +89,5 @@ def plan_routes(s: State, first: int) -> None:
     `first_step`, and its length in `remaining`."""
     while first < s.legs_used:
         count = s.legs[first].remaining
-        plan_route(s, first, count, s.legs[first].first_step)
+        plan_route(s, first, count, s.legs[first].first_plan)
         first += count

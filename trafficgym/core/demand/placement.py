@@ -6,20 +6,20 @@ from trafficgym.core import draws
 from trafficgym.core.demand.routing import REROUTE_PERIOD
 from trafficgym.core.draws import normal, uniform
 from trafficgym.core.driving.idm import FIRM, real, ticks_in
-from trafficgym.core.driving.lane_change import last_chance, plan_pondering
+from trafficgym.core.driving.lane_change import last_chance, schedule_lane_check
 from trafficgym.core.driving.merging import TIGHTEST, followers_cope, leader_before
-from trafficgym.core.driving.progress import clear_slot
+from trafficgym.core.driving.progress import clear_vehicle
 from trafficgym.core.junctions.claims import row_of
-from trafficgym.core.measure.totals import aim, desired_speed
+from trafficgym.core.measure.totals import adopt_segment, desired_speed
 from trafficgym.core.model import APART, FAR, NEVER
 from trafficgym.core.occupancy import (
     find_follower,
-    hold_for,
+    lane_plan,
     list_claim,
+    occupy,
     rear,
     revoke_from,
-    step_of,
-    take_place,
+    stop_line_for,
     wake,
 )
 from trafficgym.core.state import (
@@ -39,30 +39,36 @@ LONGEST_TAIL = 3  # junctions that a new body may lie across
 
 @kernel
 def try_to_place(s: State, t: int, lane: int, position: float, speed: float) -> bool:
-    """If there is a gap, the trip takes the last slot. The caller opens its accounts."""
-    live, driver = s.live[lane], s.model.drivers[s.trips[t].driver]
+    """If there is a gap, the trip takes the last index. The caller opens its totals."""
+    segment_state, driver = s.segments[lane], s.model.drivers[s.trips[t].driver]
     follower = find_follower(s, lane, position, 0)
-    leader = s.places[leader_before(s, lane, follower)]
+    leader = s.occupancies[leader_before(s, lane, follower)]
     gap = rear(s, leader) - position if leader.vehicle else FAR
     if gap < driver.min_gap and s.speed[leader.vehicle] == 0.0:
-        live.retry = s.tick + s.second
+        segment_state.retry = s.tick + s.second
     if gap < max(driver.min_gap, TIGHTEST):
         return False
-    if position - driver.length <= live.blocked_at <= position:
+    if position - driver.length <= segment_state.blocked_at <= position:
         return False
 
     v = s.count + 1
     _draw_driver(s, v, t, lane)
     ahead = (
-        min(hold_for(s, v, lane), live.blocked_at if live.blocked_at > position else FAR) - position
+        min(
+            stop_line_for(s, v, lane),
+            segment_state.blocked_at if segment_state.blocked_at > position else FAR,
+        )
+        - position
     )
-    exit = step_of(s, s.records[t].leg, lane).exit
+    exit = lane_plan(s, s.trip_states[t].leg, lane).exit
     if exit == NO_EXIT:
         ahead = min(ahead, last_chance(s, lane) - s.model.longest - 6.0 - position)
-    elif exit == ARRIVE and live.blocked_at == FAR:
+    elif exit == ARRIVE and segment_state.blocked_at == FAR:
         ahead = FAR
     safe = _safe_speed(s, v, gap, s.speed[leader.vehicle])
-    wanted = min(s.top[v] if speed < 0.0 else speed, _safe_speed(s, v, ahead + s.min_gap[v], 0.0))
+    wanted = min(
+        s.target_speed[v] if speed < 0.0 else speed, _safe_speed(s, v, ahead + s.min_gap[v], 0.0)
+    )
     s.speed[v] = min(wanted, safe)
     back = position - driver.length
     if (
@@ -70,7 +76,7 @@ def try_to_place(s: State, t: int, lane: int, position: float, speed: float) -> 
         or not followers_cope(s, v, lane, back, follower, GENTLE_BRAKING)
         or not _is_free_behind(s, v, lane, back)
     ):
-        clear_slot(s, v)
+        clear_vehicle(s, v)
         return False
     _enter(s, v, t, lane, position, follower)
     return True
@@ -87,8 +93,10 @@ def _overhang(s: State, lane: int) -> float:
 def start_position(s: State, t: int, lane: int, wanted: float) -> float:
     """Of the front. The body is kept on the lane, where the lane is long enough."""
     segment, driver = s.model.segments[lane], s.model.drivers[s.trips[t].driver]
-    end = max(segment.long_hold if driver.size else segment.hold, 0.5 * min(segment.length, 0.1))
-    if step_of(s, s.records[t].leg, lane).exit == NO_EXIT:
+    end = max(
+        segment.long_stop_line if driver.size else segment.stop_line, 0.5 * min(segment.length, 0.1)
+    )
+    if lane_plan(s, s.trip_states[t].leg, lane).exit == NO_EXIT:
         end = max(
             last_chance(s, lane) - s.model.longest - 6.0,
             min(driver.length + 7.0, last_chance(s, lane) - 0.5),
@@ -133,36 +141,36 @@ def _is_free_behind(s: State, v: int, lane: int, back: float) -> bool:
             break
         lane = s.model.segments[c].source
         back += s.model.segments[lane].length
-        if not followers_cope(s, v, lane, back, s.live[lane].head, GENTLE_BRAKING):
+        if not followers_cope(s, v, lane, back, s.segments[lane].head, GENTLE_BRAKING):
             return False
     return True
 
 
 @kernel
 def _lay_tail(s: State, v: int) -> None:
-    """Take places upstream for a tail that reaches there, so that others see it."""
+    """Take occupancies upstream for a tail that reaches there, so that others see it."""
     car = s.vehicles[v]
     for _ in range(LONGEST_TAIL):
-        hindmost = s.places[car.rear]
+        hindmost = s.occupancies[car.rear]
         if not _overhangs(s, hindmost.segment, rear(s, hindmost)):
             return
         c = s.model.segments[hindmost.segment].source
         _extend_back(s, v, c, 0)
         s.tickets += 1
         list_claim(s, car.rear, s.tickets)
-        if rear(s, s.places[car.rear]) >= 0.0:
+        if rear(s, s.occupancies[car.rear]) >= 0.0:
             return
         lane = s.model.segments[c].source
-        _extend_back(s, v, lane, s.live[lane].head)
-        s.places[car.rear].exit = c
+        _extend_back(s, v, lane, s.segments[lane].head)
+        s.occupancies[car.rear].exit = c
 
 
 @kernel
 def _extend_back(s: State, v: int, segment: int, behind: int) -> None:
     car = s.vehicles[v]
-    hindmost = s.places[car.rear]
-    p = take_place(s, v, segment, hindmost.origin - s.model.segments[segment].length, -1, behind)
-    s.places[p].onward, hindmost.previous = car.rear, p
+    hindmost = s.occupancies[car.rear]
+    p = occupy(s, v, segment, hindmost.origin - s.model.segments[segment].length, -1, behind)
+    s.occupancies[p].onward, hindmost.previous = car.rear, p
     car.rear = p
 
 
@@ -171,9 +179,9 @@ def _is_junction_free(s: State, v: int, c: int) -> bool:
     connector = s.model.segments[c]
     q = s.claims[connector.junction]
     while q:
-        if s.model.conflicts[row_of(s, v, connector) + s.places[q].column].kind != APART:
+        if s.model.conflicts[row_of(s, v, connector) + s.occupancies[q].column].kind != APART:
             return False
-        q = s.places[q].next_claim
+        q = s.occupancies[q].next_claim
     return True
 
 
@@ -198,26 +206,26 @@ def _draw_driver(s: State, v: int, t: int, lane: int) -> None:
     s.headway[v] = _vary(s, t, draws.HEADWAY, driver.headway, driver.spread)
     s.min_gap[v] = max(driver.min_gap, TIGHTEST)
     s.braking[v] = 0.5 / math.sqrt(s.accel[v] * car.decel)
-    s.top[v] = desired_speed(s, v, lane)
+    s.target_speed[v] = desired_speed(s, v, lane)
 
 
 @kernel
 def _enter(s: State, v: int, t: int, lane: int, position: float, follower: int) -> None:
-    car, record = s.vehicles[v], s.records[t]
+    car, trip_state = s.vehicles[v], s.trip_states[t]
     s.count += 1
     s.x[v] = car.mark = s.still_at[v] = position
-    car.rear = car.here = car.last = take_place(s, v, lane, 0.0, record.leg, follower)
-    if s.places[car.here].exit != ARRIVE:
+    car.rear = car.here = car.last = occupy(s, v, lane, 0.0, trip_state.leg, follower)
+    if s.occupancies[car.here].exit != ARRIVE:
         revoke_from(s, follower)
     _lay_tail(s, v)
-    aim(s, v)
+    adopt_segment(s, v)
     car.lane_tick = s.still_since[v] = s.tick
-    record.slot = v
+    trip_state.vehicle = v
     car.route_tick = NEVER
     car.reroutes = s.reroute_share > 0.0 and uniform(s.seed, t, draws.REROUTES) < s.reroute_share
     if car.reroutes or s.closures > 0:
         period = real(ticks_in(s, REROUTE_PERIOD)) if s.closures == 0 else 0.0
         car.route_tick = s.tick + int(period * uniform(s.seed, t, draws.STAGGER))
-    plan_pondering(s, v)
-    s.is_pondering[v] = 0
+    schedule_lane_check(s, v)
+    s.is_checking_lanes[v] = 0
     wake(s, v)

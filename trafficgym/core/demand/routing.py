@@ -5,11 +5,11 @@ import math
 from trafficgym.core.demand.lane_plan import plan_route
 from trafficgym.core.draws import TASTE, uniform
 from trafficgym.core.driving.idm import can_stop, reach, real, ticks_in
-from trafficgym.core.driving.lane_change import has_time, plan_pondering
+from trafficgym.core.driving.lane_change import has_time, schedule_lane_check
 from trafficgym.core.heap import pop, push
-from trafficgym.core.measure.totals import aim, settle
+from trafficgym.core.measure.totals import adopt_segment, update_totals
 from trafficgym.core.model import FAR, NEVER
-from trafficgym.core.occupancy import front, next_in_line, revoke_from, step_of, wake
+from trafficgym.core.occupancy import front, lane_plan, next_in_line, revoke_from, wake
 from trafficgym.core.state import State
 from trafficgym.jit import kernel, subroutine
 
@@ -32,7 +32,7 @@ def update_costs(s: State) -> None:
     for r in range(len(s.model.roads)):
         road, load, vehicles = s.model.roads[r], s.loads[r], 0.0
         for lane in range(road.first_lane, road.first_lane + road.lanes):
-            vehicles += real(s.live[lane].load) / QUEUE_CM + real(s.live[lane].waiting)
+            vehicles += real(s.segments[lane].load) / QUEUE_CM + real(s.segments[lane].waiting)
         load.demand += SMOOTHING * (vehicles - load.demand)
         if load.demand < 0.01:
             load.demand = 0.0
@@ -134,7 +134,7 @@ def _is_drivable(s: State, leg: int, lane: int) -> bool:
     """The roads join up, but a short one may leave no room for a lane change that they need."""
     road = s.model.roads[s.legs[leg].road]
     for start in range(road.first_lane, road.first_lane + road.lanes):
-        if (lane < 0 or start == lane) and step_of(s, leg, start).cost < FAR:
+        if (lane < 0 or start == lane) and lane_plan(s, leg, start).cost < FAR:
             return True
     return False
 
@@ -152,14 +152,14 @@ def better_route(s: State, trip: int, leg: int, lane: int, is_forced: bool) -> i
     while at >= 0:
         count, steps, at = count + 1, steps + s.model.roads[at].lanes, s.loads[at].via
     first = s.legs_used
-    if not s.owns_routes or first + count > len(s.legs) or s.steps_used + steps > len(s.steps):
+    if not s.owns_routes or first + count > len(s.legs) or s.plans_used + steps > len(s.lane_plans):
         return SPARE
     s.legs[first].road, at = start, goal
     for new in range(first + count - 1, first, -1):
         s.legs[new].road, at = at, s.loads[at].via
     plan_route(s, first, count, s.model.drivers[s.trips[trip].driver].class_bit)
     if not _is_drivable(s, first, lane):
-        s.steps_used -= steps
+        s.plans_used -= steps
         return leg
     s.legs_used += count
     s.reroutes += 1
@@ -172,16 +172,16 @@ def better_route(s: State, trip: int, leg: int, lane: int, is_forced: bool) -> i
 def adopt_route(s: State, v: int, leg: int) -> None:
     """Switch a vehicle on a lane, which can stop for the junction ahead, to a new route."""
     car = s.vehicles[v]
-    here = s.places[car.here]
-    settle(s, v, s.x[v])
+    here = s.occupancies[car.here]
+    update_totals(s, v, s.x[v])
     here.leg = leg
-    exit = step_of(s, leg, here.segment).exit
+    exit = lane_plan(s, leg, here.segment).exit
     revoke_from(s, car.here if here.onward else here.behind)
     here.exit = exit
     wake(s, v)
-    wake(s, s.places[next_in_line(s, here.behind)].vehicle)
-    aim(s, v)
-    plan_pondering(s, v)
+    wake(s, s.occupancies[next_in_line(s, here.behind)].vehicle)
+    adopt_segment(s, v)
+    schedule_lane_check(s, v)
 
 
 @kernel
@@ -192,9 +192,9 @@ def reroute(s: State) -> bool:
         car = s.vehicles[v]
         if s.tick < car.route_tick:
             continue
-        here = s.places[car.here]
+        here = s.occupancies[car.here]
         segment = s.model.segments[here.segment]
-        room = here.hold - front(s, here)
+        room = here.stop_line - front(s, here)
         if segment.is_connector or not can_stop(s.speed[v], room):
             car.route_tick = s.tick + s.second
             continue

@@ -16,12 +16,17 @@ PULL_AWAY = 0.55
 
 @kernel
 def free_term(
-    speed: float, top: float, pace: float, accel: float, firm: float, rate: float
+    speed: float,
+    target_speed: float,
+    inverse_speed: float,
+    accel: float,
+    firm_decel: float,
+    rate: float,
 ) -> float:
-    """a (1 - (v/v0)^4), held back from crossing v0 within one step. `pace` is 1 / v0."""
-    square = speed * pace * speed * pace
-    term, to_top = accel * (1.0 - square * square), (top - speed) * rate
-    return max(min(term, max(to_top, 0.0)), min(to_top, 0.0), -firm)
+    """a (1 - (v/v0)^4), held back from crossing v0 within one step. `inverse_speed` is 1 / v0."""
+    square = speed * inverse_speed * speed * inverse_speed
+    term, to_top = accel * (1.0 - square * square), (target_speed - speed) * rate
+    return max(min(term, max(to_top, 0.0)), min(to_top, 0.0), -firm_decel)
 
 
 @kernel
@@ -48,7 +53,9 @@ def advance(speed: float, accel: float, unhindered: float, dt: float) -> tuple[f
 
 @kernel
 def free(s: State, v: int) -> float:
-    return free_term(s.speed[v], s.top[v], s.pace[v], s.accel[v], s.firm[v], s.rate)
+    return free_term(
+        s.speed[v], s.target_speed[v], s.inverse_speed[v], s.accel[v], s.firm_decel[v], s.rate
+    )
 
 
 @kernel
@@ -67,7 +74,7 @@ def follow(s: State, v: int, gap: float, lead_speed: float) -> float:
 @kernel
 def halt(s: State, v: int, distance: float) -> float:
     """For a line: a standing leader, placed so that the vehicle stops just short of it."""
-    return max(follow(s, v, distance + s.min_gap[v] - LINE_MARGIN, 0.0), -s.firm[v])
+    return max(follow(s, v, distance + s.min_gap[v] - LINE_MARGIN, 0.0), -s.firm_decel[v])
 
 
 @kernel
@@ -86,7 +93,7 @@ def time_to(s: State, v: int, distance: float) -> float:
     """How soon the vehicle could have covered a distance."""
     speed, accel = s.speed[v], s.accel[v]
     distance = max(distance, 0.0)
-    peak = min(math.sqrt(speed * speed + 2.0 * accel * distance), max(s.top[v], speed))
+    peak = min(math.sqrt(speed * speed + 2.0 * accel * distance), max(s.target_speed[v], speed))
     rising = (peak - speed) / accel
     return rising + (distance - 0.5 * (peak + speed) * rising) / max(peak, 0.01)
 

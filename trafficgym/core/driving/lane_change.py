@@ -1,6 +1,6 @@
 """Lane changing: MOBIL, the changes that a route needs, and letting others in.
 
-A vehicle that changes takes a place on the new lane at once, and keeps its old one, as a shadow,
+A vehicle that changes takes an occupancy on the new lane at once, and keeps its old one, as a shadow,
 until it has slid across.
 """
 
@@ -8,21 +8,21 @@ from trafficgym.core.draws import STAGGER, uniform
 from trafficgym.core.driving.idm import EMERGENCY, can_stop, hindrance, real, ticks_in, time_to
 from trafficgym.core.driving.merging import copes, fits, leader_before
 from trafficgym.core.heap import pop, push
-from trafficgym.core.measure.totals import aim, settle
+from trafficgym.core.measure.totals import adopt_segment, update_totals
 from trafficgym.core.model import FAR, NEVER
 from trafficgym.core.occupancy import (
     drop_onward,
     find_follower,
     front,
+    lane_plan,
     next_in_line,
+    occupy,
     rear,
     revoke_from,
-    step_of,
-    take_place,
     wake,
 )
-from trafficgym.core.parallel.sharing import PONDERING, first_part, next_part
-from trafficgym.core.state import ARRIVE, NO_EXIT, SHADOW, Place, State
+from trafficgym.core.parallel.sharing import CHECKING_LANES, first_part, next_part
+from trafficgym.core.state import ARRIVE, NO_EXIT, SHADOW, Occupancy, State
 from trafficgym.jit import flagged, kernel
 
 SAFE_BRAKING, LAST_CHANCE_BRAKING, POLITE_BRAKING = 4.0, 5.0, 2.5  # m/s2
@@ -39,35 +39,35 @@ SCAN = 8  # followers that are asked
 
 
 @kernel
-def plan_pondering(s: State, v: int) -> None:
+def schedule_lane_check(s: State, v: int) -> None:
     """On a new segment: think about lanes soon, or never if there is nothing to think about."""
     car = s.vehicles[v]
-    here = s.places[car.here]
+    here = s.occupancies[car.here]
     segment = s.model.segments[here.segment]
     road = s.model.roads[segment.road]
-    s.ponder_tick[v] = NEVER
+    s.lane_check_tick[v] = NEVER
     if segment.is_connector or road.lanes == 1 or road.is_short:
         return
-    if step_of(s, here.leg, here.segment).shift != 0 or s.live[here.segment].blocked_at < FAR:
-        s.ponder_tick[v] = s.tick
+    if lane_plan(s, here.leg, here.segment).shift != 0 or s.segments[here.segment].blocked_at < FAR:
+        s.lane_check_tick[v] = s.tick
     elif s.changes_freely and (_is_option(s, v, here, 1) or _is_option(s, v, here, -1)):
         stagger = uniform(s.seed, car.trip, STAGGER) * real(s.second)
-        s.ponder_tick[v] = s.tick + s.second + int(stagger)
+        s.lane_check_tick[v] = s.tick + s.second + int(stagger)
 
 
 @kernel
 def change_lanes(s: State) -> None:
-    start, stop = first_part(s, PONDERING, s.count + 1)
+    start, stop = first_part(s, CHECKING_LANES, s.count + 1)
     while start < stop:
-        ponder_some(s, start, stop)
+        check_some_lanes(s, start, stop)
         start, stop = next_part(s)
-    for v in flagged(s.is_pondering, 0, s.count + 1):
+    for v in flagged(s.is_checking_lanes, 0, s.count + 1):
         push(s, 0, s.vehicles[v].trip)
     while s.heap_size:  # two may want one gap, so each is checked again, in the order of trips
-        v = s.records[pop(s)].slot
+        v = s.trip_states[pop(s)].vehicle
         car = s.vehicles[v]
         position, follower = _beside(s, v, car.wish)
-        lane = s.places[car.here].segment + car.wish
+        lane = s.occupancies[car.here].segment + car.wish
         if fits(s, v, lane, position, follower, _accepted_braking(s, v)):
             _change(s, v, position, follower)
         elif _is_urgent(s, v):
@@ -75,22 +75,22 @@ def change_lanes(s: State) -> None:
 
 
 @kernel
-def ponder_some(s: State, start: int, stop: int) -> None:
-    for v in flagged(s.is_pondering, start, stop):
-        s.is_pondering[v] = v > 0 and s.ponder_tick[v] <= s.tick and _ponder(s, v)
+def check_some_lanes(s: State, start: int, stop: int) -> None:
+    for v in flagged(s.is_checking_lanes, start, stop):
+        s.is_checking_lanes[v] = v > 0 and s.lane_check_tick[v] <= s.tick and _wants_change(s, v)
 
 
 @kernel
-def change_line(s: State, v: int, place: Place) -> float:
+def change_line(s: State, v: int, occupancy: Occupancy) -> float:
     """Where a vehicle waits that cannot go on in its lane. Those bound inward wait further back,
     so that two who need each other's lanes do not stand side by side."""
-    end = last_chance(s, place.segment) - SHORT_OF_THE_END
+    end = last_chance(s, occupancy.segment) - SHORT_OF_THE_END
     stagger = max(0.0, min(s.model.longest + 5.0, end - s.vehicles[v].length - 8.0))
-    to_stagger = end - stagger - front(s, place)
-    is_inward = step_of(s, place.leg, place.segment).shift > 0
+    to_stagger = end - stagger - front(s, occupancy)
+    is_inward = lane_plan(s, occupancy.leg, occupancy.segment).shift > 0
     if is_inward and s.speed[v] * s.speed[v] <= 2.0 * EMERGENCY * (to_stagger + 0.01):
         end -= stagger
-    return place.origin + end
+    return occupancy.origin + end
 
 
 @kernel
@@ -101,14 +101,14 @@ def last_chance(s: State, lane: int) -> float:
 
 
 @kernel
-def _room(s: State, place: Place) -> float:
-    return last_chance(s, place.segment) - front(s, place)
+def _room(s: State, occupancy: Occupancy) -> float:
+    return last_chance(s, occupancy.segment) - front(s, occupancy)
 
 
 @kernel
-def has_time(s: State, place: Place) -> bool:
+def has_time(s: State, occupancy: Occupancy) -> bool:
     """Whether a vehicle could still stop wherever another lane or route might need it to."""
-    return can_stop(s.speed[place.vehicle], _room(s, place) - 0.5 * SHORT_OF_THE_END)
+    return can_stop(s.speed[occupancy.vehicle], _room(s, occupancy) - 0.5 * SHORT_OF_THE_END)
 
 
 @kernel
@@ -118,11 +118,11 @@ def _notice(s: State, v: int, lanes: int) -> float:
 
 @kernel
 def _is_blocked(s: State, v: int, lane: int, position: float) -> bool:
-    return 0.0 <= s.live[lane].blocked_at - position < _notice(s, v, 1)
+    return 0.0 <= s.segments[lane].blocked_at - position < _notice(s, v, 1)
 
 
 @kernel
-def _is_open(s: State, v: int, here: Place, side: int) -> bool:
+def _is_open(s: State, v: int, here: Occupancy, side: int) -> bool:
     segment = s.model.segments[here.segment]
     if not 0 <= segment.index + side < s.model.roads[segment.road].lanes:
         return False
@@ -131,21 +131,21 @@ def _is_open(s: State, v: int, here: Place, side: int) -> bool:
 
 
 @kernel
-def _is_option(s: State, v: int, here: Place, side: int) -> bool:
+def _is_option(s: State, v: int, here: Occupancy, side: int) -> bool:
     """Whether the route leaves the driver free to use the lane on one side."""
     if not _is_open(s, v, here, side):
         return False
-    shift = step_of(s, here.leg, here.segment + side).shift
+    shift = lane_plan(s, here.leg, here.segment + side).shift
     return shift == 0 or _room(s, here) > 1.5 * _notice(s, v, shift)
 
 
 @kernel
 def _is_urgent(s: State, v: int) -> bool:
-    here = s.places[s.vehicles[v].here]
-    step, position = step_of(s, here.leg, here.segment), front(s, here)
+    here = s.occupancies[s.vehicles[v].here]
+    step, position = lane_plan(s, here.leg, here.segment), front(s, here)
     near = URGENT + URGENT_TIME * s.speed[v]
     if _is_blocked(s, v, here.segment, position):
-        return s.live[here.segment].blocked_at - position < near
+        return s.segments[here.segment].blocked_at - position < near
     is_needed = step.is_urgent and step.shift * s.vehicles[v].wish > 0
     return is_needed and _room(s, here) < near * real(abs(step.shift))
 
@@ -157,9 +157,9 @@ def _accepted_braking(s: State, v: int) -> float:
 
 @kernel
 def _beside(s: State, v: int, side: int) -> tuple[float, int]:
-    """The position abreast of the vehicle on the next lane, and the place behind it there."""
+    """The position abreast of the vehicle on the next lane, and the occupancy behind it there."""
     car = s.vehicles[v]
-    here = s.places[car.here]
+    here = s.occupancies[car.here]
     lane = here.segment + side
     position = (
         front(s, here) * s.model.segments[lane].length / s.model.segments[here.segment].length
@@ -173,17 +173,17 @@ def _beside(s: State, v: int, side: int) -> tuple[float, int]:
 
 
 @kernel
-def _ponder(s: State, v: int) -> bool:
+def _wants_change(s: State, v: int) -> bool:
     """Returns whether the driver wants a change, and has a gap for it or will ask for one."""
     car = s.vehicles[v]
-    here = s.places[car.here]
-    s.ponder_tick[v] = s.tick + s.second
+    here = s.occupancies[car.here]
+    s.lane_check_tick[v] = s.tick + s.second
     if car.rear != car.here or car.shadow != 0 or car.is_held:
         return False
     position, room = front(s, here), _room(s, here)
     if not has_time(s, here):
         return False
-    shift, side, is_tried = step_of(s, here.leg, here.segment).shift, 0, False
+    shift, side, is_tried = lane_plan(s, here.leg, here.segment).shift, 0, False
     if _is_blocked(s, v, here.segment, position):
         preferred = -1 if shift < 0 else 1
         side = preferred if _is_usable(s, v, here, preferred) else -preferred
@@ -191,10 +191,10 @@ def _ponder(s: State, v: int) -> bool:
         side = 1 if shift > 0 else -1
     elif s.changes_freely:
         (side, gain), is_tried = _better_side(s, v, here, room), True
-        if gain == -FAR and shift == 0 and s.live[here.segment].blocked_at == FAR:
-            s.ponder_tick[v] = NEVER  # the route leaves no other lane on this road
+        if gain == -FAR and shift == 0 and s.segments[here.segment].blocked_at == FAR:
+            s.lane_check_tick[v] = NEVER  # the route leaves no other lane on this road
         elif gain < -TEMPTING:
-            s.ponder_tick[v] = s.tick + ticks_in(s, 5.0 if s.speed[v] == 0.0 else 2.0)
+            s.lane_check_tick[v] = s.tick + ticks_in(s, 5.0 if s.speed[v] == 0.0 else 2.0)
     if side == 0 or not _is_usable(s, v, here, side):
         return False
     car.wish = side
@@ -205,20 +205,20 @@ def _ponder(s: State, v: int) -> bool:
 
 
 @kernel
-def _is_usable(s: State, v: int, here: Place, side: int) -> bool:
+def _is_usable(s: State, v: int, here: Occupancy, side: int) -> bool:
     return _is_open(s, v, here, side) and not _is_blocked(s, v, here.segment + side, rear(s, here))
 
 
 @kernel
-def _held_back(s: State, place: Place, position: float, leader: Place) -> float:
-    """The acceleration that `leader` costs the vehicle of `place`, were its front at `position`."""
-    if place.vehicle == 0 or leader.vehicle == 0:
+def _held_back(s: State, occupancy: Occupancy, position: float, leader: Occupancy) -> float:
+    """The acceleration that `leader` costs the vehicle of `occupancy`, were its front at `position`."""
+    if occupancy.vehicle == 0 or leader.vehicle == 0:
         return 0.0
-    return hindrance(s, place.vehicle, rear(s, leader) - position, s.speed[leader.vehicle])
+    return hindrance(s, occupancy.vehicle, rear(s, leader) - position, s.speed[leader.vehicle])
 
 
 @kernel
-def _better_side(s: State, v: int, here: Place, room: float) -> tuple[int, float]:
+def _better_side(s: State, v: int, here: Occupancy, room: float) -> tuple[int, float]:
     """MOBIL's incentive: my gain, plus politeness times my two followers' gains, must exceed the
     threshold and the bias. A change of leader changes only IDM's interaction term.
 
@@ -227,7 +227,7 @@ def _better_side(s: State, v: int, here: Place, room: float) -> tuple[int, float
     if not (to_kerb or inward):
         return 0, -FAR
     driver = s.model.drivers[s.vehicles[v].driver]
-    ahead, behind = s.places[here.ahead], s.places[here.behind]
+    ahead, behind = s.occupancies[here.ahead], s.occupancies[here.behind]
     relief = _held_back(s, here, front(s, here), ahead)
     if here.behind != 0 and behind.previous == 0:
         back = front(s, behind)
@@ -242,10 +242,10 @@ def _better_side(s: State, v: int, here: Place, room: float) -> tuple[int, float
             nearest = max(nearest, gain)
             continue
         position, follower = _beside(s, v, side)
-        leader = s.places[leader_before(s, here.segment + side, follower)]
+        leader = s.occupancies[leader_before(s, here.segment + side, follower)]
         gain -= _held_back(s, here, position, leader)
         if follower:
-            theirs = s.places[follower]
+            theirs = s.occupancies[follower]
             back = front(s, theirs)
             gap = position - s.vehicles[v].length - back
             loss = hindrance(s, theirs.vehicle, gap, s.speed[v]) - _held_back(
@@ -265,39 +265,39 @@ def _ask_for_gap(s: State, v: int, position: float, follower: int) -> None:
     for _ in range(SCAN):
         if follower == 0:
             return
-        place = s.places[follower]
-        other = s.vehicles[place.vehicle]
-        gap = position - car.length - front(s, place)
+        occupancy = s.occupancies[follower]
+        other = s.vehicles[occupancy.vehicle]
+        gap = position - car.length - front(s, occupancy)
         is_helping = other.courtesy == car.trip and s.tick <= other.courtesy_until
         braking = LAST_CHANCE_BRAKING if is_helping else POLITE_BRAKING
-        if place.exit != SHADOW and copes(s, place.vehicle, gap, s.speed[v], braking):
+        if occupancy.exit != SHADOW and copes(s, occupancy.vehicle, gap, s.speed[v], braking):
             if is_helping or s.tick >= other.courtesy_until:
                 other.courtesy, other.courtesy_until = car.trip, s.tick + s.second + 1
-                other.must_recheck |= place.onward != 0
-                wake(s, place.vehicle)
+                other.must_recheck |= occupancy.onward != 0
+                wake(s, occupancy.vehicle)
             return
-        follower = place.behind
+        follower = occupancy.behind
 
 
 @kernel
 def _change(s: State, v: int, position: float, follower: int) -> None:
     car = s.vehicles[v]
-    old = s.places[car.here]
+    old = s.occupancies[car.here]
     lane = old.segment + car.wish
-    settle(s, v, s.x[v])
+    update_totals(s, v, s.x[v])
     drop_onward(s, car.here)
     old.exit = SHADOW
-    wake(s, s.places[next_in_line(s, old.behind)].vehicle)
+    wake(s, s.occupancies[next_in_line(s, old.behind)].vehicle)
     car.shadow = car.here
-    car.rear = car.here = car.last = take_place(s, v, lane, s.x[v] - position, old.leg, follower)
-    here = s.places[car.here]
+    car.rear = car.here = car.last = occupy(s, v, lane, s.x[v] - position, old.leg, follower)
+    here = s.occupancies[car.here]
     if here.exit != ARRIVE:
         revoke_from(s, follower)
-    aim(s, v)
+    adopt_segment(s, v)
     apart = 0.5 * (s.model.outlines[lane].width + s.model.outlines[old.segment].width)
     car.lateral = -real(car.wish) * s.model.inward * apart
     duration = DURATION if here.exit == NO_EXIT else min(DURATION, time_to(s, v, _room(s, here)))
     car.change_start, car.change_end = s.tick, s.tick + max(1, int(duration * s.rate))
-    plan_pondering(s, v)
-    s.ponder_tick[v] = max(s.ponder_tick[v], s.tick + int(DURATION * s.rate))
+    schedule_lane_check(s, v)
+    s.lane_check_tick[v] = max(s.lane_check_tick[v], s.tick + int(DURATION * s.rate))
     s.lane_changes += 1

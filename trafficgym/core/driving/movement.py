@@ -15,12 +15,12 @@ OVERLAP = 0.3  # m: more than this is a collision
 @kernel
 def drive(s: State) -> None:
     """The clock already shows the end of the step."""
-    slots = (s.count + 16) & ~15  # whole vectors; the spare slots are all zeros, and stay put
-    start, stop = first_part(s, GATHERING, slots)
+    running = (s.count + 16) & ~15  # whole vectors; the spare indices are all zeros, and stay put
+    start, stop = first_part(s, GATHERING, running)
     while start < stop:
         gather_leaders(s, start, stop)
         start, stop = next_part(s)
-    start, stop = first_part(s, DRIVING, slots)
+    start, stop = first_part(s, DRIVING, running)
     while start < stop:
         drive_some(s, start, stop)
         start, stop = next_part(s)
@@ -46,15 +46,17 @@ def drive_some(s: State, start: int, stop: int) -> None:
     for v in range(start, stop):
         x, speed = s.x[v], s.speed[v]
         gap = s.lead_x[v] + s.offset[v] - x
-        accel = min(follow(s, v, gap, s.lead_speed[v]), halt(s, v, s.stop_at[v] - x), s.cap[v])
+        accel = min(
+            follow(s, v, gap, s.lead_speed[v]), halt(s, v, s.stop_at[v] - x), s.max_accel[v]
+        )
         new, distance = advance(speed, accel, free(s, v), dt)
-        room = max(0.0, min(gap - bumper, s.wall[v] - x))
+        room = max(0.0, min(gap - bumper, s.max_x[v] - x))
         new = min(new, room * s.rate)
         x += min(distance, room)
         s.x[v], s.speed[v] = x, new
         s.waited[v] += new < WAITING_SPEED
-        s.is_alert[v] = (x >= s.alarm[v]) | (tick >= s.wake_tick[v])
-        s.is_pondering[v] = tick >= s.ponder_tick[v]
+        s.is_alert[v] = (x >= s.wake_x[v]) | (tick >= s.wake_tick[v])
+        s.is_checking_lanes[v] = tick >= s.lane_check_tick[v]
         excess = speed - new - EMERGENCY * dt - 0.25
         s.lead_x[v], s.lead_speed[v] = gap, excess
         faults |= (gap < -OVERLAP) | (excess > 0.0)

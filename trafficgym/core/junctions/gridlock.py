@@ -1,33 +1,35 @@
 """Every few seconds, finds vehicles that are stuck: frees those it can, and reports gridlock.
 
-Who waits for whom is a graph of *members*: a vehicle's slot, or -1 - a lane for the riders on it.
+Who waits for whom is a graph of *members*: a vehicle's index, or -1 - a lane for the queued vehicles on it.
 """
 
 from trafficgym.core.driving.idm import ticks_in
 from trafficgym.core.driving.merging import leader_before
 from trafficgym.core.junctions.claims import claim_ahead
-from trafficgym.core.meso.queues import is_coarse, lane_for, spills_back
-from trafficgym.core.occupancy import find_follower, front, rear, space, step_of, wake
+from trafficgym.core.meso.queues import is_meso, lane_for, spills_back
+from trafficgym.core.occupancy import find_follower, front, lane_plan, rear, space, wake
 from trafficgym.core.state import BLOCKED, GAP, NO_EXIT, State
 from trafficgym.jit import kernel, subroutine
 
 PERIOD = 10  # s
-SEARCH_EVERY = 3  # patrols
+SEARCH_EVERY = 3  # checks
 GIVING_UP = 60  # s of standing in a ring, after which a driver leaves by the wrong lane
 GRIDLOCK = 300  # s
 CLOSE = 3.0  # m beyond its minimum gap, within which a leader is what holds a vehicle
 
 
 @kernel
-def patrol(s: State) -> None:
+def check_for_gridlock(s: State) -> None:
     stuck, tick, long_ago = 0, s.tick, s.tick - ticks_in(s, GIVING_UP)
     for v in range(s.count + 1):
         since = s.still_since[v]
         since += (tick - since) * (s.x[v] != s.still_at[v])
         s.still_at[v], s.still_since[v] = s.x[v], since
         stuck += since <= long_ago
-    s.patrols += 1
-    if (stuck > 2 or s.riding > 0) and s.patrols % SEARCH_EVERY == 0:  # slot 0 never moves
+    s.gridlock_checks += 1
+    if (
+        stuck > 2 or s.queued_count > 0
+    ) and s.gridlock_checks % SEARCH_EVERY == 0:  # index 0 never moves
         _find_rings(s)
 
 
@@ -40,7 +42,7 @@ def _is_queueing(s: State, v: int) -> bool:
 def blocker(s: State, v: int) -> int:
     """The member that has to move before a standing one can, whatever the lights show; or 0."""
     if v < 0:
-        return _blocker_of_riders(s, -1 - v)
+        return _blocker_of_queue(s, -1 - v)
     car, leader = s.vehicles[v], s.leader[v]
     if _is_queueing(s, v):
         return leader
@@ -48,10 +50,10 @@ def blocker(s: State, v: int) -> int:
     if foe:
         return foe
     if s.tick < car.courtesy_until:
-        return s.records[car.courtesy].slot
-    if (car.refusal == GAP or car.refusal == BLOCKED) and car.waits_for >= 0:
-        return s.records[car.waits_for].slot
-    last = s.places[car.last]
+        return s.trip_states[car.courtesy].vehicle
+    if (car.answer == GAP or car.answer == BLOCKED) and car.waits_for >= 0:
+        return s.trip_states[car.waits_for].vehicle
+    last = s.occupancies[car.last]
     if s.model.segments[last.segment].is_connector:
         return leader
     if last.exit == NO_EXIT:
@@ -62,16 +64,16 @@ def blocker(s: State, v: int) -> int:
 
 
 @kernel
-def _blocker_of_riders(s: State, lane: int) -> int:
-    if not is_coarse(s, lane):
-        return s.places[s.live[lane].tail].vehicle
+def _blocker_of_queue(s: State, lane: int) -> int:
+    if not is_meso(s, lane):
+        return s.occupancies[s.segments[lane].tail].vehicle
     t = s.queues[lane].head
-    c = s.riders[t].exit
-    return _riders_beyond(s, c, s.records[t].leg, s.riders[t].space) if c >= 0 else 0
+    c = s.queued[t].exit
+    return _queue_in_the_way(s, c, s.trip_states[t].leg, s.queued[t].space) if c >= 0 else 0
 
 
 @kernel
-def _riders_beyond(s: State, c: int, leg: int, needed: float) -> int:
+def _queue_in_the_way(s: State, c: int, leg: int, needed: float) -> int:
     lane = lane_for(s, leg + 1, s.model.segments[c].target)
     return -1 - lane if spills_back(s, lane, needed) else 0
 
@@ -80,10 +82,10 @@ def _riders_beyond(s: State, c: int, leg: int, needed: float) -> int:
 def _claim_in_the_way(s: State, v: int) -> int:
     p, q = claim_ahead(s, s.vehicles[v].rear, 0)
     while p:
-        place, other = s.places[p], s.places[q]
-        conflict = s.model.conflicts[place.row + other.column]
+        occupancy, other = s.occupancies[p], s.occupancies[q]
+        conflict = s.model.conflicts[occupancy.row + other.column]
         limit = max(conflict.enter, rear(s, other) - conflict.lag - s.min_gap[v])
-        if limit - front(s, place) < CLOSE:
+        if limit - front(s, occupancy) < CLOSE:
             return other.vehicle
         p, q = claim_ahead(s, p, q)
     return 0
@@ -91,32 +93,32 @@ def _claim_in_the_way(s: State, v: int) -> int:
 
 @kernel
 def _vehicle_beside(s: State, v: int) -> int:
-    last = s.places[s.vehicles[v].last]
-    shift = step_of(s, last.leg, last.segment).shift
+    last = s.occupancies[s.vehicles[v].last]
+    shift = lane_plan(s, last.leg, last.segment).shift
     if shift == 0:
         return 0
     lane = last.segment + (1 if shift > 0 else -1)
     follower = find_follower(s, lane, rear(s, last) - s.min_gap[v], 0)
-    beside = s.places[leader_before(s, lane, follower)]
+    beside = s.occupancies[leader_before(s, lane, follower)]
     other = s.vehicles[beside.vehicle]
     is_helping = other.courtesy == s.vehicles[v].trip and s.tick < other.courtesy_until
-    return s.places[beside.ahead].vehicle if is_helping else beside.vehicle
+    return s.occupancies[beside.ahead].vehicle if is_helping else beside.vehicle
 
 
 @kernel
 def _exit_tail(s: State, v: int) -> int:
     """The last vehicle just beyond the junction ahead, or beyond a chain of short roads."""
-    last = s.places[s.vehicles[v].last]
+    last = s.occupancies[s.vehicles[v].last]
     c, leg, distance = last.exit, last.leg, 0.0
     while c >= 0 and distance < 3.0 * s.model.longest:
         lane = s.model.segments[c].target
-        if is_coarse(s, lane) and _riders_beyond(s, c, leg, space(s, v)):
-            return _riders_beyond(s, c, leg, space(s, v))
-        tail = s.places[s.live[lane].tail]
+        if is_meso(s, lane) and _queue_in_the_way(s, c, leg, space(s, v)):
+            return _queue_in_the_way(s, c, leg, space(s, v))
+        tail = s.occupancies[s.segments[lane].tail]
         if tail.vehicle:
             return tail.vehicle if distance + rear(s, tail) < 3.0 * s.model.longest else 0
         leg += 1
-        c = step_of(s, leg, lane).exit
+        c = lane_plan(s, leg, lane).exit
         distance += s.model.segments[lane].length + (s.model.segments[c].length if c >= 0 else 0.0)
     return 0
 
@@ -126,7 +128,7 @@ def _standing_since(s: State, v: int) -> int:
     if v > 0:
         return s.still_since[v]
     queue = s.queues[-1 - v]
-    return int(max(s.riders[queue.head].ready, queue.free_at)) if queue.count else s.tick
+    return int(max(s.queued[queue.head].ready, queue.free_at)) if queue.count else s.tick
 
 
 @kernel
@@ -173,7 +175,9 @@ def _judge_ring(s: State, start: int) -> None:
         s.gridlock_tick, v = youngest, first
         while s.ring_size == 0 or v != first:
             s.ring[s.ring_size] = _trip_of(s, v)
-            s.ring_segments[s.ring_size] = s.places[s.vehicles[v].here].segment if v > 0 else -1 - v
+            s.ring_segments[s.ring_size] = (
+                s.occupancies[s.vehicles[v].here].segment if v > 0 else -1 - v
+            )
             s.ring_size += 1
             v = blocker(s, v)
 
@@ -181,7 +185,7 @@ def _judge_ring(s: State, start: int) -> None:
 @kernel
 def _give_up_lane_change(s: State, v: int, held_by: int) -> None:
     car = s.vehicles[v]
-    here = s.places[car.here]
+    here = s.occupancies[car.here]
     if not s.model.segments[here.segment].is_connector and here.exit == NO_EXIT:
         if here.ahead == 0 or held_by != s.leader[v]:
             car.is_lost, car.route_tick = True, s.tick

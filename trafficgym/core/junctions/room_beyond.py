@@ -4,7 +4,7 @@ from trafficgym.core.driving.idm import real, ticks_in
 from trafficgym.core.junctions.claims import STALLED, light_may_stop
 from trafficgym.core.model import FAR, NEVER
 from trafficgym.core.occupancy import QUEUE_SLACK, front, rear, space
-from trafficgym.core.state import ARRIVE, NO_EXIT, Place, State
+from trafficgym.core.state import ARRIVE, NO_EXIT, Occupancy, State
 from trafficgym.jit import kernel
 
 STANDING = 0.5  # m/s
@@ -15,54 +15,56 @@ SHORT = 30.0  # m
 def has_room(s: State, v: int, lane: int, needed: float, trusts: bool) -> bool:
     """Whether the front of `v` could get `needed` metres along the lane. With `trusts`, a green
     light at the end of a short lane is trusted to stay green."""
-    live = s.live[lane]
-    if live.blocked_at < needed:
+    segment_state = s.segments[lane]
+    if segment_state.blocked_at < needed:
         return False
     queue = arriving = 0.0
-    if live.tail != 0 or live.booked != 0:
-        queue = s.min_gap[v] + QUEUE_SLACK + 0.01 * real(live.booked)
-    p = live.tail
+    if segment_state.tail != 0 or segment_state.reserved != 0:
+        queue = s.min_gap[v] + QUEUE_SLACK + 0.01 * real(segment_state.reserved)
+    p = segment_state.tail
     while p:
-        place = s.places[p]
-        if rear(s, place) - queue - arriving >= needed:
+        occupancy = s.occupancies[p]
+        if rear(s, occupancy) - queue - arriving >= needed:
             return True
-        if _is_stuck(s, place):
+        if _is_stuck(s, occupancy):
             return False
-        if _is_leaving(s, place, trusts):
+        if _is_leaving(s, occupancy, trusts):
             break
         if (
-            place.exit == ARRIVE and live.blocked_at == FAR
+            occupancy.exit == ARRIVE and segment_state.blocked_at == FAR
         ):  # it takes room only if someone ahead holds it up
-            arriving += space(s, place.vehicle)
+            arriving += space(s, occupancy.vehicle)
         else:
-            queue += arriving + space(s, place.vehicle)
+            queue += arriving + space(s, occupancy.vehicle)
             arriving = 0.0
-        p = place.ahead
+        p = occupancy.ahead
     if queue <= s.min_gap[v] + QUEUE_SLACK:
         return True  # the lane will be its own
-    end = min(s.model.segments[lane].hold, live.blocked_at)
+    end = min(s.model.segments[lane].stop_line, segment_state.blocked_at)
     return end - queue >= needed
 
 
 @kernel
-def _is_stuck(s: State, place: Place) -> bool:
+def _is_stuck(s: State, occupancy: Occupancy) -> bool:
     """Standing for a reason of its own. Others will close up as the queue ahead of them leaves."""
-    car = s.vehicles[place.vehicle]
-    if s.speed[place.vehicle] >= STANDING or front(s, place) <= 0.0:
+    car = s.vehicles[occupancy.vehicle]
+    if s.speed[occupancy.vehicle] >= STANDING or front(s, occupancy) <= 0.0:
         return False
-    has_stalled = place.onward != 0 and s.tick - s.places[place.onward].since > ticks_in(s, STALLED)
-    return has_stalled or place.exit == NO_EXIT or car.is_held or s.tick < car.courtesy_until
+    has_stalled = occupancy.onward != 0 and s.tick - s.occupancies[
+        occupancy.onward
+    ].since > ticks_in(s, STALLED)
+    return has_stalled or occupancy.exit == NO_EXIT or car.is_held or s.tick < car.courtesy_until
 
 
 @kernel
-def _is_leaving(s: State, place: Place, trusts: bool) -> bool:
-    if place.onward == 0 or s.places[place.onward].late_ticket == NEVER:
+def _is_leaving(s: State, occupancy: Occupancy, trusts: bool) -> bool:
+    if occupancy.onward == 0 or s.occupancies[occupancy.onward].late_ticket == NEVER:
         return False
-    lane, connector = s.model.segments[place.segment], s.model.segments[place.exit]
-    if light_may_stop(s, place) and not (trusts and lane.length < SHORT):
+    lane, connector = s.model.segments[occupancy.segment], s.model.segments[occupancy.exit]
+    if light_may_stop(s, occupancy) and not (trusts and lane.length < SHORT):
         return False
     next_lane = connector.target
     storage = s.model.segments[next_lane].length + connector.length
-    return connector.is_box or 0.01 * real(s.live[next_lane].load) <= storage + space(
-        s, place.vehicle
+    return connector.is_box or 0.01 * real(s.segments[next_lane].load) <= storage + space(
+        s, occupancy.vehicle
     )

@@ -1,9 +1,9 @@
-"""Fills the panel's lane measures from the vehicles."""
+"""Fills the signals' lane measures from the vehicles."""
 
 from trafficgym.core.driving.idm import real
-from trafficgym.core.meso.queues import line_up, unbooked
-from trafficgym.core.occupancy import step_of
-from trafficgym.core.signals.state import DISTANT, MIDDLE, NEAR, OUTER, UPSTREAM, Measure, Panel
+from trafficgym.core.meso.queues import line_up, uncounted
+from trafficgym.core.occupancy import lane_plan
+from trafficgym.core.signals.state import DISTANT, MIDDLE, NEAR, OUTER, UPSTREAM, Measure, Signals
 from trafficgym.core.state import WAITING_SPEED, State
 from trafficgym.jit import kernel, prefetch
 
@@ -20,10 +20,10 @@ def clear(row: Measure) -> None:
 
 @kernel
 def sense(
-    panel: Panel, sensor: int, is_on_lane: bool, distance: float, speed: float, waited: float
+    signals: Signals, sensor: int, is_on_lane: bool, distance: float, speed: float, waited: float
 ) -> None:
     """Count a vehicle that is `distance` before the line of an incoming lane."""
-    row, in_range = panel.measures[sensor], distance <= panel.wiring.sensor_range
+    row, in_range = signals.measures[sensor], distance <= signals.model.sensor_range
     if is_on_lane or (in_range and distance <= UPSTREAM):
         is_waiting = speed < WAITING_SPEED
         row.count += 1
@@ -40,75 +40,75 @@ def sense(
 
 
 @kernel
-def sense_exit(panel: Panel, sensor: int, speed: float) -> None:
-    panel.measures[sensor].count += 1
-    panel.measures[sensor].queue += speed < WAITING_SPEED
+def sense_exit(signals: Signals, sensor: int, speed: float) -> None:
+    signals.measures[sensor].count += 1
+    signals.measures[sensor].queue += speed < WAITING_SPEED
 
 
 @kernel
 def measure(s: State) -> None:
-    panel = s.panel
-    if panel.measured == s.tick:
+    signals = s.signals
+    if signals.measured == s.tick:
         return
-    panel.measured = s.tick
-    for sensor in range(len(panel.measures)):
-        row, ledger = panel.measures[sensor], s.ledgers[sensor]
+    signals.measured = s.tick
+    for sensor in range(len(signals.measures)):
+        row, totals = signals.measures[sensor], s.sensor_totals[sensor]
         clear(row)
-        outside = ledger.backlog * s.tick - ledger.backlog_ticks
-        row.waited, row.delay = ledger.waited + outside, ledger.delay + outside * s.dt
-        row.passed = ledger.passed
+        outside = totals.backlog * s.tick - totals.backlog_ticks
+        row.waited, row.delay = totals.waited + outside, totals.delay + outside * s.dt
+        row.passed = totals.passed
     for v in range(1, s.count + 1):
         car, speed = s.vehicles[v], s.speed[v]
         waited = real(s.waited[v]) * s.dt
         if car.seen_by:
-            sense(panel, car.seen_by, car.is_on_gate, car.line_at - s.x[v], speed, waited)
-        if car.is_on_gate:
-            panel.measures[car.seen_by].wait_sum += waited - real(car.entry_wait) * s.dt
+            sense(signals, car.seen_by, car.is_on_approach, car.line_at - s.x[v], speed, waited)
+        if car.is_on_approach:
+            signals.measures[car.seen_by].wait_sum += waited - real(car.entry_wait) * s.dt
         if car.exit_sensor:
-            sense_exit(panel, car.exit_sensor, speed)
-        row = panel.measures[car.charged_to]
+            sense_exit(signals, car.exit_sensor, speed)
+        row = signals.measures[car.charged_to]
         row.waited += s.waited[v] - car.lane_waited
         row.starved = max(row.starved, waited)
         delay = real(s.tick - car.lane_tick) * s.dt - (s.x[v] - car.mark) / car.desired
-        panel.measures[car.delayed_by].delay += delay
+        signals.measures[car.delayed_by].delay += delay
     for lane in range(len(s.queues)):
-        _expect_riders(s, min(lane + AHEAD, len(s.queues) - 1))
+        _prefetch_queued(s, min(lane + AHEAD, len(s.queues) - 1))
         if s.queues[lane].count:
-            _measure_riders(s, lane)
+            _measure_queued(s, lane)
     for i in range(s.entrance_count):
         lane = s.entrances[i]
-        trip = s.live[lane].first_waiting
-        row = panel.measures[step_of(s, s.records[trip].leg, lane).charged_to]
+        trip = s.segments[lane].first_waiting
+        row = signals.measures[lane_plan(s, s.trip_states[trip].leg, lane).charged_to]
         row.starved = max(row.starved, real(s.tick - s.trips[trip].tick) * s.dt)
 
 
 @kernel
-def _expect_riders(s: State, lane: int) -> None:
-    """Riders lie in memory by trip, so a lane's are far apart. Most lanes have three at most."""
+def _prefetch_queued(s: State, lane: int) -> None:
+    """Queued vehicles lie in memory by trip, so a lane's are far apart. Most lanes have three at most."""
     queue, nearer = s.queues[lane], s.queues[lane - min(lane, AHEAD // 2)]
     if queue.count:
-        prefetch(s.riders, queue.head, 1)
-        prefetch(s.riders, queue.tail, 1)
+        prefetch(s.queued, queue.head, 1)
+        prefetch(s.queued, queue.tail, 1)
     if nearer.count > 2:
-        prefetch(s.riders, s.riders[nearer.head].behind, 1)
+        prefetch(s.queued, s.queued[nearer.head].behind, 1)
 
 
 @kernel
-def _measure_riders(s: State, lane: int) -> None:
+def _measure_queued(s: State, lane: int) -> None:
     line_up(s, lane)
     segment, t = s.model.segments[lane], s.queues[lane].head
     while t >= 0:
-        rider = s.riders[t]
-        free_time, more = unbooked(s, rider)
-        waited, distance = real(rider.waited + more) * s.dt, rider.to_line - rider.position
-        if rider.seen_by:
-            sense(s.panel, rider.seen_by, segment.is_gate, distance, rider.speed, waited)
-        if segment.is_gate:
-            s.panel.measures[segment.sensor].wait_sum += waited - real(rider.entry_wait) * s.dt
+        queued = s.queued[t]
+        free_time, more = uncounted(s, queued)
+        waited, distance = real(queued.waited + more) * s.dt, queued.to_line - queued.position
+        if queued.seen_by:
+            sense(s.signals, queued.seen_by, segment.is_approach, distance, queued.speed, waited)
+        if segment.is_approach:
+            s.signals.measures[segment.sensor].wait_sum += waited - real(queued.entry_wait) * s.dt
         else:
-            sense_exit(s.panel, segment.sensor, rider.speed)
-        row = s.panel.measures[rider.charged_to]
+            sense_exit(s.signals, segment.sensor, queued.speed)
+        row = s.signals.measures[queued.charged_to]
         row.waited += more
         row.starved = max(row.starved, waited)
-        row.delay += real(s.tick - rider.since) * s.dt - free_time
-        t = rider.behind
+        row.delay += real(s.tick - queued.since) * s.dt - free_time
+        t = queued.behind

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trafficgym.core.episode import World
+from trafficgym.core.episode import Episode
 from trafficgym.core.measure.lanes import measure
-from trafficgym.core.meso.queues import settle_riders
+from trafficgym.core.meso.queues import update_all_queued_totals
 from trafficgym.core.state import State
 from trafficgym.jit import entry
 
@@ -28,7 +28,7 @@ class Metrics:
     mean_queue: float
     mean_approach_time: float
     lane_changes: int
-    deadlocks_broken: int | None  # None from a peer simulator, which cannot tell
+    deadlocks_broken: int | None  # None from another simulator, which cannot tell
     collisions: int
     gridlocked: bool | None
     hard_brakes: int | None
@@ -56,40 +56,44 @@ class SignalDelay(NamedTuple):
     delay: float  # vehicle-seconds, with those of vehicles that are still to pass
 
 
-def _with_riders_booked(state: State) -> State:
+def _with_queued_totals(state: State) -> State:
     """On a copy, so that looking changes nothing."""
-    if state.riding:
+    if state.queued_count:
         state = state.copy()
-        settle_riders(state)
+        update_all_queued_totals(state)
     return state
 
 
-def trips_of(world: World) -> Trips:
-    """The records, with what running and queued vehicles have not booked yet."""
-    state, dt = _with_riders_booked(world.state), world.setup.dt
-    tick, depart = state.tick, world.schedule.departures.time
+def trips_of(episode: Episode) -> Trips:
+    """The trips' totals, with what running and queued vehicles have not added yet."""
+    state, dt = _with_queued_totals(episode.state), episode.compiled.dt
+    tick, depart = state.tick, episode.schedule.departures.time
     due = int(np.searchsorted(depart, tick * dt - 1e-6 * dt))
-    depart, records = depart[:due].copy(), state.records[:due]
-    slots = slice(1, state.count + 1)
-    cars, waited = state.vehicles[slots], state.waited[slots]
-    trip, on_gate, unbooked = cars["trip"], cars["is_on_gate"], waited - cars["lane_waited"]
+    depart, trip_states = depart[:due].copy(), state.trip_states[:due]
+    running = slice(1, state.count + 1)
+    cars, waited = state.vehicles[running], state.waited[running]
+    trip, on_approach, uncounted = (
+        cars["trip"],
+        cars["is_on_approach"],
+        waited - cars["lane_waited"],
+    )
 
     free, total, longest, queued, approach = (
-        records[name].astype(float)
+        trip_states[name].astype(float)
         for name in ("free_time", "waited", "longest", "queued", "approach")
     )
-    was_seen, outside = records["was_seen"].copy(), records["entered"] == 0
-    free[trip] += (state.x[slots] - cars["mark"]) / cars["desired"]
-    total[trip] += unbooked
+    was_seen, outside = trip_states["was_seen"].copy(), trip_states["entered"] == 0
+    free[trip] += (state.x[running] - cars["mark"]) / cars["desired"]
+    total[trip] += uncounted
     longest[trip] = np.maximum(longest[trip], waited)
-    queued[trip] += unbooked * on_gate
-    approach[trip] += (tick - cars["lane_tick"]) * on_gate
-    was_seen[trip] |= on_gate
+    queued[trip] += uncounted * on_approach
+    approach[trip] += (tick - cars["lane_tick"]) * on_approach
+    was_seen[trip] |= on_approach
     total[outside] = longest[outside] = tick - state.trips["tick"][:due][outside]
 
-    arrived = np.where(records["arrived"] > 0, records["arrived"], np.nan)
+    arrived = np.where(trip_states["arrived"] > 0, trip_states["arrived"], np.nan)
     travel = np.fmin(arrived, tick * dt) - depart
-    entered = np.where(outside, np.nan, (records["entered"] - 1) * dt)
+    entered = np.where(outside, np.nan, (trip_states["entered"] - 1) * dt)
     approach = np.where(was_seen, approach * dt, np.nan)
     return Trips(
         depart,
@@ -127,12 +131,12 @@ def summarise(trips: Trips, lane_seconds: float, **counts: Any) -> Metrics:
     )
 
 
-def metrics_of(world: World) -> Metrics:
-    state = world.state
+def metrics_of(episode: Episode) -> Metrics:
+    state = episode.state
     return summarise(
-        trips_of(world),
-        world.setup.map.gates * state.tick * world.setup.dt,
-        running=world.running,
+        trips_of(episode),
+        episode.compiled.map.approaches * state.tick * episode.compiled.dt,
+        running=episode.running,
         lane_changes=state.lane_changes,
         deadlocks_broken=state.deadlocks_broken,
         collisions=state.collisions,
@@ -141,27 +145,28 @@ def metrics_of(world: World) -> Metrics:
     )
 
 
-def longest_waits(world: World) -> dict[str, float]:
+def longest_waits(episode: Episode) -> dict[str, float]:
     """By signalled lane, the most that anyone has waited for it, unfinished waits included."""
-    state, map = _with_riders_booked(world.state), world.setup.map
-    longest = state.ledgers["longest"].copy()
-    slots = slice(1, state.count + 1)
-    np.maximum.at(longest, state.vehicles["charged_to"][slots], state.waited[slots])
+    state, map = _with_queued_totals(episode.state), episode.compiled.map
+    longest = state.sensor_totals["longest"].copy()
+    running = slice(1, state.count + 1)
+    np.maximum.at(longest, state.vehicles["charged_to"][running], state.waited[running])
     lanes = state.entrances[: state.entrance_count]
-    first = state.live["first_waiting"][lanes]
+    first = state.segments["first_waiting"][lanes]
     steps = (
-        state.legs["first_step"][state.records["leg"][first]] + state.model.segments["index"][lanes]
+        state.legs["first_plan"][state.trip_states["leg"][first]]
+        + state.model.segments["index"][lanes]
     )
     np.maximum.at(
-        longest, state.steps["charged_to"][steps], state.tick - state.trips["tick"][first]
+        longest, state.lane_plans["charged_to"][steps], state.tick - state.trips["tick"][first]
     )
-    return map.by_gate(longest * world.setup.dt)
+    return map.by_approach(longest * episode.compiled.dt)
 
 
-def signal_delays(world: World) -> dict[str, SignalDelay]:
-    _measure(world.state)
-    measures, found = world.state.panel.measures, {}
-    for view in world.setup.signals:
+def signal_delays(episode: Episode) -> dict[str, SignalDelay]:
+    _measure(episode.state)
+    measures, found = episode.state.signals.measures, {}
+    for view in episode.compiled.signals:
         rows = measures[view.first_sensor : view.first_sensor + len(view.lanes)]
         found[view.id] = SignalDelay(int(rows["passed"].sum()), float(rows["delay"].sum()))
     return found

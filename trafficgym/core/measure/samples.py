@@ -17,7 +17,7 @@ class Sample(Row):
     speed: float
 
 
-class Tape(Struct):
+class SampleBuffer(Struct):
     samples: Table[Sample]
     ends: Longs  # by frame, the number of samples so far
     colours: Bytes  # frames by links
@@ -33,38 +33,40 @@ def _lateral_offset(s: State, v: int) -> float:
 
 
 @kernel
-def _add_riders(s: State, lane: int, tape: Tape) -> None:
+def _add_queued(s: State, lane: int, buffer: SampleBuffer) -> None:
     line_up(s, lane)
     t = s.queues[lane].head
     for _ in range(s.queues[lane].count):
-        rider, sample = s.riders[t], tape.samples[tape.used]
-        sample.trip, sample.speed, sample.d = t, rider.speed, 0.0
+        queued, sample = s.queued[t], buffer.samples[buffer.used]
+        sample.trip, sample.speed, sample.d = t, queued.speed, 0.0
         sample.segment = sample.rear_segment = lane
-        sample.s, sample.rear_s = rider.position, rider.position - rider.length
-        tape.used += 1
-        t = rider.behind
+        sample.s, sample.rear_s = queued.position, queued.position - queued.length
+        buffer.used += 1
+        t = queued.behind
 
 
 @entry
-def add_frame(s: State, tape: Tape) -> bool:
-    """Returns False, having done nothing, if the tape is full. Riders come last."""
-    if tape.frames == len(tape.ends) or tape.used + s.count + s.riding > len(tape.samples):
+def add_frame(s: State, buffer: SampleBuffer) -> bool:
+    """Returns False, having done nothing, if the buffer is full. Queued vehicles come last."""
+    if buffer.frames == len(buffer.ends) or buffer.used + s.count + s.queued_count > len(
+        buffer.samples
+    ):
         return False
     for v in range(1, s.count + 1):
-        car, sample = s.vehicles[v], tape.samples[tape.used + v - 1]
-        here, under_rear = s.places[car.here], s.places[car.rear]
-        while under_rear.onward != 0 and rear(s, s.places[under_rear.onward]) > 0.0:
-            under_rear = s.places[under_rear.onward]
+        car, sample = s.vehicles[v], buffer.samples[buffer.used + v - 1]
+        here, under_rear = s.occupancies[car.here], s.occupancies[car.rear]
+        while under_rear.onward != 0 and rear(s, s.occupancies[under_rear.onward]) > 0.0:
+            under_rear = s.occupancies[under_rear.onward]
         sample.trip, sample.speed = car.trip, s.speed[v]
         sample.segment, sample.s = here.segment, front(s, here)
         sample.rear_segment, sample.rear_s = under_rear.segment, rear(s, under_rear)
         sample.d = _lateral_offset(s, v) if car.shadow else 0.0
-    links = len(s.panel.colours)
+    links = len(s.signals.colours)
     for link in range(links):
-        tape.colours[tape.frames * links + link] = s.panel.colours[link]
-    tape.used += s.count
+        buffer.colours[buffer.frames * links + link] = s.signals.colours[link]
+    buffer.used += s.count
     for lane in range(len(s.queues)):
-        _add_riders(s, lane, tape)
-    tape.ends[tape.frames] = tape.used
-    tape.frames += 1
+        _add_queued(s, lane, buffer)
+    buffer.ends[buffer.frames] = buffer.used
+    buffer.frames += 1
     return True

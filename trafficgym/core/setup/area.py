@@ -31,7 +31,7 @@ def handovers(map: Map, detail: Detail | None, also: Any = ()) -> NDArray[np.flo
     inside = detail.junctions(network)
     inside[end[list(also)]] = True
     # Junctions too close for a border between them go in or out together.
-    usable = np.minimum(lanes["hold"], lanes["long_hold"])
+    usable = np.minimum(lanes["stop_line"], lanes["long_stop_line"])
     short = usable < 2 * (map.model.longest + MARGIN)
     ties = coo_array((np.ones(short.sum()), (start[short], end[short])), (len(inside),) * 2)
     group = connected_components(ties, directed=False)[1]

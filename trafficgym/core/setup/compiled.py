@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from trafficgym.core import compaction
-from trafficgym.core.setup import initial as blank
+from trafficgym.core.setup import initial
 from trafficgym.core.setup.area import handovers
 from trafficgym.core.setup.map import Map
 from trafficgym.core.setup.routes import Schedule
-from trafficgym.core.setup.signals import WiringBuilder
+from trafficgym.core.setup.signals import SignalModelBuilder
 from trafficgym.scenario.departures import Timetable
 from trafficgym.scenario.digest import digest
 from trafficgym.scenario.errors import is_real
@@ -26,7 +26,7 @@ def check_snapshot(mine: dict[str, object], theirs: dict[str, object]) -> None:
         raise ValueError(f"this snapshot was made with another {', '.join(differ)}")
 
 
-class Setup:
+class CompiledScenario:
     """All that the episodes of one scenario, under one set of rules, have in common."""
 
     def __init__(
@@ -43,10 +43,13 @@ class Setup:
         )
         self.map = Map.of(scenario)
         built = scenario.derived(
-            (protocol, self.dt), lambda: WiringBuilder(self.map, scenario.begin, protocol, self.dt)
+            (protocol, self.dt),
+            lambda: SignalModelBuilder(self.map, scenario.begin, protocol, self.dt),
         )
-        self.wiring, self.signals = built.wiring, built.views
-        self.blank = blank.blank_state(scenario, blank.blank_panel(self.map, self.wiring))
+        self.signal_model, self.signals = built.signal_model, built.views
+        self.initial = initial.initial_state(
+            scenario, initial.initial_signals(self.map, self.signal_model)
+        )
         self.end_tick = max(1, round(scenario.duration / self.dt))
         self.is_large = scenario.expected_vehicles > compaction.WORTHWHILE
         self._is_random = Timetable.of(scenario).is_random or variation != UNVARIED
@@ -59,32 +62,32 @@ class Setup:
         self.controlled = controlled
         if detail is not None:
             self.detail = detail.around(controlled)
-            blank.add_queues(self.blank, handovers(self.map, self.detail))
+            initial.add_queues(self.initial, handovers(self.map, self.detail))
 
     @property
     def settings(self) -> dict[str, object]:
         """All that a snapshot must share with the simulation that it is restored into."""
-        lights = self.blank.panel.lights
+        states = self.initial.signals.states
         return {
             "scenario": self._digest,
             "protocol": self.protocol,
             "dt": self.dt,
             "variation": self.variation,
             "detail": self.detail,
-            "controller": lights[["controller", "setting", "decision"]].tolist(),
+            "controller": states[["controller", "setting", "decision"]].tolist(),
         }
 
     @cached_property
     def _digest(self) -> str:
         return digest(self.scenario)
 
-    def make_room(self, slots: int, places: int) -> None:
+    def make_room(self, running: int, occupancies: int) -> None:
         """Start later episodes with that much space. An interrupt leaves the old blank state."""
-        if slots > len(self.blank.x) or places > len(self.blank.places):
-            larger = self.blank.copy()
-            blank.resize_slots(larger, max(slots, len(larger.x)))
-            blank.resize_places(larger, max(places, len(larger.places)))
-            self.blank = larger
+        if running > len(self.initial.x) or occupancies > len(self.initial.occupancies):
+            larger = self.initial.copy()
+            initial.resize_vehicles(larger, max(running, len(larger.x)))
+            initial.resize_occupancies(larger, max(occupancies, len(larger.occupancies)))
+            self.initial = larger
 
     def schedule(self, seed: int) -> Schedule:
         if self._schedule is None or self._is_random:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trafficgym.core.model import APART, DIVERGE, FAR, MERGE, SWING, Conflict, Model
-from trafficgym.core.setup.swept_paths import STRIDE, Body, Sweep, compare_paths, place_bodies
+from trafficgym.core.setup.swept_paths import STRIDE, Body, SweptPaths, compare_paths, place_bodies
 from trafficgym.scenario.network import Junction
 from trafficgym.scenario.signals import Signal
 
@@ -28,8 +28,8 @@ class _Layout(NamedTuple):
     box_end: Array
     wait: Array
     is_box: Array
-    rivals: Array  # the first connector of each lane watched, for one connector after another
-    rival_counts: Array
+    foes: Array  # the first connector of each lane watched, for one connector after another
+    foe_counts: Array
 
 
 class ConflictBuilder:
@@ -45,8 +45,8 @@ class ConflictBuilder:
         self._layouts: dict[bytes, _Layout] = {}
         self._tables: list[Array] = [Conflict.zeros(0)]
         self._rows = 0
-        self._rival_lanes: list[Array] = [np.zeros(0, int)]
-        self._rivals = 0
+        self._foe_lanes: list[Array] = [np.zeros(0, int)]
+        self._foes = 0
 
     def add(self, junction: Junction, segments: Array) -> None:
         """`segments` are the model's rows for the junction's connectors."""
@@ -57,33 +57,36 @@ class ConflictBuilder:
         rows["column"] = np.arange(count) * sizes
         rows["row"] = layout.first_row + rows["column"] * count * sizes
         rows["clear"], rows["box_end"] = layout.clear, layout.box_end
-        rows["hold"] = rows["long_hold"] = layout.wait
+        rows["stop_line"] = rows["long_stop_line"] = layout.wait
         rows["is_box"] = layout.is_box & [c.keep_clear for c in junction.connectors]
-        rows["rivals"] = layout.rival_counts
-        rows["first_rival"] = self._rivals + layout.rival_counts.cumsum() - layout.rival_counts
+        rows["foes"] = layout.foe_counts
+        rows["first_foe"] = self._foes + layout.foe_counts.cumsum() - layout.foe_counts
         rows["is_tight"] = layout.swing > SWING
         table[segments] = rows
         table["is_tight"][rows["source"][rows["is_tight"]]] = True
-        self._rival_lanes.append(rows["source"][layout.rivals])
-        self._rivals += len(layout.rivals)
+        self._foe_lanes.append(rows["source"][layout.foes])
+        self._foes += len(layout.foes)
         # In a curve a body reaches back beyond the point under its rear, so it keeps its lane
         # longer.
         np.maximum.at(
             table["clear"], rows["source"], table["length"][rows["source"]] + layout.swing
         )
-        for name, setback in (("hold", layout.setback[:, 0]), ("long_hold", layout.setback[:, -1])):
+        for name, setback in (
+            ("stop_line", layout.setback[:, 0]),
+            ("long_stop_line", layout.setback[:, -1]),
+        ):
             np.minimum.at(table[name], rows["source"], table["length"][rows["source"]] + setback)
 
     def finish(self) -> None:
         self.model.conflicts = np.concatenate(self._tables)  # type: ignore[assignment]
-        self.model.rival_lanes = np.concatenate(self._rival_lanes)
+        self.model.foe_lanes = np.concatenate(self._foe_lanes)
 
-    def _sweep(self, segments: Array, rows: Array, approach: float) -> Sweep:
+    def _sweep(self, segments: Array, rows: Array, approach: float) -> SweptPaths:
         takes_long = (rows["allowed"] & self._long_bits != 0)[:, None, None]
         lengths, widths = np.where(takes_long, self.sizes, self.sizes[:1]).reshape(-1, 2).T
         reach = np.repeat(rows["length"], len(self.sizes)).round(2) + lengths + 2 * approach
         first_body = np.concatenate([[0], (reach / STRIDE + 1.001).astype(int).cumsum()])
-        sweep = Sweep(
+        swept = SweptPaths(
             model=self.model,
             approach=approach,
             connectors=np.repeat(segments, len(self.sizes)),
@@ -92,33 +95,33 @@ class ConflictBuilder:
             first_body=first_body,
             bodies=Body.zeros(first_body[-1]),
         )
-        place_bodies(sweep)
-        return sweep
+        place_bodies(swept)
+        return swept
 
-    def _compare(self, sweep: Sweep) -> tuple[Array, bool]:
+    def _compare(self, swept: SweptPaths) -> tuple[Array, bool]:
         """The conflicts, and whether one between two cars runs off the start of the sweep."""
-        sweep.conflicts = Conflict.zeros(len(sweep.connectors) ** 2)
-        compare_paths(sweep)
-        table = sweep.conflicts[:].reshape(
-            2 * (len(sweep.connectors) // len(self.sizes), len(self.sizes))
+        swept.conflicts = Conflict.zeros(len(swept.connectors) ** 2)
+        compare_paths(swept)
+        table = swept.conflicts[:].reshape(
+            2 * (len(swept.connectors) // len(self.sizes), len(self.sizes))
         )
         cars = table[:, 0, :, 0]
-        return table, bool(((cars["kind"] >= MERGE) & (cars["enter"] <= -sweep.approach)).any())
+        return table, bool(((cars["kind"] >= MERGE) & (cars["enter"] <= -swept.approach)).any())
 
     def _layout(self, junction: Junction, segments: Array, rows: Array) -> _Layout:
-        sweep = self._sweep(segments, rows, APPROACH)
+        swept = self._sweep(segments, rows, APPROACH)
         lane_of, exit_of = (
             (rows[end] == rows[end][:, None]).argmax(1) for end in ("source", "target")
         )
         yields = self._yields(junction)
         wait = np.array([c.wait_inside for c in junction.connectors])
-        shape = (sweep.bodies[:].view(np.float32) * 100 + 0.123).astype(np.int32)  # to 1 cm
+        shape = (swept.bodies[:].view(np.float32) * 100 + 0.123).astype(np.int32)  # to 1 cm
         approach = self.model.segments["length"][rows["source"]].clip(max=30).round(2)
         parts = (
             shape,
             approach,
-            sweep.lengths,
-            sweep.first_body,
+            swept.lengths,
+            swept.first_body,
             lane_of,
             exit_of,
             yields,
@@ -129,7 +132,7 @@ class ConflictBuilder:
             b"".join(part.tobytes() for part in parts), usedforsecurity=False
         ).digest()
         if key not in self._layouts:
-            table, runs_off = self._compare(sweep)
+            table, runs_off = self._compare(swept)
             if runs_off:  # if it runs off a long sweep too, the roads themselves overlap
                 longer, runs_off = self._compare(self._sweep(segments, rows, LONG_APPROACH))
                 table = table if runs_off else longer
@@ -174,7 +177,7 @@ def _derive(
     beyond = np.where(wait > 0, wait, FAR).astype(np.float32)[:, None, None, None]
     table["is_late"] = (kind > DIVERGE) & (enter >= beyond)
     table["their_late"] = table["is_late"].transpose(2, 3, 0, 1)
-    rivals = [np.unique(lane_of[row]) for row in watched]
+    foes = [np.unique(lane_of[row]) for row in watched]
     return _Layout(
         first_row,
         setback,
@@ -185,6 +188,6 @@ def _derive(
         box_end=np.maximum(rows["length"], leaves[:, 0, :, 0].max(axis=0)),
         wait=wait,
         is_box=(crosses[:, 0, :, 0] & ~rows["is_detour"]).any(axis=1),
-        rivals=np.concatenate(rivals),
-        rival_counts=np.array([len(lanes) for lanes in rivals]),
+        foes=np.concatenate(foes),
+        foe_counts=np.array([len(lanes) for lanes in foes]),
     )

@@ -14,7 +14,7 @@ from trafficgym.scenario.departures import counting
 from trafficgym.scenario.drivers import Driver
 from trafficgym.scenario.network import Connector, Lane
 from trafficgym.scenario.scenario import Scenario
-from trafficgym.scenario.settings.variation import TEMPERS, tempered
+from trafficgym.scenario.settings.variation import STYLES, styled
 
 Array = NDArray[Any]
 LONG = 6.0  # m: a longer vehicle sweeps its own, wider, conflict areas
@@ -78,7 +78,7 @@ class Map:
                 conflicts.add(junction, rows[first : first + count])
         conflicts.finish()
         lanes, roads = segments[: len(self.lanes)], self.model.roads
-        setbacks = lanes["length"] - np.minimum(lanes["hold"], lanes["long_hold"])
+        setbacks = lanes["length"] - np.minimum(lanes["stop_line"], lanes["long_stop_line"])
         roads["setback"] = np.maximum.reduceat(setbacks, roads["first_lane"])
 
     @classmethod
@@ -94,9 +94,9 @@ class Map:
     def segment_ids(self) -> NDArray[np.str_]:
         return np.array([part.id for part in self.parts])
 
-    def by_gate(self, by_sensor: Array) -> dict[str, float]:
+    def by_approach(self, by_sensor: Array) -> dict[str, float]:
         """A sensor's value for each signalled lane, by the lane's id."""
-        sensors = range(1, self.gates + 1)
+        sensors = range(1, self.approaches + 1)
         return {self.lanes[self.sensor_lanes[i]].id: float(by_sensor[i]) for i in sensors}
 
     def add_driver(self, driver: Driver) -> None:
@@ -110,8 +110,8 @@ class Map:
         lanes, connectors = segments[: len(self.lanes)], segments[len(self.lanes) :]
         widths = np.array([len(road.lanes) for road in self.network.roads])
         lanes["road"], lanes["index"] = np.repeat(np.arange(len(widths)), widths), counting(widths)
-        lanes["clear"], lanes["hold"] = lanes["length"], lanes["length"] * (1 - 1e-6) - LINE
-        lanes["long_hold"] = lanes["hold"]
+        lanes["clear"], lanes["stop_line"] = lanes["length"], lanes["length"] * (1 - 1e-6) - LINE
+        lanes["long_stop_line"] = lanes["stop_line"]
         lanes["link"] = lanes["source"] = -1
         segments["allowed"] = [
             sum(bit for name, bit in self.class_bits.items() if part.permits(name))
@@ -162,8 +162,8 @@ class Map:
         signalled = connectors[connectors["link"] >= 0]
         signalled = signalled[np.argsort(signalled["link"], kind="stable")]
         self.sensor_lanes: list[int] = list(dict.fromkeys([-1, *signalled["source"].tolist()]))
-        self.gates = len(self.sensor_lanes) - 1
-        segments["is_gate"][self.sensor_lanes[1:]] = True
+        self.approaches = len(self.sensor_lanes) - 1
+        segments["is_approach"][self.sensor_lanes[1:]] = True
         self.sensor_lanes = list(dict.fromkeys(self.sensor_lanes + signalled["target"].tolist()))
         segments["sensor"][self.sensor_lanes[1:]] = np.arange(1, len(self.sensor_lanes))
 
@@ -214,14 +214,14 @@ class Map:
         }
 
     def _driver_classes(self) -> Array:
-        """A row for each temper of each of the scenario's drivers."""
-        table = DriverClass.zeros(len(self.drivers) * len(TEMPERS))
+        """A row for each driving style of each of the scenario's drivers."""
+        table = DriverClass.zeros(len(self.drivers) * len(STYLES))
         for index, row in enumerate(table):
-            driver = self.drivers[index // len(TEMPERS)]
+            driver = self.drivers[index // len(STYLES)]
             values = {
                 name: getattr(driver, name) for name in DriverClass.fields if hasattr(driver, name)
             }
-            for name, value in (values | tempered(driver, TEMPERS[index % len(TEMPERS)])).items():
+            for name, value in (values | styled(driver, STYLES[index % len(STYLES)])).items():
                 row[name] = value
             row["class_bit"] = self.class_bits[driver.vehicle_class]
             row["size"] = len(self._sizes) > 1 and driver.length > LONG

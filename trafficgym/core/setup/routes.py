@@ -16,15 +16,15 @@ from trafficgym.core.state import (
     BEST_LANE,
     FIRST_LANE,
     RANDOM_LANE,
+    LanePlan,
     Leg,
     State,
-    Step,
     Trip,
 )
 from trafficgym.scenario.departures import BLOCK, Departures, Timetable, vehicle_id
 from trafficgym.scenario.errors import ScenarioError
 from trafficgym.scenario.scenario import Scenario
-from trafficgym.scenario.settings.variation import TEMPERS, Variation
+from trafficgym.scenario.settings.variation import STYLES, Variation
 
 _LANES: dict[object, int] = {"best": BEST_LANE, "random": RANDOM_LANE, "first": FIRST_LANE}
 _POSITIONS: dict[object, float] = {"base": AT_BASE, "random": AT_RANDOM}
@@ -47,10 +47,13 @@ class Routes:
         self.legs = Leg.table(road=roads)
         firsts = list(starts.values())
         self.legs["remaining"][firsts] = [len(path) for path, _ in starts]
-        self.legs["first_step"][firsts] = [map.class_bits[name] for _, name in starts]
-        self.steps = Step.zeros(map.model.roads["lanes"][self.legs["road"]].sum())
+        self.legs["first_plan"][firsts] = [map.class_bits[name] for _, name in starts]
+        self.lane_plans = LanePlan.zeros(map.model.roads["lanes"][self.legs["road"]].sum())
         plan_routes(
-            State(model=map.model, legs=self.legs, steps=self.steps, legs_used=len(roads)), 0
+            State(
+                model=map.model, legs=self.legs, lane_plans=self.lane_plans, legs_used=len(roads)
+            ),
+            0,
         )
         self._check(scenario)
         self.by_flow = Trip.table(
@@ -67,7 +70,7 @@ class Routes:
         """Roads may join up while their lanes do not, where a reserved lane lies in between."""
         if not len(self.legs):
             return
-        is_stuck = np.minimum.reduceat(self.steps["cost"], self.legs["first_step"]) >= FAR
+        is_stuck = np.minimum.reduceat(self.lane_plans["cost"], self.legs["first_plan"]) >= FAR
         if is_stuck.any():
             road = scenario.network.roads[self.legs["road"][np.flatnonzero(is_stuck)[-1]]]
             raise ScenarioError(
@@ -91,7 +94,7 @@ class Schedule:
         self._settings = scenario, dt, from_rest, variation, seed
         self.hours: int = earlier.hours + 1 if earlier else 1
         self._added: tuple[str, ...] = earlier._added if earlier else ()
-        factor, tempers = variation.draw(seed)
+        factor, styles = variation.draw(seed)
         flows = len(scenario.demand.flows)
         sent = (
             np.bincount(earlier.departures.flow, minlength=flows)[:flows]
@@ -99,7 +102,7 @@ class Schedule:
             else np.zeros(flows, int)
         )
         new = Timetable.of(scenario).block(self.hours - 1, seed, scenario.scale * factor, sent)
-        rng = np.random.default_rng([seed, self.hours, 2]) if variation.jitter or tempers else None
+        rng = np.random.default_rng([seed, self.hours, 2]) if variation.jitter or styles else None
         if rng and variation.jitter:
             new = self._jittered(new, rng.uniform(-1, 1, len(new.time)) * variation.jitter)
         routes = Routes.of(scenario)
@@ -107,9 +110,9 @@ class Schedule:
         trips["tick"] = np.ceil(new.time / dt - 1e-6)
         trips["leg"] = routes.first_leg[new.route, routes.class_of[new.driver]]
         trips["is_routed"] = routes.is_routed[new.route]
-        trips["driver"] = new.driver * len(TEMPERS)
-        if rng and tempers:
-            trips["driver"] += rng.choice(len(TEMPERS), len(trips), p=tempers)
+        trips["driver"] = new.driver * len(STYLES)
+        if rng and styles:
+            trips["driver"] += rng.choice(len(STYLES), len(trips), p=styles)
         if from_rest:
             trips["lane"], trips["speed"] = FIRST_LANE, 0.0
         if earlier:

@@ -9,7 +9,14 @@ from numpy.typing import NDArray
 
 from trafficgym.core.model import NEVER
 from trafficgym.core.setup.map import Map
-from trafficgym.core.signals.state import Change, GreenPhase, Head, Interval, Movement, Wiring
+from trafficgym.core.signals.state import (
+    Change,
+    GreenPhase,
+    Interval,
+    Movement,
+    SignalLayout,
+    SignalModel,
+)
 from trafficgym.jit import Row
 from trafficgym.scenario.clearance import Clearances, clearances
 from trafficgym.scenario.settings.protocol import Protocol
@@ -74,7 +81,7 @@ class _Tables:
         )
 
 
-class WiringBuilder:
+class SignalModelBuilder:
     def __init__(self, map: Map, begin: float, protocol: Protocol, dt: float) -> None:
         self.map, self.begin, self.protocol, self.dt = map, begin, protocol, dt
         self.views: list[SignalView] = []
@@ -87,9 +94,9 @@ class WiringBuilder:
         self._next_sensor = 1
         self._first_change: dict[object, int] = {}  # signals with one programme share their changes
         for signal, neighbours in zip(map.network.signals, self._neighbours(), strict=True):
-            tables.rows["heads"].append(self._head(signal, neighbours))
-        self.wiring = Wiring(
-            heads=tables.table("heads", Head),
+            tables.rows["layouts"].append(self._layout(signal, neighbours))
+        self.signal_model = SignalModel(
+            layouts=tables.table("layouts", SignalLayout),
             greens=tables.table("greens", GreenPhase),
             changes=np.array(tables.rows["changes"], Change.dtype),
             intervals=tables.table("intervals", Interval),
@@ -105,7 +112,7 @@ class WiringBuilder:
             **{name: tables.rows[name] for name in ("served", "exits", "connectors", "neighbours")},
         )
 
-    def _head(self, signal: Signal, neighbours: list[int]) -> dict[str, Any]:
+    def _layout(self, signal: Signal, neighbours: list[int]) -> dict[str, Any]:
         tables, lanes = self._tables, len(self.map.lanes)
         pattern = len(tables.patterns)
         tables.patterns += (

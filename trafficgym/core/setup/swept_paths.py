@@ -17,7 +17,7 @@ class Body(Row):
     sin: float
 
 
-class Sweep(Struct):
+class SweptPaths(Struct):
     """A path is one connector driven by one size of vehicle."""
 
     model: Model
@@ -31,8 +31,8 @@ class Sweep(Struct):
 
 
 @kernel
-def _on_path(sweep: Sweep, c: int, along: float) -> tuple[float, float]:
-    model = sweep.model
+def _on_path(swept: SweptPaths, c: int, along: float) -> tuple[float, float]:
+    model = swept.model
     connector, segment = model.segments[c], c
     if along < 0.0:
         segment = connector.source
@@ -40,31 +40,31 @@ def _on_path(sweep: Sweep, c: int, along: float) -> tuple[float, float]:
     elif along > connector.length:
         segment, along = connector.target, along - connector.length
     x, y = locate(model, segment, along)
-    origin = model.points[model.outlines[sweep.connectors[0]].first_point]
+    origin = model.points[model.outlines[swept.connectors[0]].first_point]
     return x - origin.x, y - origin.y
 
 
 @kernel
-def _front_at(sweep: Sweep, index: int) -> float:
-    return index * STRIDE - sweep.approach
+def _front_at(swept: SweptPaths, index: int) -> float:
+    return index * STRIDE - swept.approach
 
 
 @kernel
-def _place_bodies(sweep: Sweep, path: int) -> None:
-    c, length, first = sweep.connectors[path], sweep.lengths[path], sweep.first_body[path]
-    for i in range(sweep.first_body[path + 1] - first):
-        x, y = _on_path(sweep, c, _front_at(sweep, i))
-        rear_x, rear_y = _on_path(sweep, c, _front_at(sweep, i) - length)
-        chord, body = max(math.hypot(x - rear_x, y - rear_y), 1e-6), sweep.bodies[first + i]
+def _place_bodies(swept: SweptPaths, path: int) -> None:
+    c, length, first = swept.connectors[path], swept.lengths[path], swept.first_body[path]
+    for i in range(swept.first_body[path + 1] - first):
+        x, y = _on_path(swept, c, _front_at(swept, i))
+        rear_x, rear_y = _on_path(swept, c, _front_at(swept, i) - length)
+        chord, body = max(math.hypot(x - rear_x, y - rear_y), 1e-6), swept.bodies[first + i]
         body.cos, body.sin = (x - rear_x) / chord, (y - rear_y) / chord
         body.x, body.y = x - 0.5 * length * body.cos, y - 0.5 * length * body.sin
 
 
 @kernel
-def _separation(sweep: Sweep, mine: int, a: Body, theirs: int, b: Body) -> float:
+def _separation(swept: SweptPaths, mine: int, a: Body, theirs: int, b: Body) -> float:
     """The widest gap between two rectangles along any of their axes; negative if they overlap."""
-    a_long, a_wide = 0.5 * sweep.lengths[mine], 0.5 * sweep.widths[mine]
-    b_long, b_wide = 0.5 * sweep.lengths[theirs], 0.5 * sweep.widths[theirs]
+    a_long, a_wide = 0.5 * swept.lengths[mine], 0.5 * swept.widths[mine]
+    b_long, b_wide = 0.5 * swept.lengths[theirs], 0.5 * swept.widths[theirs]
     dx, dy = b.x - a.x, b.y - a.y
     cos, sin = abs(a.cos * b.cos + a.sin * b.sin), abs(a.cos * b.sin - a.sin * b.cos)
     return max(
@@ -85,42 +85,42 @@ def _widen(conflict: Conflict, my_front: float, their_rear: float) -> None:
 
 
 @kernel
-def _is_approach_short(sweep: Sweep, path: int) -> bool:
+def _is_approach_short(swept: SweptPaths, path: int) -> bool:
     """Then a vehicle at the line stands mostly in the junction before, which keeps it apart."""
-    segments = sweep.model.segments
-    return segments[segments[sweep.connectors[path]].source].length < 0.5 * sweep.lengths[path]
+    segments = swept.model.segments
+    return segments[segments[swept.connectors[path]].source].length < 0.5 * swept.lengths[path]
 
 
 @kernel
-def _compare(sweep: Sweep, mine: int, theirs: int) -> None:
-    paths = len(sweep.connectors)
-    forth, back = sweep.conflicts[mine * paths + theirs], sweep.conflicts[theirs * paths + mine]
+def _compare(swept: SweptPaths, mine: int, theirs: int) -> None:
+    paths = len(swept.connectors)
+    forth, back = swept.conflicts[mine * paths + theirs], swept.conflicts[theirs * paths + mine]
     forth.kind = back.kind = APART
     forth.enter = back.enter = FAR
     forth.leave = back.leave = forth.lag = back.lag = -FAR
-    is_guess = _is_approach_short(sweep, mine) or _is_approach_short(sweep, theirs)
-    first, their_first = sweep.first_body[mine], sweep.first_body[theirs]
-    for i in range(sweep.first_body[mine + 1] - first):
+    is_guess = _is_approach_short(swept, mine) or _is_approach_short(swept, theirs)
+    first, their_first = swept.first_body[mine], swept.first_body[theirs]
+    for i in range(swept.first_body[mine + 1] - first):
         j = 0
-        while j < sweep.first_body[theirs + 1] - their_first:
+        while j < swept.first_body[theirs + 1] - their_first:
             gap = _separation(
-                sweep, mine, sweep.bodies[first + i], theirs, sweep.bodies[their_first + j]
+                swept, mine, swept.bodies[first + i], theirs, swept.bodies[their_first + j]
             )
-            is_upstream = _front_at(sweep, i) <= 0.0 and _front_at(sweep, j) <= 0.0
+            is_upstream = _front_at(swept, i) <= 0.0 and _front_at(swept, j) <= 0.0
             if gap < -BRUSH and not (is_upstream and is_guess):
-                _widen(forth, _front_at(sweep, i), _front_at(sweep, j) - sweep.lengths[theirs])
-                _widen(back, _front_at(sweep, j), _front_at(sweep, i) - sweep.lengths[mine])
+                _widen(forth, _front_at(swept, i), _front_at(swept, j) - swept.lengths[theirs])
+                _widen(back, _front_at(swept, j), _front_at(swept, i) - swept.lengths[mine])
             j += max(1, int(gap * (0.4 / STRIDE)))  # no corner moves much faster than the front
-    _classify(sweep, forth, mine, theirs)
-    _classify(sweep, back, theirs, mine)
+    _classify(swept, forth, mine, theirs)
+    _classify(swept, back, theirs, mine)
     forth.their_enter, back.their_enter = back.enter, forth.enter
 
 
 @kernel
-def _classify(sweep: Sweep, conflict: Conflict, mine: int, theirs: int) -> None:
+def _classify(swept: SweptPaths, conflict: Conflict, mine: int, theirs: int) -> None:
     a, b = (
-        sweep.model.segments[sweep.connectors[mine]],
-        sweep.model.segments[sweep.connectors[theirs]],
+        swept.model.segments[swept.connectors[mine]],
+        swept.model.segments[swept.connectors[theirs]],
     )
     if a.source == b.source:
         conflict.kind, conflict.enter = DIVERGE, 0.0
@@ -133,13 +133,13 @@ def _classify(sweep: Sweep, conflict: Conflict, mine: int, theirs: int) -> None:
 
 
 @entry
-def place_bodies(sweep: Sweep) -> None:
-    for path in range(len(sweep.connectors)):
-        _place_bodies(sweep, path)
+def place_bodies(swept: SweptPaths) -> None:
+    for path in range(len(swept.connectors)):
+        _place_bodies(swept, path)
 
 
 @entry
-def compare_paths(sweep: Sweep) -> None:
-    for mine in range(len(sweep.connectors)):
+def compare_paths(swept: SweptPaths) -> None:
+    for mine in range(len(swept.connectors)):
         for theirs in range(mine + 1):
-            _compare(sweep, mine, theirs)
+            _compare(swept, mine, theirs)

@@ -13,7 +13,7 @@ NEAR, MIDDLE, OUTER, DISTANT = (
 UPSTREAM = 200.0  # m before the line that sensors reach across other roads, at most
 
 
-class Head(Row):
+class SignalLayout(Row):
     """One signal. Each `first_` field starts a run of rows in the table of that name."""
 
     first_link: int
@@ -67,8 +67,8 @@ class Movement(Row):
     exits: int
 
 
-class Wiring(Struct):
-    heads: Table[Head]
+class SignalModel(Struct):
+    layouts: Table[SignalLayout]
     greens: Table[GreenPhase]
     changes: Table[Change]
     intervals: Table[Interval]
@@ -87,7 +87,7 @@ class Wiring(Struct):
     sensor_range: float
 
 
-class Light(Row):
+class SignalState(Row):
     """The changing side of one signal."""
 
     controller: int
@@ -130,11 +130,11 @@ class Measure(Row):
     passed: int  # since the episode began
 
 
-class Panel(Struct):
-    shared = frozenset({"wiring", "splits"})
+class Signals(Struct):
+    shared = frozenset({"model", "splits"})
 
-    wiring: Wiring
-    lights: Table[Light]
+    model: SignalModel
+    states: Table[SignalState]
     colours: Bytes  # by link
     measures: Table[Measure]  # row 0 takes whatever no sensor sees
     splits: Ints  # ticks for each green phase, for controllers that keep a cycle

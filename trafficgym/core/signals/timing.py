@@ -3,19 +3,19 @@
 import math
 
 from trafficgym.core.model import GO, NEVER, RED, STOP, YELLOW, YIELD
-from trafficgym.core.signals.state import ALL_RED, AMBER, PLAN, SHOWING, Change, GreenPhase, Panel
+from trafficgym.core.signals.state import ALL_RED, AMBER, PLAN, SHOWING, Change, GreenPhase, Signals
 from trafficgym.jit import Double, entry, kernel
 
 
 @kernel
-def green_phase(panel: Panel, signal: int, green: int) -> GreenPhase:
-    return panel.wiring.greens[panel.wiring.heads[signal].first_green + green]
+def green_phase(signals: Signals, signal: int, green: int) -> GreenPhase:
+    return signals.model.greens[signals.model.layouts[signal].first_green + green]
 
 
 @kernel
-def _last_change(panel: Panel, signal: int) -> Change:
-    head, light = panel.wiring.heads[signal], panel.lights[signal]
-    return panel.wiring.changes[head.first_change + light.previous * head.greens + light.green]
+def _last_change(signals: Signals, signal: int) -> Change:
+    layout, state = signals.model.layouts[signal], signals.states[signal]
+    return signals.model.changes[layout.first_change + state.previous * layout.greens + state.green]
 
 
 @kernel
@@ -30,118 +30,118 @@ def next_decision(period: Double, tick: int) -> int:
 
 
 @kernel
-def may_change(panel: Panel, signal: int) -> bool:
-    light = panel.lights[signal]
-    return panel.tick >= max(light.since + panel.wiring.min_green, light.held_until)
+def may_change(signals: Signals, signal: int) -> bool:
+    state = signals.states[signal]
+    return signals.tick >= max(state.since + signals.model.min_green, state.held_until)
 
 
 @kernel
-def request(panel: Panel, signal: int, green: int) -> None:
+def request(signals: Signals, signal: int, green: int) -> None:
     """Ask for a green phase. The request waits until the timing allows it, or is replaced."""
-    light = panel.lights[signal]
-    light.request = -1 if green == light.green else green
-    if light.request >= 0 and light.stage == SHOWING:
-        light.due = min(light.due, max(light.since + panel.wiring.min_green, light.held_until))
-        panel.due = min(panel.due, light.due)
+    state = signals.states[signal]
+    state.request = -1 if green == state.green else green
+    if state.request >= 0 and state.stage == SHOWING:
+        state.due = min(state.due, max(state.since + signals.model.min_green, state.held_until))
+        signals.due = min(signals.due, state.due)
 
 
 @kernel
-def update_lights(panel: Panel) -> None:
-    """Bring the colours up to the panel's tick."""
+def update_signals(signals: Signals) -> None:
+    """Bring the colours up to the signals' tick."""
     due = NEVER
-    for signal in range(len(panel.lights)):
-        light = panel.lights[signal]
-        if light.due <= panel.tick:
-            if light.controller == PLAN:
-                _follow_programme(panel, signal)
+    for signal in range(len(signals.states)):
+        state = signals.states[signal]
+        if state.due <= signals.tick:
+            if state.controller == PLAN:
+                _follow_programme(signals, signal)
             else:
-                _follow_requests(panel, signal)
-        due = min(due, light.due)
-    panel.due = due
+                _follow_requests(signals, signal)
+        due = min(due, state.due)
+    signals.due = due
 
 
 @entry
-def tick_lights(panel: Panel) -> None:
-    update_lights(panel)
+def tick_signals(signals: Signals) -> None:
+    update_signals(signals)
 
 
 @entry
-def show_interval(panel: Panel, signal: int, interval: int) -> None:
-    wiring = panel.wiring
-    _show(panel, signal, wiring.intervals[wiring.heads[signal].first_interval + interval].pattern)
-    panel.due = 0
+def show_interval(signals: Signals, signal: int, interval: int) -> None:
+    model = signals.model
+    _show(signals, signal, model.intervals[model.layouts[signal].first_interval + interval].pattern)
+    signals.due = 0
 
 
 @kernel
-def _show(panel: Panel, signal: int, pattern: int) -> None:
-    head = panel.wiring.heads[signal]
-    for link in range(head.links):
-        panel.colours[head.first_link + link] = panel.wiring.patterns[pattern + link]
-    panel.lights[signal].has_changed = True
+def _show(signals: Signals, signal: int, pattern: int) -> None:
+    layout = signals.model.layouts[signal]
+    for link in range(layout.links):
+        signals.colours[layout.first_link + link] = signals.model.patterns[pattern + link]
+    signals.states[signal].has_changed = True
 
 
 @kernel
-def _follow_programme(panel: Panel, signal: int) -> None:
-    wiring, light = panel.wiring, panel.lights[signal]
-    head = wiring.heads[signal]
-    if light.interval < 0:
-        light.interval_end = -head.start
-    while light.interval < 0 or light.interval_end <= panel.tick * wiring.dt + 1e-6:
-        light.interval = (light.interval + 1) % head.intervals
-        light.interval_end += wiring.intervals[head.first_interval + light.interval].duration
-    interval = wiring.intervals[head.first_interval + light.interval]
-    _show(panel, signal, interval.pattern)
-    light.due = int(min(math.ceil(light.interval_end / wiring.dt - 1e-6), NEVER))
-    light.green = interval.green
-    light.since = panel.tick if interval.is_green else light.due
+def _follow_programme(signals: Signals, signal: int) -> None:
+    model, state = signals.model, signals.states[signal]
+    layout = model.layouts[signal]
+    if state.interval < 0:
+        state.interval_end = -layout.start
+    while state.interval < 0 or state.interval_end <= signals.tick * model.dt + 1e-6:
+        state.interval = (state.interval + 1) % layout.intervals
+        state.interval_end += model.intervals[layout.first_interval + state.interval].duration
+    interval = model.intervals[layout.first_interval + state.interval]
+    _show(signals, signal, interval.pattern)
+    state.due = int(min(math.ceil(state.interval_end / model.dt - 1e-6), NEVER))
+    state.green = interval.green
+    state.since = signals.tick if interval.is_green else state.due
 
 
 @kernel
-def _follow_requests(panel: Panel, signal: int) -> None:
-    wiring, light = panel.wiring, panel.lights[signal]
-    if light.stage == SHOWING:
-        greens = wiring.heads[signal].greens
-        if light.request < 0 and greens > 1 and panel.tick - light.since >= wiring.max_green:
-            light.request = (light.green + 1) % greens
-            light.held_until = 0
-        if light.request >= 0 and may_change(panel, signal):
-            light.previous, light.green, light.request = light.green, light.request, -1
-            light.stage, light.began = AMBER, panel.tick
-            change = _last_change(panel, signal)
-            light.since = panel.tick + change.yellow + change.all_red
-            light.held_until = light.since + max(light.hold, change.hold)
-    amber_end = light.since - _last_change(panel, signal).all_red
-    if light.stage == AMBER and panel.tick >= amber_end:
-        light.stage = ALL_RED
-    if light.stage == ALL_RED and panel.tick >= light.since:
-        light.stage = SHOWING
-    if light.stage == SHOWING:
-        _show(panel, signal, green_phase(panel, signal, light.green).pattern)
-        light.due = min(light.since + wiring.max_green, NEVER)
-        if light.request >= 0:
-            light.due = min(light.due, max(light.since + wiring.min_green, light.held_until))
+def _follow_requests(signals: Signals, signal: int) -> None:
+    model, state = signals.model, signals.states[signal]
+    if state.stage == SHOWING:
+        greens = model.layouts[signal].greens
+        if state.request < 0 and greens > 1 and signals.tick - state.since >= model.max_green:
+            state.request = (state.green + 1) % greens
+            state.held_until = 0
+        if state.request >= 0 and may_change(signals, signal):
+            state.previous, state.green, state.request = state.green, state.request, -1
+            state.stage, state.began = AMBER, signals.tick
+            change = _last_change(signals, signal)
+            state.since = signals.tick + change.yellow + change.all_red
+            state.held_until = state.since + max(state.hold, change.hold)
+    amber_end = state.since - _last_change(signals, signal).all_red
+    if state.stage == AMBER and signals.tick >= amber_end:
+        state.stage = ALL_RED
+    if state.stage == ALL_RED and signals.tick >= state.since:
+        state.stage = SHOWING
+    if state.stage == SHOWING:
+        _show(signals, signal, green_phase(signals, signal, state.green).pattern)
+        state.due = min(state.since + model.max_green, NEVER)
+        if state.request >= 0:
+            state.due = min(state.due, max(state.since + model.min_green, state.held_until))
     else:
-        _show_transition(panel, signal)
-        light.due = amber_end if light.stage == AMBER else light.since
+        _show_transition(signals, signal)
+        state.due = amber_end if state.stage == AMBER else state.since
 
 
 @kernel
-def _show_transition(panel: Panel, signal: int) -> None:
+def _show_transition(signals: Signals, signal: int) -> None:
     """Links that lose right of way show yellow, then red. The others keep what they had."""
-    wiring, light = panel.wiring, panel.lights[signal]
-    head = wiring.heads[signal]
-    old = green_phase(panel, signal, light.previous).pattern
-    new = green_phase(panel, signal, light.green).pattern
-    for link in range(head.links):
-        before, after = wiring.patterns[old + link], wiring.patterns[new + link]
-        if head.clearance >= 0:
-            after = min(after, wiring.patterns[head.clearance + link])
-        if before == GO and after == YIELD and _last_change(panel, signal).ends_protection:
+    model, state = signals.model, signals.states[signal]
+    layout = model.layouts[signal]
+    old = green_phase(signals, signal, state.previous).pattern
+    new = green_phase(signals, signal, state.green).pattern
+    for link in range(layout.links):
+        before, after = model.patterns[old + link], model.patterns[new + link]
+        if layout.clearance >= 0:
+            after = min(after, model.patterns[layout.clearance + link])
+        if before == GO and after == YIELD and _last_change(signals, signal).ends_protection:
             after = RED
         colour = before
         if before > STOP >= after:
-            colour = YELLOW if light.stage == AMBER else after
+            colour = YELLOW if state.stage == AMBER else after
         elif before == STOP and after == RED:
             colour = RED
-        panel.colours[head.first_link + link] = colour
-    light.has_changed = True
+        signals.colours[layout.first_link + link] = colour
+    state.has_changed = True

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trafficgym.core.episode import World
+from trafficgym.core.episode import Episode
 from trafficgym.core.setup.compiled import check_snapshot
 from trafficgym.envs.batch import Batch
 from trafficgym.envs.spaces.layout import Shape
@@ -21,7 +21,7 @@ RENDER_FPS = 10
 @dataclass(frozen=True)
 class EnvSnapshot:
     settings: dict[str, object]
-    worlds: list[World]
+    episodes: list[Episode]
     arrays: dict[str, NDArray[Any]]
     envs: list[tuple[NDArray[Any], int]]
     observations: NDArray[np.float32]
@@ -44,16 +44,16 @@ class Adapter:
 
     @property
     def scenario(self) -> Scenario:
-        return self.batch.worlds[0].setup.scenario
+        return self.batch.episodes[0].compiled.scenario
 
     @property
     def signal_ids(self) -> list[str]:
         """The signals that agents control, in the order of the actions."""
-        return [view.id for view in self.batch.problems[0].views]
+        return [view.id for view in self.batch.definitions[0].views]
 
     @property
     def signal_graph(self) -> dict[str, tuple[str, ...]]:
-        return self.batch.problems[0].graph
+        return self.batch.definitions[0].graph
 
     @property
     def layout(self) -> Shape | None:
@@ -62,12 +62,12 @@ class Adapter:
 
     def phases(self, signal: str) -> tuple[str, ...]:
         """The state that each of a signal's green phases shows."""
-        return {view.id: view.greens for view in self.batch.worlds[0].setup.signals}[signal]
+        return {view.id: view.greens for view in self.batch.episodes[0].compiled.signals}[signal]
 
     def traffic(self, env: int = 0) -> Traffic:
         """Vehicles, metrics and incidents of a running episode."""
         self._own_engine("traffic()")
-        return Traffic(self.batch.worlds[env])
+        return Traffic(self.batch.episodes[env])
 
     def _own_engine(self, what: str) -> None:
         if self.batch.options.backend != "trafficgym":
@@ -79,10 +79,10 @@ class Adapter:
         arrays = {
             name: value.copy() for name, value in batch.arrays.parts().items() if name != "envs"
         }
-        envs = [(env.earned[:].copy(), env.end) for env in batch.arrays.envs]
+        envs = [(env.signal_rewards[:].copy(), env.end) for env in batch.arrays.envs]
         return EnvSnapshot(
             self._settings(),
-            [world.copy() for world in batch.worlds],
+            [episode.copy() for episode in batch.episodes],
             arrays,
             envs,
             batch.observations.copy(),
@@ -102,8 +102,8 @@ class Adapter:
         batch = self.batch
         batch.is_ready = False
         for e, (earned, end) in enumerate(snapshot.envs):
-            batch.worlds[e].assign(snapshot.worlds[e])
-            batch.arrays.envs[e].earned[:], batch.arrays.envs[e].end = earned, end
+            batch.episodes[e].assign(snapshot.episodes[e])
+            batch.arrays.envs[e].signal_rewards[:], batch.arrays.envs[e].end = earned, end
         for name, value in snapshot.arrays.items():
             getattr(batch.arrays, name)[:] = value
         batch.observations[:] = snapshot.observations

@@ -50,10 +50,10 @@ class SharedVecEnv(Adapter, VecEnv):
 
     def _spaces(self, e: int) -> list[Any]:
         known = vars(self).setdefault("_known_spaces", {})
-        problem = self.batch.problems[e]
-        if problem not in known:
-            known[problem] = self.batch.spaces(e)
-        return known[problem]
+        definition = self.batch.definitions[e]
+        if definition not in known:
+            known[definition] = self.batch.spaces(e)
+        return known[definition]
 
     @property
     def neighbours(self) -> NDArray[np.int64]:
@@ -67,7 +67,7 @@ class SharedVecEnv(Adapter, VecEnv):
         count = self.batch.num_envs
         self.batch.reset(range(count), self._seeds[:count])
         for e, env in enumerate(self.batch.arrays.envs if self._is_staggered else ()):
-            decisions = env.end * (e + 1) // count / env.panel.wiring.decision
+            decisions = env.end * (e + 1) // count / env.signals.model.decision
             self.batch.end_after(e, math.floor(decisions) + 1)
         self.reset_infos = [{"action_mask": mask} for mask in self.batch.masks.copy()]
         self._reset_seeds()

@@ -25,7 +25,11 @@ def one_signal(signal: str | None, options: dict[str, Any]) -> dict[str, Any]:
 
 def joint_spaces(batch: Batch, is_single: bool) -> tuple[Any, Discrete | MultiDiscrete, list[str]]:
     """One environment's observation space, action space and labels, all its agents together."""
-    spaces, choices, views = batch.spaces(), batch.problems[0].choices, batch.problems[0].views
+    spaces, choices, views = (
+        batch.spaces(),
+        batch.definitions[0].choices,
+        batch.definitions[0].views,
+    )
     if not spaces:
         raise ValueError("signals is empty, expected at least one id")
     low, high = (
@@ -101,7 +105,7 @@ class NetworkEnv(Adapter, gymnasium.Env[Observation, Any]):
         """As `MultiDiscrete.sample` takes it: a mask for each signal."""
         rows = self.batch.masks.copy()
         return tuple(
-            [row[:size] for row, size in zip(rows, self.batch.problems[0].choices, strict=True)]
+            [row[:size] for row, size in zip(rows, self.batch.definitions[0].choices, strict=True)]
         )
 
     def action_masks(self) -> NDArray[np.bool_]:

@@ -45,7 +45,7 @@ class NetworkVectorEnv(Adapter, VectorEnv[Array, Array, Array]):
         self.single_observation_space, self.single_action_space = observations, actions
         self.observation_space = batch_space(observations, num_envs)
         self.action_space = batch_space(actions, num_envs)
-        choices = np.array(self.batch.problems[0].choices)
+        choices = np.array(self.batch.definitions[0].choices)
         self._real = (np.arange(self.batch.arrays.width) < choices[:, None]).ravel()
 
     def _observations(self) -> Array:

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from trafficgym.core.setup.compiled import Setup
+from trafficgym.core.setup.compiled import CompiledScenario
 from trafficgym.core.setup.signals import greens_under
-from trafficgym.core.signals.state import PLAN, SHOWING, Panel
-from trafficgym.envs.backends.simulator import Peer, Sighting
+from trafficgym.core.signals.state import PLAN, SHOWING, Signals
+from trafficgym.envs.backends.simulator import OtherSimulator, VehicleReport
 from trafficgym.plugins import MissingExtra
 
 
@@ -50,9 +50,9 @@ def _idle_engines(*arguments: Any) -> list[Any]:
     return []
 
 
-class CityFlow(Peer):
-    def __init__(self, setup: Setup, seed: int) -> None:
-        self.setup, scenario = setup, setup.scenario
+class CityFlow(OtherSimulator):
+    def __init__(self, compiled: CompiledScenario, seed: int) -> None:
+        self.compiled, scenario = compiled, compiled.scenario
         if scenario.scale != 1:
             raise ValueError("CityFlow cannot scale its demand")
         arguments = (
@@ -67,26 +67,26 @@ class CityFlow(Peer):
         self.engine = self._idle.pop() if self._idle else new_engine(*arguments)
         self.engine.reset(False)
         self.engine.set_random_seed(seed % 2**31)
-        self._schedule = setup.schedule(seed)
+        self._schedule = compiled.schedule(seed)
         self._routes: dict[str, tuple[str, ...]] = {}
         self._top_speeds: dict[str, float] = {}
         self._seen: dict[str, tuple[int, str]] = {}
 
-    def show(self, panel: Panel, signal: int) -> None:
+    def show(self, signals: Signals, signal: int) -> None:
         """CityFlow shows only the file's phases, so a change shows the file's transition."""
-        light, plan = panel.lights[:][signal], self.setup.scenario.network.signals[signal]
-        greens = greens_under(plan, self.setup.protocol)
-        if light["controller"] == PLAN:
-            phase = light["interval"]
-        elif light["stage"] == SHOWING:
-            phase = greens[light["green"]]
+        state, plan = signals.states[:][signal], self.compiled.scenario.network.signals[signal]
+        greens = greens_under(plan, self.compiled.protocol)
+        if state["controller"] == PLAN:
+            phase = state["interval"]
+        elif state["stage"] == SHOWING:
+            phase = greens[state["green"]]
         else:
-            following = (greens[light["previous"]] + 1) % len(plan.phases)
+            following = (greens[state["previous"]] + 1) % len(plan.phases)
             phase = following if plan.clearance is None else plan.clearance
         self.engine.set_tl_phase(plan.id, int(phase))
 
     def step(self) -> dict[str, float]:
-        now, scenario = self.engine.get_current_time(), self.setup.scenario
+        now, scenario = self.engine.get_current_time(), self.compiled.scenario
         self.engine.next_step()
         while now >= self._schedule.end:
             self._schedule = self._schedule.extended()
@@ -98,8 +98,8 @@ class CityFlow(Peer):
             self._top_speeds[id], due[id] = driver.max_speed, listed.time[trip]
         return due
 
-    def sightings(self) -> Iterator[Sighting]:
-        network = self.setup.scenario.network
+    def reports(self) -> Iterator[VehicleReport]:
+        network = self.compiled.scenario.network
         lanes = {id: lane for lane, ids in self.engine.get_lane_vehicles().items() for id in ids}
         distances = self.engine.get_vehicle_distance()
         for id, speed in self.engine.get_vehicle_speed().items():
@@ -110,7 +110,7 @@ class CityFlow(Peer):
                 self.lane_changes += new_leg == leg and last not in ("", lane)
                 self._seen[id] = leg, last = new_leg, lane
             desired = min(self._top_speeds[id], network.lanes[last].speed if last else np.inf)
-            yield Sighting(id, lane, leg, distances[id] if lane else 0.0, speed, desired)
+            yield VehicleReport(id, lane, leg, distances[id] if lane else 0.0, speed, desired)
 
     def route(self, vehicle: str) -> tuple[str, ...]:
         return self._routes[vehicle]

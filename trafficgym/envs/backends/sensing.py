@@ -1,35 +1,35 @@
-"""Turns what a peer reports into lane measures, with the core's own sensors."""
+"""Turns what another simulator reports into lane measures, with the core's own sensors."""
 
 from trafficgym.core.measure.lanes import clear, sense, sense_exit
-from trafficgym.core.signals.state import Panel
+from trafficgym.core.signals.state import Signals
 from trafficgym.jit import Row, Struct, Table, entry
 
 
-class Seen(Row):
+class SeenVehicle(Row):
     seen_by: int
     exit_sensor: int
     charged_to: int
-    is_on_gate: bool
+    is_on_approach: bool
     distance: float  # to the line of `seen_by`
     speed: float
     waited: float
     entry_wait: float  # the part of that which it spent outside the network
 
 
-class Crowd(Struct):
-    vehicles: Table[Seen]
+class SeenVehicles(Struct):
+    vehicles: Table[SeenVehicle]
 
 
 @entry
-def sense_crowd(panel: Panel, crowd: Crowd) -> None:
-    panel.measured = panel.tick
-    for sensor in range(len(panel.measures)):
-        clear(panel.measures[sensor])
-    for v in range(len(crowd.vehicles)):
-        car = crowd.vehicles[v]
-        sense(panel, car.seen_by, car.is_on_gate, car.distance, car.speed, car.waited)
-        if car.is_on_gate:
-            panel.measures[car.seen_by].wait_sum += car.waited - car.entry_wait
-        sense_exit(panel, car.exit_sensor, car.speed)
-        charged = panel.measures[car.charged_to]
+def sense_all(signals: Signals, seen: SeenVehicles) -> None:
+    signals.measured = signals.tick
+    for sensor in range(len(signals.measures)):
+        clear(signals.measures[sensor])
+    for v in range(len(seen.vehicles)):
+        car = seen.vehicles[v]
+        sense(signals, car.seen_by, car.is_on_approach, car.distance, car.speed, car.waited)
+        if car.is_on_approach:
+            signals.measures[car.seen_by].wait_sum += car.waited - car.entry_wait
+        sense_exit(signals, car.exit_sensor, car.speed)
+        charged = signals.measures[car.charged_to]
         charged.starved = max(charged.starved, car.waited)

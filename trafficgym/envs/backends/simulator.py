@@ -1,12 +1,12 @@
-"""What a peer simulator must tell us each second."""
+"""What another simulator must tell us each second."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from trafficgym.core.signals.state import Panel
+from trafficgym.core.signals.state import Signals
 
 
-class Sighting(NamedTuple):
+class VehicleReport(NamedTuple):
     id: str
     lane: str | None  # None inside a junction
     leg: int  # the index in its route of its road; inside a junction, of the road that it left
@@ -15,11 +15,11 @@ class Sighting(NamedTuple):
     desired: float
 
 
-class Peer:
+class OtherSimulator:
     lane_changes = collisions = 0
 
-    def show(self, panel: Panel, signal: int) -> None:
-        """Give a signal the colours that the panel has for it."""
+    def show(self, signals: Signals, signal: int) -> None:
+        """Give a signal the colours that it has here."""
         raise NotImplementedError
 
     def step(self) -> dict[str, float]:
@@ -30,7 +30,7 @@ class Peer:
         """Whether one that is due, and has not entered, still waits to. If not, it is discarded."""
         return True
 
-    def sightings(self) -> Iterable[Sighting]:
+    def reports(self) -> Iterable[VehicleReport]:
         raise NotImplementedError
 
     def route(self, vehicle: str) -> tuple[str, ...]:

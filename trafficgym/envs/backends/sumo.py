@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import ClassVar
 
-from trafficgym.core.setup.compiled import Setup
-from trafficgym.core.signals.state import PLAN, Panel
-from trafficgym.envs.backends.simulator import Peer, Sighting
+from trafficgym.core.setup.compiled import CompiledScenario
+from trafficgym.core.signals.state import PLAN, Signals
+from trafficgym.envs.backends.simulator import OtherSimulator, VehicleReport
 from trafficgym.plugins import require
 from trafficgym.scenario.signals import LETTERS
 
@@ -31,9 +31,9 @@ _ALWAYS = {
 }
 
 
-def _arguments(setup: Setup, seed: int, outputs: str) -> list[str]:
+def _arguments(compiled: CompiledScenario, seed: int, outputs: str) -> list[str]:
     """The scenario's own config, if it has one, and what overrides it."""
-    scenario = setup.scenario
+    scenario = compiled.scenario
     options = _ALWAYS | {
         "configuration-file": scenario.files.get("config", [""])[0],
         "net-file": scenario.files["sumo"][0],
@@ -46,29 +46,29 @@ def _arguments(setup: Setup, seed: int, outputs: str) -> list[str]:
         # SUMO puts this between an output's folder and its name, so it climbs to the root first.
         "output-prefix": os.path.join(*[os.pardir] * 40, *Path(outputs).parts[1:], ""),
     }
-    if setup.protocol.enter_from_rest:
+    if compiled.protocol.enter_from_rest:
         options |= {"default.departlane": "first", "default.departspeed": 0}
     return [f"--{name}={value}" for name, value in options.items() if value != ""]
 
 
-class Sumo(Peer):
+class Sumo(OtherSimulator):
     running: ClassVar["Sumo | None"] = None  # libsumo holds one simulation for each process
 
-    def __init__(self, setup: Setup, seed: int) -> None:
-        self.setup, self.sumo = setup, require("libsumo", "sumo")
+    def __init__(self, compiled: CompiledScenario, seed: int) -> None:
+        self.compiled, self.sumo = compiled, require("libsumo", "sumo")
         if Sumo.running is not None:
             raise RuntimeError(
                 "libsumo runs one simulation at a time: close the other environment first"
             )
         self._outputs = tempfile.TemporaryDirectory()  # so that none of the user's is replaced
         with self._explained("load"):
-            self.sumo.start(["sumo", *_arguments(setup, seed, self._outputs.name)])
+            self.sumo.start(["sumo", *_arguments(compiled, seed, self._outputs.name)])
         Sumo.running = self
         step = self.sumo.simulation.getDeltaT()
         if 1000 % round(1000 * step):
             self.close()
             raise ValueError(f"step-length is {step:g} s, expected a whole fraction of a second")
-        self._skipped = set(setup.scenario.skipped_trips)
+        self._skipped = set(compiled.scenario.skipped_trips)
         self._due: set[str] = set()
         self._waiting: set[str] = set()
         self._lanes: dict[str, tuple[int, str]] = {}
@@ -78,16 +78,16 @@ class Sumo(Peer):
         try:
             yield
         except (self.sumo.TraCIException, self.sumo.FatalTraCIError) as error:
-            raise ValueError(f"SUMO cannot {verb} {self.setup.scenario.name}: {error}") from None
+            raise ValueError(f"SUMO cannot {verb} {self.compiled.scenario.name}: {error}") from None
 
-    def show(self, panel: Panel, signal: int) -> None:
+    def show(self, signals: Signals, signal: int) -> None:
         """Under `plan`, SUMO's own logic stays in charge."""
-        if panel.lights["controller"][signal] == PLAN:
+        if signals.states["controller"][signal] == PLAN:
             return
-        head = panel.wiring.heads[:][signal]
-        colours = panel.colours[head["first_link"] : head["first_link"] + head["links"]]
+        layout = signals.model.layouts[:][signal]
+        colours = signals.colours[layout["first_link"] : layout["first_link"] + layout["links"]]
         self.sumo.trafficlight.setRedYellowGreenState(
-            self.setup.signals[signal].id, "".join(LETTERS[c] for c in colours)
+            self.compiled.signals[signal].id, "".join(LETTERS[c] for c in colours)
         )
 
     def step(self) -> dict[str, float]:
@@ -105,14 +105,14 @@ class Sumo(Peer):
         self._due.update(due)
         self._waiting = set(waiting)
         return {  # those of a saved state count from the window's start
-            id: max(time - vehicle.getDepartDelay(id) - self.setup.scenario.begin, 0)
+            id: max(time - vehicle.getDepartDelay(id) - self.compiled.scenario.begin, 0)
             for id, time in due.items()
         }
 
     def is_waiting(self, vehicle: str) -> bool:
         return vehicle in self._waiting
 
-    def sightings(self) -> Iterator[Sighting]:
+    def reports(self) -> Iterator[VehicleReport]:
         vehicle, before, self._lanes = self.sumo.vehicle, self._lanes, {}
         for id in vehicle.getIDList():
             lane, leg, position = (
@@ -126,7 +126,7 @@ class Sumo(Peer):
                 self._lanes[id] = leg, lane
                 old_leg, old_lane = before.get(id, (-1, ""))
                 self.lane_changes += old_leg == leg and old_lane != lane
-            yield Sighting(
+            yield VehicleReport(
                 id, lane, leg, position, vehicle.getSpeed(id), vehicle.getAllowedSpeed(id)
             )
 

@@ -1,7 +1,7 @@
 """The three kinds of action, and their masks."""
 
 from trafficgym.control.rules import ask_for, is_allowed
-from trafficgym.core.signals.state import Panel
+from trafficgym.core.signals.state import Signals
 from trafficgym.core.signals.timing import may_change
 from trafficgym.envs.arrays import Task
 from trafficgym.jit import kernel
@@ -11,30 +11,32 @@ ACTIONS = {"phase": PHASE, "advance": KEEP_OR_ADVANCE, "duration": PHASE_AND_DUR
 
 
 @kernel
-def _green_of(panel: Panel, task: Task, signal: int, action: int) -> int:
+def _green_of(signals: Signals, task: Task, signal: int, action: int) -> int:
     if task.action == PHASE:
         return action
     if task.action == KEEP_OR_ADVANCE:
-        return (panel.lights[signal].green + action) % panel.wiring.heads[signal].greens
+        return (signals.states[signal].green + action) % signals.model.layouts[signal].greens
     return action // len(task.holds)
 
 
 @kernel
-def act(panel: Panel, task: Task, signal: int, action: int) -> None:
-    light, green = panel.lights[signal], _green_of(panel, task, signal, action)
-    if green >= panel.wiring.heads[signal].greens:  # padding: a request that is never allowed
-        green = light.green
-    could_change = may_change(panel, signal)
-    ask_for(panel, signal, green)
+def act(signals: Signals, task: Task, signal: int, action: int) -> None:
+    state, green = signals.states[signal], _green_of(signals, task, signal, action)
+    if green >= signals.model.layouts[signal].greens:  # padding: a request that is never allowed
+        green = state.green
+    could_change = may_change(signals, signal)
+    ask_for(signals, signal, green)
     if task.action == PHASE_AND_DURATION:
-        light.hold = task.holds[action % len(task.holds)]
-        if could_change and light.request < 0:
-            light.held_until = panel.tick + light.hold
+        state.hold = task.holds[action % len(task.holds)]
+        if could_change and state.request < 0:
+            state.held_until = signals.tick + state.hold
 
 
 @kernel
-def may_act(panel: Panel, task: Task, signal: int, action: int, overdue: int) -> bool:
-    green = _green_of(panel, task, signal, action)
+def may_act(signals: Signals, task: Task, signal: int, action: int, overdue: int) -> bool:
+    green = _green_of(signals, task, signal, action)
     if task.action == KEEP_OR_ADVANCE and action == 1 and overdue >= 0:
-        return may_change(panel, signal)  # it moves on as far as the lane that is overdue
-    return green < panel.wiring.heads[signal].greens and is_allowed(panel, signal, green, overdue)
+        return may_change(signals, signal)  # it moves on as far as the lane that is overdue
+    return green < signals.model.layouts[signal].greens and is_allowed(
+        signals, signal, green, overdue
+    )

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trafficgym.core.setup.compiled import Setup
+from trafficgym.core.setup.compiled import CompiledScenario
 from trafficgym.core.setup.signals import SignalView
-from trafficgym.envs.arrays import Entry, Sheet
+from trafficgym.envs.arrays import ObservationEntry, ObservationTable
 from trafficgym.envs.spaces.observations import (
     ALIGNMENT,
     BY_CAPACITY,
@@ -70,13 +70,17 @@ class _Cell(NamedTuple):
     value: float = 0.0  # a constant's, or the scale
 
 
-class Layout:
+class ObservationLayout:
     """The observations of one environment's agents, end to end."""
 
     def __init__(
-        self, setup: Setup, agents: Sequence[int], features: Sequence[Feature], shape: Shape | None
+        self,
+        compiled: CompiledScenario,
+        agents: Sequence[int],
+        features: Sequence[Feature],
+        shape: Shape | None,
     ) -> None:
-        self._setup, self._shape = setup, shape
+        self._setup, self._shape = compiled, shape
         self._features = (*features, *ALIGNMENT) if shape else tuple(features)
         by_agent = [list(self._cells(index, signal)) for index, signal in enumerate(agents)]
         cells = [cell for own in by_agent for cell in own]
@@ -98,9 +102,11 @@ class Layout:
             for at, cell in enumerate(cells)
             if cell.signal >= 0
         ]
-        self.sheet = Sheet(
+        self.table = ObservationTable(
             template=[cell.value if cell.signal < 0 else 0.0 for cell in cells],
-            entries=np.array(sorted(entries), Entry.dtype),  # like kinds together predict well
+            entries=np.array(
+                sorted(entries), ObservationEntry.dtype
+            ),  # like kinds together predict well
         )
 
     def _cells(self, index: int, signal: int) -> Iterator[_Cell]:

@@ -6,7 +6,7 @@ from msgspec import Struct
 from trafficgym.scenario import limits
 from trafficgym.scenario.drivers import CLASSES, Driver
 
-TEMPERS = ("normal", "aggressive", "cautious")
+STYLES = ("normal", "aggressive", "cautious")
 
 
 class Variation(Struct, frozen=True, forbid_unknown_fields=True):
@@ -15,7 +15,7 @@ class Variation(Struct, frozen=True, forbid_unknown_fields=True):
         1.0,
     )  # each episode scales the demand by a factor in this range
     jitter: float = 0.0  # s by which a departure may come early or late
-    drivers: bool | tuple[float, float, float] = False  # shares of TEMPERS; True draws them
+    drivers: bool | tuple[float, float, float] = False  # shares of STYLES; True draws them
 
     def __post_init__(self) -> None:
         if not 0 <= self.demand[0] <= self.demand[1] <= 100:
@@ -23,10 +23,10 @@ class Variation(Struct, frozen=True, forbid_unknown_fields=True):
         if not 0 <= self.jitter <= limits.DURATION:
             raise ValueError(f"jitter is {self.jitter}, expected 0 or more seconds")
         if not isinstance(self.drivers, bool) and not min(self.drivers) >= 0 < sum(self.drivers):
-            raise ValueError(f"drivers is {self.drivers}, expected shares of {', '.join(TEMPERS)}")
+            raise ValueError(f"drivers is {self.drivers}, expected shares of {', '.join(STYLES)}")
 
     def draw(self, seed: int) -> tuple[float, tuple[float, ...] | None]:
-        """One episode's demand factor and shares of tempers."""
+        """One episode's demand factor and shares of driving styles."""
         if self.demand[0] == self.demand[1] and self.drivers is False:
             return self.demand[0], None
         rng = np.random.default_rng([seed, 0, 1])
@@ -37,7 +37,7 @@ class Variation(Struct, frozen=True, forbid_unknown_fields=True):
         return factor, tuple(shares / shares.sum())
 
 
-def tempered(driver: Driver, temper: str) -> dict[str, float]:
+def styled(driver: Driver, style: str) -> dict[str, float]:
     """The values of a driver who differs from this one as that class does from `normal`."""
     scaled = (
         "speed_factor",
@@ -48,7 +48,7 @@ def tempered(driver: Driver, temper: str) -> dict[str, float]:
         "threshold",
         "critical_gap",
     )
-    usual, other = CLASSES["normal"], CLASSES[temper]
+    usual, other = CLASSES["normal"], CLASSES[style]
     return {
         name: getattr(driver, name) * (getattr(other, name) / getattr(usual, name))
         for name in scaled

@@ -24,10 +24,8 @@ CLASSICAL = [name for name in CONTROLLERS if name != "random"]
 def runs_of(name: str) -> list[str]:
     folders = [Path("runs", "results", f"{name}-{seed}") for seed in range(3)]
     for seed, folder in enumerate(folders):
-        config = f"configs/{name}.yaml"
-        trafficgym.train(
-            config, seed=seed, out=folder, resume=folder.exists(), threads=1, quiet=True
-        )
+        if not folder.exists():
+            trafficgym.train(f"configs/{name}.yaml", seed=seed, out=folder, threads=1, quiet=True)
     return [str(folder) for folder in folders]
 
 

@@ -109,11 +109,15 @@ def run_episode(episode: int) -> tuple[Referee, trafficgym.Simulation]:
     sim.threads = 1
     referee.drain()
     state = sim.episode.state
-    if state.hard_brakes:
+    if state.driving.hard_brakes:
         referee.fault(
-            "braking", f"the safety bound outranked the braking cap {state.hard_brakes} times"
+            "braking",
+            f"the safety bound outranked the braking cap {state.driving.hard_brakes} times",
         )
-    held = (state.claims, *(state.segments[name] for name in ("head", "reserved", "load")))
+    held = (
+        state.junctions.claims,
+        *(state.segments[name] for name in ("head", "reserved", "load")),
+    )
     if not sim.episode.running and any(column.any() for column in held):
         referee.fault("claim", "the network is empty, but something is still held")
     if episode % TWIN_EVERY == 1 and sim.scenario.network.signals:
@@ -139,7 +143,7 @@ def _compare_batches(referee: Referee, scenario: Scenario, seed: int) -> None:
 
 def outcome(episode: int) -> tuple[list[str], int, Metrics]:
     referee, sim = run_episode(episode)
-    return referee.faults, sim.episode.state.updates, sim.metrics()
+    return referee.faults, sim.episode.state.driving.updates, sim.metrics()
 
 
 def main() -> None:

@@ -105,7 +105,7 @@ def controllers() -> Iterator[Row]:
     scenario, costs = trafficgym.load(JINAN), {}
     for name in CONTROLLERS:
         sim = trafficgym.Simulation(scenario, name)
-        costs[name] = time_hour(sim).seconds / sim.episode.state.updates * 1e9
+        costs[name] = time_hour(sim).seconds / sim.episode.state.driving.updates * 1e9
     worst = max(costs, key=costs.__getitem__)
     ratio = costs[worst] / costs["plan"]
     work = f"The slowest controller (`{worst}`) on Jinan, against `plan`, per vehicle update"
@@ -178,9 +178,9 @@ def scale() -> Iterator[Row]:
         sim = trafficgym.Simulation(filled_grid(side))
         sim.run(120)
         state = sim.episode.state
-        before, count = state.updates, state.count
+        before, count = state.driving.updates, state.count
         took = timed(partial(sim.run, 60), 0, 1)
-        costs.append((took.seconds / (state.updates - before) * 1e9, count))
+        costs.append((took.seconds / (state.driving.updates - before) * 1e9, count))
     ratio = costs[1][0] / costs[0][0]
     large, small = (f"{cost:.1f} ns ({count:,} running)" for cost, count in costs[::-1])
     yield Row(

@@ -9,6 +9,7 @@ it is chosen on the very traffic that it is judged on.
 
 import sys
 from itertools import pairwise
+from pathlib import Path
 
 import trafficgym
 from trafficgym.control import CONTROLLERS
@@ -32,7 +33,10 @@ def main() -> None:
         wider = trafficgym.evaluate(scenario, [row.controller for row in screened]).summary()[0]
         cells = [f"{row.delay.mean:.1f} (`{row.controller}`)" for row in (table, wider)]
         gap = table.delay.mean / wider.delay.mean - 1
-        print(f"| {scenario.name} | {' | '.join(cells)} | {gap:+.1%} |", flush=True)
+        print(
+            f"| {Path(source).parent.name or source} | {' | '.join(cells)} | {gap:+.1%} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

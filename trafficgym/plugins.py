@@ -7,6 +7,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
+from trafficgym.control import CONTROLLERS as CLASSICAL
+from trafficgym.control import Classical
+
 T = TypeVar("T")
 AGENTS: dict[str, Any] = {}
 CONTROLLERS: dict[str, Any] = {}
@@ -40,9 +43,7 @@ def register_agent(name: str) -> Callable[[T], T]:
 
 def register_controller(name: str) -> Callable[[T], T]:
     """Decorates a function from readings to phases, or a class whose instances are that."""
-    from trafficgym.control import CONTROLLERS as CLASSICAL
-
-    if isinstance(name, str) and name.partition(":")[0] in CLASSICAL:
+    if isinstance(name, str) and Classical.name_in(name) in CLASSICAL:
         raise ValueError(f"{name!r} is a classical controller's name; choose another")
     return _registering(CONTROLLERS, name)
 
@@ -65,17 +66,3 @@ def load_plugin(path: Path) -> ModuleType:
     sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
-
-
-def require(module: str, extra: str) -> Any:
-    """Import what an extra installs, or say how to get it."""
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        raise MissingExtra(
-            f'this needs {module}: in trafficgym\'s folder, run pip install ".[{extra}]"'
-        ) from None
-
-
-class MissingExtra(ImportError):
-    pass

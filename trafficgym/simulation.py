@@ -99,7 +99,7 @@ class Traffic:
         roads, state = self.scenario.network.roads, self.episode.state
         if self.episode.detail is None:
             return [road.id for road in roads]
-        starts = state.queues["handover"][state.model.roads["first_lane"]]
+        starts = state.meso.queues["handover"][state.model.roads["first_lane"]]
         return [road.id for road, start in zip(roads, starts, strict=True) if start >= FAR]
 
     def record(self, period: float = 1.0, start: float | None = None) -> Recording:
@@ -122,18 +122,19 @@ class Traffic:
     def gridlock(self) -> Gridlock | None:
         """The first ring of vehicles that stood for 300 s, if there has been one."""
         state, map = self.episode.state, self.episode.compiled.map
-        if not state.ring_size:
+        if not state.gridlock.ring_size:
             return None
-        trips, segments = state.ring[: state.ring_size], state.ring_segments[: state.ring_size]
+        trips = state.gridlock.ring[: state.gridlock.ring_size]
+        segments = state.gridlock.ring_segments[: state.gridlock.ring_size]
         lanes = tuple(dict.fromkeys(map.segment_ids[segments].tolist()))
         return Gridlock(
-            state.gridlock_tick * self.dt, tuple(self.episode.schedule.ids[trips].tolist()), lanes
+            state.gridlock.since * self.dt, tuple(self.episode.schedule.ids[trips].tolist()), lanes
         )
 
     def stop_vehicle(self, vehicle: str, duration: float | None = None) -> Incident:
         """It brakes and stands, wherever it is, for a time or until `clear`."""
         if not self.episode.index_of(vehicle):
-            where = " in the detailed area" if self.episode.state.queued_count else ""
+            where = " in the detailed area" if self.episode.state.meso.count else ""
             raise ScenarioError(f"vehicle {vehicle!r} is not running{where}")
         return self._begin("stop", vehicle, duration)
 

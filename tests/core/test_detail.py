@@ -75,7 +75,7 @@ def test_the_centre_of_a_grid_keeps_its_delay(controller):
     centre = [f"J{x}_{y}" for x in (3, 4, 5) for y in (3, 4, 5)]
     queued, full = both(grid(7, 7).until(1800), controller, Detail(centre))
     assert delay_at(queued, centre) == pytest.approx(delay_at(full, centre), rel=0.1)
-    assert queued.episode.state.updates < 0.3 * full.episode.state.updates
+    assert queued.episode.state.driving.updates < 0.3 * full.episode.state.driving.updates
 
 
 def test_the_area_moves_and_nobody_is_lost_or_overlaps():

@@ -14,7 +14,7 @@ from trafficgym import Simulation, analysis, load
 @pytest.fixture
 def recording(monkeypatch):
     """On several buffers, and with empty frames."""
-    monkeypatch.setattr("trafficgym.recording.REEL", 100)
+    monkeypatch.setattr("trafficgym.recording.BUFFER_SAMPLES", 100)
     sim = Simulation(load("intersection").until(30))
     recording = sim.record()
     sim.run(300)

@@ -12,7 +12,7 @@ from benchmarks.referee import Referee, overlaps
 from tests.scenes import PLAIN, THROUGH, cross, lit_road, road
 from trafficgym import Builder, Simulation, Variation, load
 from trafficgym.core.compaction import compact
-from trafficgym.core.setup import initial
+from trafficgym.core.setup.growth import make_space
 from trafficgym.scenario.builtin import GENERATORS
 
 
@@ -145,8 +145,7 @@ def test_results_do_not_depend_on_how_a_run_is_cut_up_watched_or_stored():
             sim.metrics()
 
     def roomy(sim):
-        initial.resize_vehicles(sim.episode.state, 5000)
-        initial.resize_occupancies(sim.episode.state, 50_000)
+        make_space(sim.episode.state, 5000, 50_000)
 
     def reordered(sim):
         for _ in range(80):

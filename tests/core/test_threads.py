@@ -26,8 +26,8 @@ def test_threads_share_the_work_and_change_nothing(city, count):
         assert sim.metrics().running > threads.WORTHWHILE
         sim.run(100)
     assert (
-        shared.episode.state.counters[sharing.DONE] > 1000
-        and not alone.episode.state.counters.any()
+        shared.episode.state.parallel.counters[sharing.DONE] > 1000
+        and not alone.episode.state.parallel.counters.any()
     )
     assert shared.metrics() == alone.metrics()
     for name in ("lane", "s", "speed"):
@@ -41,10 +41,10 @@ def test_a_lone_environment_takes_threads(city):
         env.reset(seed=0)
         seen.append([env.step(step // 4 % 2)[0].tolist() for step in range(30)])
     assert seen[0] == seen[1]
-    assert env.unwrapped.traffic().episode.state.counters[sharing.DONE] > 0
+    assert env.unwrapped.traffic().episode.state.parallel.counters[sharing.DONE] > 0
 
 
-def test_a_helper_that_fails_ends_the_run(city, monkeypatch):
+def test_a_worker_that_fails_ends_the_run(city, monkeypatch):
     def fail(state, patience):
         if patience:
             has_begun.set()
@@ -58,7 +58,7 @@ def test_a_helper_that_fails_ends_the_run(city, monkeypatch):
     sim.run(100)
     has_begun = threading.Event()
     monkeypatch.setattr(threads, "_work_until_idle", fail)
-    monkeypatch.setattr(loop, "with_helpers", once_a_helper_has_begun)
+    monkeypatch.setattr(loop, "with_workers", once_a_helper_has_begun)
     with pytest.raises(IndexError, match="in a helper"):
         sim.run(300)
 

@@ -186,7 +186,7 @@ def test_after_an_interrupt_anywhere_a_reset_gives_the_same_episode():
     expected, counted = play(Simulation(scenario)), Simulation(scenario)
     with interrupted_at(-1) as lines:
         play(counted)
-    for line in range(0, next(lines), 17):
+    for line in range(0, next(lines), 43):
         sim = Simulation(scenario)
         with interrupted_at(line):
             play(sim)

@@ -7,7 +7,7 @@ from scipy import stats
 
 import trafficgym
 from tests.scenes import SAMPLES, cityflow_files
-from trafficgym import Simulation, plugins
+from trafficgym import Simulation, extras
 
 SHORT = trafficgym.load("intersection").until(600)
 
@@ -179,5 +179,5 @@ def test_cityflow_runs_the_same_controllers(tmp_path):
 
 
 def test_a_missing_extra_gives_its_install_line():
-    with pytest.raises(plugins.MissingExtra, match=r'pip install "\.\[sumo\]"'):
-        plugins.require("no_such_module", "sumo")
+    with pytest.raises(extras.MissingExtra, match=r'pip install "\.\[sumo\]"'):
+        extras.require("no_such_module", "sumo")

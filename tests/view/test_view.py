@@ -12,10 +12,10 @@ from PIL import Image
 import trafficgym
 from tests.scenes import PLAIN, THROUGH, cross, road
 from trafficgym import Simulation
+from trafficgym.evaluation.report import report_page
 from trafficgym.view import scene
 from trafficgym.view.frames import Painter
 from trafficgym.view.replay import replay_page
-from trafficgym.view.report import report_page
 from trafficgym.view.screen import picture
 
 HOSTILE = "</script><img src=x onerror=\"document.title='run'\">$x^$@@TITLE@@"

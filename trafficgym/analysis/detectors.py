@@ -96,19 +96,15 @@ class Corridor:
 
     def _find_moves(self, samples: NDArray[Any], times: NDArray[Any]) -> None:
         order = np.argsort(samples["trip"], kind="stable")
-        trip, segment, speed, times = (
-            samples["trip"][order],
-            samples["segment"][order],
-            samples["speed"][order],
-            times[order],
-        )
+        trip = samples["trip"][order]
+        segment = samples["segment"][order]
+        speed = samples["speed"][order]
+        times = times[order]
         x = self.starts[segment] + samples["s"][order] * self.stretch[segment]
         # A vehicle that has left the road by the next frame is taken to have driven on.
         is_last = np.append(trip[1:] != trip[:-1], True)[: len(trip)]
-        next_x, next_speed = (
-            np.where(is_last, np.nan, np.roll(x, -1)),
-            np.where(is_last, speed, np.roll(speed, -1)),
-        )
+        next_x = np.where(is_last, np.nan, np.roll(x, -1))
+        next_speed = np.where(is_last, speed, np.roll(speed, -1))
         moved = (speed + next_speed) / 2 * self.period
         is_wrapping = next_x < x - self.length / 2
         x0 = np.where(np.isnan(x) | is_wrapping, next_x - moved, x)

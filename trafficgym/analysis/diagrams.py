@@ -9,7 +9,7 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 
 from trafficgym.analysis.detectors import Corridor, Roads
-from trafficgym.core.model import YELLOW
+from trafficgym.core.signals.colours import must_stop
 from trafficgym.recording import Recording
 from trafficgym.scenario.drivers import Driver
 from trafficgym.view.charts import COLOURS, new_figure
@@ -102,7 +102,8 @@ def time_space(recording: Recording, route: Roads = None) -> Figure:
     figure.colorbar(axes.add_collection(lines), label="Speed (km/h)")
     times, colours = recording.times, recording.colours
     for position, link in corridor.lines:
-        shown = np.where(colours[1:, link] > YELLOW, len(LIGHTS) - 1, colours[1:, link])
+        own: Any = colours[1:, link]
+        shown = np.where(must_stop(own), own, len(LIGHTS) - 1)
         axes.hlines(
             np.full(len(shown), position),
             times[:-1],

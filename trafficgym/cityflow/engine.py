@@ -20,10 +20,10 @@ from trafficgym.cityflow.queries import Queries
 from trafficgym.cityflow.replay_log import ReplayLog, write_roadnet_log
 from trafficgym.control.loop import run_to
 from trafficgym.control.registry import install
+from trafficgym.core.demand.state import AT_BASE, RANDOM_LANE, Trip
 from trafficgym.core.episode import Episode
 from trafficgym.core.model import NEVER
 from trafficgym.core.setup.compiled import SHORTEST_STEP, CompiledScenario
-from trafficgym.core.state import AT_BASE, RANDOM_LANE, Trip
 from trafficgym.formats.cityflow import config as cityflow
 from trafficgym.formats.cityflow.roadnet import Roadnet
 from trafficgym.formats.cityflow.routes import ShortestPaths
@@ -235,10 +235,8 @@ class Engine(Queries):
         return change_route(state, index, leg)
 
     def push_vehicle(self, info: dict[str, float], roads: Sequence[str], /) -> None:
-        id, values = (
-            f"manually_pushed_{self._pushed}",
-            {key: float(value) for key, value in info.items()},
-        )
+        id = f"manually_pushed_{self._pushed}"
+        values = {key: float(value) for key, value in info.items()}
         with located(id):
             vehicle, speed = msgspec.convert(values, cityflow.Vehicle), values.get("speed", 0.0)
             driver = vehicle.driver(id)

@@ -43,7 +43,7 @@ class Queries(ABC):
         return (
             state.vehicles["trip"][running],
             state.occupancies["segment"][here],
-            state.x[running] - state.occupancies["origin"][here],
+            state.driving.x[running] - state.occupancies["origin"][here],
         )
 
     def _by_vehicle(self, trips: Any, values: Any) -> dict[str, float]:
@@ -58,11 +58,15 @@ class Queries(ABC):
     def _slot(self, vehicle_id: str) -> int:
         """0 for a vehicle that waits to enter."""
         state, trip = self._episode.state, self._episode.schedule.trip_of.get(vehicle_id)
-        if trip is None or trip >= state.next_trip or state.trip_states["arrived"][trip]:
+        if (
+            trip is None
+            or trip >= state.demand.next_trip
+            or state.demand.trip_states["arrived"][trip]
+        ):
             if vehicle_id in self._just_pushed():
                 return 0
             raise RuntimeError(f"Vehicle '{vehicle_id}' not found")
-        return int(state.trip_states["vehicle"][trip])
+        return int(state.demand.trip_states["vehicle"][trip])
 
     def get_current_time(self) -> float:
         return round(self._episode.state.tick * self._episode.compiled.dt, 9)
@@ -71,7 +75,7 @@ class Queries(ABC):
         return self._episode.state.count
 
     def get_vehicles(self, include_waiting: bool = False) -> list[str]:
-        trip_states = self._episode.state.trip_states[: self._episode.state.next_trip]
+        trip_states = self._episode.state.demand.trip_states[: self._episode.state.demand.next_trip]
         is_listed = trip_states["arrived"] == 0 if include_waiting else trip_states["vehicle"] > 0
         listed = self._names()[0][np.flatnonzero(is_listed)].tolist()
         return listed + self._just_pushed() if include_waiting else listed
@@ -95,7 +99,7 @@ class Queries(ABC):
     def get_vehicle_speed(self) -> dict[str, float]:
         state = self._episode.state
         return self._by_vehicle(
-            state.vehicles["trip"][1 : state.count + 1], state.speed[1 : state.count + 1]
+            state.vehicles["trip"][1 : state.count + 1], state.driving.speed[1 : state.count + 1]
         )
 
     def get_vehicle_distance(self) -> dict[str, float]:
@@ -109,15 +113,17 @@ class Queries(ABC):
         here = state.occupancies[state.vehicles["here"][index]]
         segment, leg = int(here["segment"]), int(here["leg"])
         is_on_lane = segment < len(self._map.lanes)
-        route = state.legs["road"][leg : leg + state.legs["remaining"][leg] + 1].tolist()
+        route = state.routing.legs["road"][
+            leg : leg + state.routing.legs["remaining"][leg] + 1
+        ].tolist()
         if not is_on_lane:  # CityFlow still counts the road that it is leaving
             route.insert(0, state.model.segments["road"][state.model.segments["source"][segment]])
         info = {
-            "distance": f"{state.x[index] - here['origin']:.6f}",
+            "distance": f"{state.driving.x[index] - here['origin']:.6f}",
             "drivable": str(self._map.segment_ids[segment]),
             "route": "".join(f"{roads[road].id} " for road in route),
             "running": "1",
-            "speed": f"{state.speed[index]:.6f}",
+            "speed": f"{state.driving.speed[index]:.6f}",
         }
         if is_on_lane:
             info |= {"intersection": roads[route[0]].end, "road": roads[route[0]].id}
@@ -128,7 +134,10 @@ class Queries(ABC):
         occupancies, p = state.occupancies, state.vehicles["here"][index]
         while p:
             ahead = occupancies["ahead"][p]
-            while ahead and state.x[occupancies["vehicle"][ahead]] < occupancies["origin"][ahead]:
+            while (
+                ahead
+                and state.driving.x[occupancies["vehicle"][ahead]] < occupancies["origin"][ahead]
+            ):
                 ahead = occupancies["ahead"][ahead]  # that one has only claimed the segment
             if ahead:
                 return self._names()[0][state.vehicles["trip"][occupancies["vehicle"][ahead]]]

@@ -2,12 +2,13 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.spatial import ConvexHull
 
 from trafficgym.core.episode import Episode
-from trafficgym.core.model import YELLOW
+from trafficgym.core.signals.colours import must_stop
 from trafficgym.formats.cityflow.roadnet import Roadnet
 from trafficgym.formats.files import write_whole
 from trafficgym.recording import in_order, samples_now
@@ -75,7 +76,8 @@ class ReplayLog:
             f"{x:.3f} {y:.3f} {heading:.4f} {id} {side} {length:g} {width:g},"
             for x, y, heading, id, side, length, width in rows
         )
-        is_open = (self._episode.state.signals.colours > YELLOW).tolist()
+        colours: Any = self._episode.state.signals.colours
+        is_open = np.logical_not(must_stop(colours)).tolist()
         line += ";"
         for id, lanes in self._roads:
             letters = (

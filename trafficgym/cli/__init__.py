@@ -9,7 +9,7 @@ import typer
 
 from trafficgym.cli import experiments, pictures, scenarios
 from trafficgym.cli.outputs import watch_inputs
-from trafficgym.plugins import MissingExtra
+from trafficgym.extras import MissingExtra
 
 app = typer.Typer(
     help="Train and judge traffic-signal controllers.",

@@ -34,6 +34,9 @@ def train(
         int | None, Option(help="The budget in agent steps; this is repeatable.")
     ] = None,
     seed: int | None = None,
+    device: Annotated[
+        str | None, Option(help="Where the network learns: cpu (the default), cuda, mps or auto.")
+    ] = None,
     out: Annotated[
         Path | None, Option(help="The run's folder; by default a new one in runs/.")
     ] = None,
@@ -50,6 +53,7 @@ def train(
         "minutes": minutes,
         "steps": steps,
         "seed": seed,
+        "device": device,
     }
     folder = trafficgym.train(
         config, scenario=scenario and list(scenario), out=out, resume=resume, **changes
@@ -108,7 +112,7 @@ def evaluate(
     if csv:
         write_text(csv, result.to_csv())
     if report:
-        from trafficgym.view.report import report_page
+        from trafficgym.evaluation.report import report_page
 
         write_text(report, report_page(result))
 

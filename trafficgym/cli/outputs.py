@@ -39,7 +39,7 @@ def _run_files(folders: Iterable[Path]) -> Iterator[Path]:
             from trafficgym.learn import runs  # torch loads only when it is needed
 
             if (folder / runs.CONFIG).is_file():
-                names = runs.CONFIG, runs.WEIGHTS, runs.CHECKPOINT, runs.CURVE
+                names = runs.CONFIG, runs.WEIGHTS, runs.CHECKPOINT, runs.CURVE, runs.SCENARIOS
                 yield from (folder / name for name in names)
 
 

@@ -19,8 +19,8 @@ from trafficgym.cli.common import (
 )
 from trafficgym.cli.outputs import check_outputs, unused, write_text
 from trafficgym.evaluation.controllers import common_rules, controller_of
+from trafficgym.extras import require
 from trafficgym.formats.outputs import check_writable, writing
-from trafficgym.plugins import require
 from trafficgym.recording import Recording
 from trafficgym.scenario.builtin import ring
 from trafficgym.simulation import Traffic

@@ -1,78 +1,121 @@
-"""The controllers' rules. Each returns the green phase that it wants next."""
+"""The classical controllers. Each is a kernel that returns the green that it wants next."""
 
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from trafficgym.control.pressure import Count, highest_pressure, lane_count, phase_count
 from trafficgym.control.rules import ask_for, seconds
+from trafficgym.control.webster import webster_splits
 from trafficgym.core.draws import PHASE, uniform
 from trafficgym.core.driving.idm import real
 from trafficgym.core.model import NEVER
-from trafficgym.core.signals.state import Movement, Signals
-from trafficgym.core.signals.timing import green_phase, may_change, next_decision
-from trafficgym.jit import entry, kernel
+from trafficgym.core.setup.compiled import CompiledScenario
+from trafficgym.core.signals.state import Signals
+from trafficgym.core.signals.timing import may_change, next_decision
+from trafficgym.jit import Double, Switch, entry, kernel, subroutine
 
-AGENT, CYCLE, WEBSTER, ACTUATED, SOTL, MAX_PRESSURE, EFFICIENT_MP, ADVANCED_MP, RANDOM = range(
-    1, 10
-)
-VEHICLES, QUEUES, MOVING, NEARBY, DEMAND = range(5)  # what a phase's movements can be summed by
 STANDSTILL = 30.0  # s
 SHORT_PLATOON = 3  # vehicles that SOTL will not cut off
 
 
-@kernel
-def _count(signals: Signals, sensor: int, what: int) -> int:
-    lane = signals.measures[sensor]
-    if what == VEHICLES:
-        return lane.count
-    if what == QUEUES:
-        return lane.queue
-    if what == MOVING:
-        return lane.near + lane.middle + lane.outer
-    return lane.near if what == NEARBY else lane.near + lane.middle + lane.halted
+class Kind(NamedTuple):
+    rule: int | None  # its number in `_RULES`; None is the file's programme
+    default: float = 0.0  # of its one setting
+    settings: tuple[float, ...] = ()  # what tuning tries; none if it has no setting
+    decisions: tuple[float, ...] = (1, 2, 3, 5, 10, 15)  # s between decisions, likewise
+    splits: Callable[[CompiledScenario, float], Any] | None = None  # s for each green, by setting
 
 
-@kernel
-def exit_mean(signals: Signals, movement: Movement, what: int) -> float:
-    leaving = 0
-    for i in range(movement.first_exit, movement.first_exit + movement.exits):
-        leaving += _count(signals, signals.model.exits[i], what)
-    return real(leaving) / real(movement.exits)
+CONTROLLERS = {"plan": Kind(None)}
+_RULES = Switch()
+_choose = _RULES.call
 
 
-@kernel
-def movement_pressure(signals: Signals, movement: Movement, what: int) -> float:
-    return real(_count(signals, movement.sensor, what)) - exit_mean(signals, movement, what)
+def controller(name: str, **kind: Any) -> Callable[[Callable[[Signals, int], int]], None]:
+    def register(rule: Callable[[Signals, int], int]) -> None:
+        CONTROLLERS[name] = Kind(_RULES.add(rule), **kind)
 
-
-@kernel
-def _total(signals: Signals, signal: int, green: int, what: int) -> int:
-    phase, total = green_phase(signals, signal, green), 0
-    for i in range(phase.first_served, phase.first_served + phase.served):
-        total += _count(signals, signals.model.movements[signals.model.served[i]].sensor, what)
-    return total
-
-
-@kernel
-def phase_pressure(signals: Signals, signal: int, green: int, what: int) -> float:
-    phase, pressure = green_phase(signals, signal, green), 0.0
-    for i in range(phase.first_served, phase.first_served + phase.served):
-        pressure += movement_pressure(
-            signals, signals.model.movements[signals.model.served[i]], what
-        )
-    return pressure
-
-
-@kernel
-def _highest_pressure(signals: Signals, signal: int, what: int) -> tuple[int, float]:
-    """Ties go to the lowest index."""
-    model, best, highest = signals.model, 0, -1e9
-    for green in range(model.layouts[signal].greens):
-        pressure = phase_pressure(signals, signal, green, what)
-        if pressure > highest + 1e-3:
-            best, highest = green, pressure
-    return best, highest
+    return register
 
 
 @kernel
 def _following(signals: Signals, signal: int) -> int:
     return (signals.states[signal].green + 1) % signals.model.layouts[signal].greens
+
+
+@kernel
+def _overrun(signals: Signals, signal: int) -> Double:
+    """Ticks by which the green has outlasted its split, with any overrun that was carried over."""
+    state, first = signals.states[signal], signals.model.layouts[signal].first_green
+    return signals.tick - state.began + state.overrun - signals.splits[first + state.green]
+
+
+@controller(
+    "cycle",
+    default=30.0,  # s for each phase
+    settings=(10, 12, 14, 16, 18, 20, 23, 26, 30, 35, 40, 45, 50, 60, 75, 90),
+    decisions=(1,),
+    splits=lambda _, seconds: seconds,
+)
+def _cycle(signals: Signals, signal: int) -> int:
+    """A phase ends at the nearest decision, and the next makes up the difference."""
+    state, overrun = signals.states[signal], _overrun(signals, signal)
+    if overrun <= -0.5 * state.decision:
+        return state.green
+    state.overrun = min(overrun, 0.5 * state.decision)
+    return _following(signals, signal)
+
+
+@controller(
+    "webster",
+    default=1.0,  # a factor on the cycle
+    settings=(0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.1, 1.25, 1.5, 1.75, 2, 2.5, 3),
+    decisions=(1,),
+    splits=webster_splits,
+)
+def _webster(signals: Signals, signal: int) -> int:
+    state = signals.states[signal]
+    is_over = _overrun(signals, signal) > -0.5 * state.decision
+    return _following(signals, signal) if is_over else state.green
+
+
+@controller(
+    "actuated",
+    default=45.0,  # s of maximum green
+    settings=(5, 8, 10, 15, 20, 25, 30, 37, 45, 60, 75, 90, 120, 180),
+)
+def _actuated(signals: Signals, signal: int) -> int:
+    state, greens = signals.states[signal], signals.model.layouts[signal].greens
+    is_used = phase_count(signals, signal, state.green, Count.NEARBY) > 0
+    if is_used and seconds(signals, signals.tick - state.since) < state.setting:
+        return state.green
+    for step in range(1, greens):
+        green = (state.green + step) % greens
+        if phase_count(signals, signal, green, Count.DEMAND) > 0:
+            return green
+    return state.green
+
+
+@controller(
+    "sotl",
+    default=300.0,  # vehicle-seconds at red
+    settings=(5, 15, 30, 50, 100, 150, 200, 300, 500, 800, 1200, 2000, 4000),
+)
+def _sotl(signals: Signals, signal: int) -> int:
+    state, layout = signals.states[signal], signals.model.layouts[signal]
+    at_red = -phase_count(signals, signal, state.green, Count.DEMAND)
+    is_idle = at_red == 0
+    for m in range(layout.first_movement, layout.first_movement + layout.movements):
+        at_red += lane_count(signals, signals.model.movements[m].sensor, Count.DEMAND)
+    state.red_demand += real(at_red) * state.decision * signals.model.dt
+    is_crossing = 0 < phase_count(signals, signal, state.green, Count.NEARBY) <= SHORT_PLATOON
+    is_due = state.red_demand >= state.setting * (2.0 if is_crossing else 1.0) or is_idle
+    for step in range(1, layout.greens if is_due else 0):
+        green = (state.green + step) % layout.greens
+        if phase_count(signals, signal, green, Count.DEMAND) > 0:
+            state.red_demand = 0.0
+            return green
+    return state.green
 
 
 @kernel
@@ -89,84 +132,41 @@ def _is_standstill(signals: Signals, signal: int) -> bool:
     return seconds(signals, signals.tick - state.flowed) >= STANDSTILL
 
 
-@kernel
-def _by_pressure(signals: Signals, signal: int) -> int:
+@subroutine
+def _by_pressure(signals: Signals, signal: int, what: Count, keeps_platoons: bool) -> int:
     state = signals.states[signal]
     if _is_standstill(signals, signal):
         return _following(signals, signal)
     if seconds(signals, signals.tick - state.since) < state.setting:
         return state.green
-    best, highest = _highest_pressure(
-        signals, signal, VEHICLES if state.controller == MAX_PRESSURE else QUEUES
-    )
-    if (
-        state.controller == ADVANCED_MP
-        and real(_total(signals, signal, state.green, MOVING)) >= highest
-    ):
+    best, highest = highest_pressure(signals, signal, what)
+    if keeps_platoons and real(phase_count(signals, signal, state.green, Count.MOVING)) >= highest:
         return state.green
     return best
 
 
-@kernel
-def _actuated(signals: Signals, signal: int) -> int:
-    state, greens = signals.states[signal], signals.model.layouts[signal].greens
-    is_used = _total(signals, signal, state.green, NEARBY) > 0
-    if is_used and seconds(signals, signals.tick - state.since) < state.setting:
-        return state.green
-    for step in range(1, greens):
-        green = (state.green + step) % greens
-        if _total(signals, signal, green, DEMAND) > 0:
-            return green
-    return state.green
+_LEAST_GREENS = (0, 7, 10, 12, 14, 16, 18, 20, 23, 26, 30, 35, 40, 50, 60)  # s
 
 
-@kernel
-def _sotl(signals: Signals, signal: int) -> int:
-    """`memory` holds the vehicle-seconds of demand at red since the last change."""
-    state, layout = signals.states[signal], signals.model.layouts[signal]
-    at_red = -_total(signals, signal, state.green, DEMAND)
-    is_idle = at_red == 0
-    for m in range(layout.first_movement, layout.first_movement + layout.movements):
-        at_red += _count(signals, signals.model.movements[m].sensor, DEMAND)
-    state.memory += real(at_red) * state.decision * signals.model.dt
-    is_crossing = 0 < _total(signals, signal, state.green, NEARBY) <= SHORT_PLATOON
-    is_due = state.memory >= state.setting * (2.0 if is_crossing else 1.0) or is_idle
-    for step in range(1, layout.greens if is_due else 0):
-        green = (state.green + step) % layout.greens
-        if _total(signals, signal, green, DEMAND) > 0:
-            state.memory = 0.0
-            return green
-    return state.green
+@controller("max-pressure", settings=_LEAST_GREENS)
+def _max_pressure(signals: Signals, signal: int) -> int:
+    return _by_pressure(signals, signal, Count.VEHICLES, False)
 
 
-@kernel
-def _fixed_time(signals: Signals, signal: int) -> int:
-    """Each phase ends at the nearest decision. Under `cycle`, `memory` holds the ticks by which
-    the last one overran, so that phases have their length on average."""
-    state, layout = signals.states[signal], signals.model.layouts[signal]
-    half = 0.5 * state.decision
-    overrun = (
-        signals.tick - state.began + state.memory - signals.splits[layout.first_green + state.green]
-    )
-    if overrun <= -half:
-        return state.green
-    if state.controller == CYCLE:
-        state.memory = min(overrun, half)
-    return _following(signals, signal)
+@controller("efficient-mp", settings=_LEAST_GREENS)
+def _efficient_mp(signals: Signals, signal: int) -> int:
+    return _by_pressure(signals, signal, Count.QUEUES, False)
 
 
-@kernel
-def _choose(signals: Signals, signal: int) -> int:
-    state, layout = signals.states[signal], signals.model.layouts[signal]
-    if state.controller == CYCLE or state.controller == WEBSTER:
-        return _fixed_time(signals, signal)
-    if state.controller == RANDOM:
-        return int(uniform(signals.seed, (signals.tick << 20) + signal, PHASE) * layout.greens)
-    if state.controller == ACTUATED:
-        return _actuated(signals, signal)
-    if state.controller == SOTL:
-        return _sotl(signals, signal)
-    return _by_pressure(signals, signal)
+@controller("advanced-mp", settings=_LEAST_GREENS)
+def _advanced_mp(signals: Signals, signal: int) -> int:
+    return _by_pressure(signals, signal, Count.QUEUES, True)
+
+
+@controller("random")
+def _random(signals: Signals, signal: int) -> int:
+    draw = uniform(signals.seed, (signals.tick << 20) + signal, PHASE)
+    return int(draw * signals.model.layouts[signal].greens)
 
 
 @kernel
@@ -178,7 +178,7 @@ def decide(signals: Signals) -> None:
         if state.next_decision <= signals.tick:
             state.next_decision = next_decision(state.decision, signals.tick)
             if may_change(signals, signal):
-                ask_for(signals, signal, _choose(signals, signal))
+                ask_for(signals, signal, _choose(state.rule, signals, signal))
         signals.next_decision = min(signals.next_decision, state.next_decision)
 
 

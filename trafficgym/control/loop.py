@@ -4,24 +4,24 @@ from trafficgym.control.classical import decide
 from trafficgym.core.episode import Episode
 from trafficgym.core.measure.lanes import measure
 from trafficgym.core.parallel.workers import with_workers
-from trafficgym.core.state import PAUSED, READY, State
+from trafficgym.core.state import Need, State
 from trafficgym.core.step import step
 from trafficgym.jit import entry, kernel
 
 
 @kernel
-def advance(s: State) -> int:
-    """Run to the tick `until`. Returns READY, or what Python must see to before another call."""
+def advance(s: State) -> Need:
+    """Run to the tick `until`. Returns what Python must see to before another call, if anything."""
     while s.tick < s.until:
         if s.tick >= s.pause:
-            return PAUSED
+            return Need.PAUSE
         if s.tick >= s.signals.next_decision:
             measure(s)
             decide(s.signals)
         need = step(s)
-        if need != READY:
+        if need != Need.NOTHING:
             return need
-    return READY
+    return Need.NOTHING
 
 
 @entry
@@ -31,5 +31,7 @@ def _advance(s: State, until: int) -> int:
 
 
 def run_to(episode: Episode, tick: int, threads: int = 1) -> None:
-    while (need := with_workers(episode.state, threads, _advance, episode.state, tick)) != READY:
+    while (
+        need := with_workers(episode.state, threads, _advance, episode.state, tick)
+    ) != Need.NOTHING:
         episode.serve(need)

@@ -1,4 +1,4 @@
-"""The classical controllers by name, and how one is put in charge of signals."""
+"""How a classical controller is named, and put in charge of signals."""
 
 import contextlib
 from collections.abc import Iterable
@@ -7,39 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trafficgym.control import classical
-from trafficgym.control.webster import webster_splits
+from trafficgym.control.classical import CONTROLLERS
 from trafficgym.core.model import NEVER
 from trafficgym.core.setup.compiled import CompiledScenario
 from trafficgym.core.setup.initial import initial_signal_state
 from trafficgym.core.setup.signals import decision_ticks
-from trafficgym.core.signals.state import PLAN
+from trafficgym.core.signals.state import Control
 from trafficgym.core.signals.timing import tick_signals
-
-
-class Kind(NamedTuple):
-    code: int
-    default: float = 0.0  # of its one setting
-    settings: tuple[float, ...] = ()  # what tuning tries; none if it has no setting
-    decisions: tuple[float, ...] = (1, 2, 3, 5, 10, 15)  # s between decisions, likewise
-
-
-_PHASE_TIMES = (10, 12, 14, 16, 18, 20, 23, 26, 30, 35, 40, 45, 50, 60, 75, 90)  # s
-_CYCLE_FACTORS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.1, 1.25, 1.5, 1.75, 2, 2.5, 3)
-_MAXIMUM_GREENS = (5, 8, 10, 15, 20, 25, 30, 37, 45, 60, 75, 90, 120, 180)  # s
-_THRESHOLDS = (5, 15, 30, 50, 100, 150, 200, 300, 500, 800, 1200, 2000, 4000)  # vehicle-seconds
-_LEAST_GREENS = (0, 7, 10, 12, 15, 20, 25, 30, 40, 50, 60)  # s
-CONTROLLERS = {
-    "plan": Kind(PLAN),
-    "cycle": Kind(classical.CYCLE, 30.0, _PHASE_TIMES, (1,)),
-    "webster": Kind(classical.WEBSTER, 1.0, _CYCLE_FACTORS, (1,)),
-    "actuated": Kind(classical.ACTUATED, 45.0, _MAXIMUM_GREENS),
-    "sotl": Kind(classical.SOTL, 300.0, _THRESHOLDS),
-    "max-pressure": Kind(classical.MAX_PRESSURE, 0.0, _LEAST_GREENS),
-    "efficient-mp": Kind(classical.EFFICIENT_MP, 0.0, _LEAST_GREENS),
-    "advanced-mp": Kind(classical.ADVANCED_MP, 0.0, _LEAST_GREENS),
-    "random": Kind(classical.RANDOM),
-}
 
 
 class Classical(NamedTuple):
@@ -89,28 +63,29 @@ def install(
     kind = CONTROLLERS[chosen.name]
     setting = kind.default if chosen.setting is None else chosen.setting
     decision = compiled.protocol.decision if chosen.decision is None else chosen.decision
-    is_chosen = _take_over(compiled, kind.code, indices)
+    control = Control.PLAN if kind.rule is None else Control.RULE
+    is_chosen = _take_over(compiled, control, indices)
+    signals.states["rule"][is_chosen] = kind.rule or 0
     signals.states["setting"][is_chosen] = setting
     signals.states["decision"][is_chosen] = decision_ticks(decision, compiled.dt)
-    is_split = np.repeat(is_chosen, compiled.signal_model.layouts["greens"])
-    splits = np.array(webster_splits(compiled, setting)) if chosen.name == "webster" else setting
-    signals.splits = np.where(is_split, np.round(splits / compiled.dt), signals.splits)
+    if kind.splits:
+        is_split = np.repeat(is_chosen, compiled.signal_model.layouts["greens"])
+        splits = np.round(np.array(kind.splits(compiled, setting)) / compiled.dt)
+        signals.splits = np.where(is_split, splits, signals.splits)
 
 
 def hand_to_agents(compiled: CompiledScenario, indices: Iterable[int]) -> None:
-    _take_over(compiled, classical.AGENT, indices)
+    _take_over(compiled, Control.AGENT, indices)
 
 
 def _take_over(
-    compiled: CompiledScenario, code: int, indices: Iterable[int] | None
+    compiled: CompiledScenario, control: Control, indices: Iterable[int] | None
 ) -> NDArray[np.bool_]:
     signals = compiled.initial.signals
     is_chosen = np.full(len(signals.states), indices is None)
     is_chosen[list(indices or ())] = True
-    state = initial_signal_state(
-        controller=code, next_decision=0 if code > classical.AGENT else NEVER
-    )
-    signals.states[is_chosen] = state
+    first_decision = 0 if control == Control.RULE else NEVER
+    signals.states[is_chosen] = initial_signal_state(control=control, next_decision=first_decision)
     signals.next_decision = signals.states["next_decision"].min(initial=NEVER)
     tick_signals(signals)
     return is_chosen

@@ -1,4 +1,4 @@
-"""Owns one running state, and does for it what kernels cannot: allocate, and read scenarios."""
+"""Owns one running state, and sees to whatever a run comes back to Python for."""
 
 import copy
 import typing
@@ -9,18 +9,15 @@ from typing import Any, Self
 import numpy as np
 
 from trafficgym.core import compaction
-from trafficgym.core.demand.incidents import alert_all
-from trafficgym.core.demand.lane_plan import plan_routes
-from trafficgym.core.meso.discharge import move_area
 from trafficgym.core.model import FAR, NEVER
-from trafficgym.core.setup import initial
-from trafficgym.core.setup.area import handovers
+from trafficgym.core.setup.area import handovers, set_area
 from trafficgym.core.setup.compiled import CompiledScenario
-from trafficgym.core.setup.routes import Schedule
+from trafficgym.core.setup.growth import grow, take_trips
+from trafficgym.core.setup.incidents import apply_incidents
+from trafficgym.core.setup.routes import Schedule, add_route
 from trafficgym.core.setup.signals import ticks
 from trafficgym.core.signals.timing import show_interval
-from trafficgym.core.state import NEEDS_OCCUPANCIES, NEEDS_VEHICLES, PAUSED, State
-from trafficgym.jit import enlarged
+from trafficgym.core.state import Need, State
 from trafficgym.scenario.errors import is_whole
 from trafficgym.scenario.incidents import Incident
 from trafficgym.scenario.settings.detail import Detail
@@ -87,7 +84,7 @@ class Episode:
         state, theirs = self._state, other.state
         self._start_afresh()
         state.assign(theirs)
-        state.owns_routes = False  # only the episode that made a table may append to it
+        state.routing.owns_routes = False  # only the episode that made a table may append to it
         self.schedule, self.incidents, self._active = other.schedule, other.incidents, other._active
         self.detail, self.seed = other.detail, other.seed
         state.pause = self._next_event = other._next_event
@@ -101,18 +98,12 @@ class Episode:
 
     def serve(self, need: int) -> None:
         """Supply what a run came back for."""
-        if need == PAUSED:
+        if need == Need.PAUSE:
             self._catch_up() if self.state.tick >= self._next_event else self.show_watchers()
             return
         with self._changing() as state:
-            if need == NEEDS_VEHICLES:
-                running = (state.count + state.entrance_count + state.returning) * 3 // 2 + 128
-                initial.resize_vehicles(state, max(running, len(state.x)))
-            elif need == NEEDS_OCCUPANCIES:
-                initial.resize_occupancies(state, len(state.occupancies) * 3 // 2)
-            else:
-                initial.own_routes(state, extra=len(state.model.roads) + 1)
-        self.compiled.make_room(len(state.x), len(state.occupancies))
+            grow(state, need)
+        self.compiled.make_space(len(state.vehicles), len(state.occupancies))
 
     def watch(self, watcher: Watcher) -> None:
         """Until the next reset or restore."""
@@ -141,26 +132,14 @@ class Episode:
 
     def add_route(self, roads: Sequence[int], class_bits: int) -> int:
         """Plan a route of joined roads, and return its first leg."""
-        state, first = self.state, self.state.legs_used
-        steps = state.plans_used + state.model.roads["lanes"][list(roads)].sum()
-        if (
-            not state.owns_routes
-            or first + len(roads) > len(state.legs)
-            or steps > len(state.lane_plans)
-        ):
-            with self._changing():
-                initial.own_routes(state, extra=len(roads))
-        state.legs["road"][first : first + len(roads)] = roads
-        state.legs["remaining"][first], state.legs["first_plan"][first] = len(roads), class_bits
-        state.legs_used += len(roads)
-        plan_routes(state, first)
-        return first
+        with self._changing() as state:
+            return add_route(state, roads, class_bits)
 
     def add_trip(self, id: str, trip: Any) -> None:
         """A `Trip` row that falls due now."""
         state = self.state
         self._catch_up()
-        schedule = self.schedule.with_trip(id, trip, state.next_trip, state.tick)
+        schedule = self.schedule.with_trip(id, trip, state.demand.next_trip, state.tick)
         with self._changing():
             self._take_trips(schedule)
 
@@ -171,11 +150,11 @@ class Episode:
     def index_of(self, vehicle: str) -> int:
         """0 unless it is running in detail."""
         trip = self.schedule.trip_of.get(vehicle)
-        return 0 if trip is None else int(self.state.trip_states["vehicle"][trip])
+        return 0 if trip is None else int(self.state.demand.trip_states["vehicle"][trip])
 
     @property
     def running(self) -> int:
-        return self.state.count + self.state.queued_count
+        return self.state.count + self.state.meso.count
 
     def set_detail(self, detail: Detail | None) -> None:
         self._draw_area(detail and detail.around(self.compiled.controlled))
@@ -183,23 +162,16 @@ class Episode:
     def _draw_area(self, detail: Detail | None) -> None:
         """A blocked lane is always detailed: a queue could not go round the obstacle."""
         state, map = self.state, self.compiled.map
-        if detail is None and not len(state.queues):
+        if detail is None and not len(state.meso.queues):
             return
         area = handovers(map, detail, np.flatnonzero(state.segments["blocked_at"] < FAR))
         with self._changing():
-            if not len(state.queues):
-                initial.add_queues(state, area)
-                self._take_trips(self.schedule)
-            self.detail, state.queues["handover"][:], state.signals.measured = detail, area, -1
-            move_area(state)
+            set_area(state, area)
+            self.detail = detail
 
     def _take_trips(self, schedule: Schedule) -> None:
-        """The rows of trips that are not yet due are all blank."""
-        state, self.schedule, count = self._state, schedule, len(schedule.trips)
-        state.trips = schedule.trips  # type: ignore[assignment]
-        state.trip_states = enlarged(state.trip_states, count)
-        if len(state.queues):
-            state.queued = enlarged(state.queued, count)
+        self.schedule = schedule
+        take_trips(self._state, schedule.trips)
 
     def _catch_up(self) -> None:
         state, dt = self.state, self.compiled.dt
@@ -221,46 +193,8 @@ class Episode:
             changes.append(state.tick + state.second)
         if active != self._active:
             with self._changing():
-                self._apply(active)
+                apply_incidents(state, self.compiled, self.schedule, active)
             self._draw_area(self.detail)
             self._active = active
         self._next_event = min([ticks(self.schedule.end, dt), NEVER, *changes])
         self.show_watchers()
-
-    def _apply(self, incidents: tuple[Incident, ...]) -> None:
-        state, map = self._state, self.compiled.map
-        segment_state, loads, network = state.segments, state.loads, map.network
-        segment_state["limit"], segment_state["blocked_at"] = (
-            self.compiled.initial.segments["limit"],
-            FAR,
-        )
-        loads["is_closed"] = state.vehicles["is_held"] = False
-        for incident in incidents:
-            target = incident.target
-            if incident.kind == "stop":
-                state.vehicles["is_held"][
-                    state.trip_states["vehicle"][self.schedule.trip_of[target]]
-                ] = True
-            elif incident.kind == "close":
-                loads["is_closed"][network.road_index[target]] = True
-            elif incident.kind == "block":
-                at = (
-                    network.lanes[target].length / 2
-                    if incident.position is None
-                    else incident.position
-                )
-                lane = map.lane_index[target]
-                segment_state["blocked_at"][lane] = min(segment_state["blocked_at"][lane], at)
-            else:
-                is_road = target in network.road_index
-                lanes = (
-                    network.roads[network.road_index[target]].lanes
-                    if is_road
-                    else [network.lanes[target]]
-                )
-                segment_state["limit"][[map.lane_index[lane.id] for lane in lanes]] = incident.speed
-        loads["free_time"] = initial.free_times(map, segment_state)
-        loads["cost"] = np.maximum(loads["cost"], loads["free_time"])
-        state.closures = int(loads["is_closed"].sum())
-        state.tracks_costs = True
-        alert_all(state, state.closures > 0)

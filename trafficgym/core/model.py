@@ -1,12 +1,25 @@
 """The map as kernels see it. It never changes, and all copies of a simulation share it."""
 
-from trafficgym.jit import Double, Ints, Row, Struct, Table
+from enum import IntEnum
+
+from trafficgym.jit import Double, Ints, Row, Struct, Table, kernel
 
 FAR = 1e9  # m: further than anything
 NEVER = 2**31 - 1  # a tick that does not come
 SWING = 1.0  # m that a body may reach back beyond the point under its rear, within any gap
-RED, YELLOW, STOP, YIELD, GO = range(5)  # what a connector shows
-APART, DIVERGE, MERGE, CROSS = range(4)  # how two connectors meet
+
+
+class ConflictKind(IntEnum):
+    APART = 0
+    DIVERGE = 1
+    MERGE = 2
+    CROSS = 3
+
+
+@kernel
+def cuts_across(kind: ConflictKind) -> bool:
+    """Whether one stream gets in the other's way."""
+    return (kind == ConflictKind.MERGE) | (kind == ConflictKind.CROSS)
 
 
 class Segment(Row):
@@ -28,7 +41,8 @@ class Segment(Row):
     sensor: int  # a lane's row of measures; 0 if nothing watches it
     first_connector: int
     connectors: int
-    source: int  # a connector's incoming lane; for a lane, a connector into it, or -1
+    upstream: int  # the fastest connector into a lane, or -1
+    source: int  # the lanes that a connector joins
     target: int
     junction: int
     link: int  # the signal link that controls a connector, or -1
@@ -51,7 +65,7 @@ class Conflict(Row):
     lag: float
     leave: float
     their_enter: float
-    kind: int
+    kind: ConflictKind
     yields: bool
     is_late: bool  # it lies beyond my waiting point
     their_late: bool

@@ -1,7 +1,8 @@
 """Keeps each segment's ordered list of occupancies, and wakes whoever a change to it concerns."""
 
+from trafficgym.core.demand.state import ARRIVE, SHADOW, LanePlan
 from trafficgym.core.model import NEVER
-from trafficgym.core.state import ARRIVE, SHADOW, LanePlan, Occupancy, State
+from trafficgym.core.state import Occupancy, State
 from trafficgym.jit import kernel
 
 QUEUE_SLACK = 0.3  # m by which a settled gap exceeds the minimum
@@ -12,9 +13,9 @@ def wake(s: State, v: int) -> None:
     """Have a vehicle look around before it next moves."""
     car = s.vehicles[v]
     if v != 0 and car.listed == 0:
-        s.awake[s.awake_count] = v
-        s.awake_count += 1
-        car.listed = s.awake_count
+        s.driving.awake[s.driving.awake_count] = v
+        s.driving.awake_count += 1
+        car.listed = s.driving.awake_count
 
 
 @kernel
@@ -25,7 +26,7 @@ def wake_behind(s: State, p: int) -> None:
 @kernel
 def front(s: State, occupancy: Occupancy) -> float:
     """The position of its vehicle's front along the occupancy's segment; negative before it."""
-    return s.x[occupancy.vehicle] - occupancy.origin
+    return s.driving.x[occupancy.vehicle] - occupancy.origin
 
 
 @kernel
@@ -48,7 +49,7 @@ def stop_line_for(s: State, v: int, segment: int) -> float:
 @kernel
 def space(s: State, v: int) -> float:
     """The length of queue that a vehicle takes."""
-    return s.vehicles[v].length + s.min_gap[v] + QUEUE_SLACK
+    return s.vehicles[v].length + s.driving.min_gap[v] + QUEUE_SLACK
 
 
 @kernel
@@ -58,19 +59,23 @@ def space_cm(s: State, v: int) -> int:
 
 @kernel
 def lane_plan(s: State, leg: int, lane: int) -> LanePlan:
-    return s.lane_plans[s.legs[leg].first_plan + s.model.segments[lane].index]
+    return s.routing.lane_plans[s.routing.legs[leg].first_plan + s.model.segments[lane].index]
+
+
+@kernel
+def spare_occupancies(s: State) -> int:
+    return len(s.occupancies) - s.occupancies_used + s.released_count
 
 
 @kernel
 def occupy(s: State, v: int, segment: int, origin: float, leg: int, behind: int) -> int:
-    """Put a vehicle on a segment's list, just ahead of the occupancy `behind`, or last if that is 0."""
-    p = s.free_occupancy
-    if p:
-        s.free_occupancy = s.occupancies[p].onward
+    """Put a vehicle on a segment's list: just ahead of `behind`, or last if that is 0."""
+    if s.released_count:
+        s.released_count -= 1
+        p = s.released[s.released_count]
     else:
         p = s.occupancies_used
         s.occupancies_used += 1
-    s.spare_occupancies -= 1
     occupancy, segment_state = s.occupancies[p], s.segments[segment]
     occupancy.vehicle, occupancy.segment, occupancy.origin, occupancy.leg = v, segment, origin, leg
     occupancy.stop_line = stop_line_for(s, v, segment)
@@ -111,14 +116,14 @@ def list_claim(s: State, p: int, late_ticket: int) -> None:
     occupancy = s.occupancies[p]
     connector = s.model.segments[occupancy.segment]
     size = s.vehicles[occupancy.vehicle].size
-    occupancy.ticket, occupancy.late_ticket, occupancy.since = s.tickets, late_ticket, s.tick
-    occupancy.row, occupancy.column = (
-        connector.row + size * connector.row_step,
-        connector.column + size,
-    )
-    occupancy.next_claim = s.claims[connector.junction]
+    occupancy.ticket = s.junctions.tickets
+    occupancy.late_ticket = late_ticket
+    occupancy.since = s.tick
+    occupancy.row = connector.row + size * connector.row_step
+    occupancy.column = connector.column + size
+    occupancy.next_claim = s.junctions.claims[connector.junction]
     occupancy.is_contested = occupancy.next_claim != 0
-    s.claims[connector.junction] = p
+    s.junctions.claims[connector.junction] = p
     if late_ticket == NEVER:
         s.segments[connector.target].reserved += space_cm(s, occupancy.vehicle)
 
@@ -127,9 +132,9 @@ def list_claim(s: State, p: int, late_ticket: int) -> None:
 def _unlist_claim(s: State, p: int) -> None:
     occupancy = s.occupancies[p]
     connector = s.model.segments[occupancy.segment]
-    before = s.claims[connector.junction]
+    before = s.junctions.claims[connector.junction]
     if before == p:
-        s.claims[connector.junction] = occupancy.next_claim
+        s.junctions.claims[connector.junction] = occupancy.next_claim
     else:
         while s.occupancies[before].next_claim != p:
             before = s.occupancies[before].next_claim
@@ -156,9 +161,8 @@ def release(s: State, p: int) -> None:
         segment_state.head = occupancy.behind
     segment_state.load -= space_cm(s, occupancy.vehicle)
     occupancy.segment = -1
-    occupancy.onward = s.free_occupancy
-    s.free_occupancy = p
-    s.spare_occupancies += 1
+    s.released[s.released_count] = p
+    s.released_count += 1
 
 
 @kernel
@@ -186,7 +190,7 @@ def revoke_from(s: State, p: int) -> None:
             if (
                 front(s, occupancy) < 0.0
             ):  # it may have been let into the last junction on that account
-                s.vehicles[occupancy.vehicle].must_recheck = True
+                s.vehicles[occupancy.vehicle].request.must_recheck = True
         elif needs_exit(occupancy):
             wake(s, occupancy.vehicle)
             return

@@ -1,5 +1,7 @@
 """What the environment's kernels read and write."""
 
+from enum import IntEnum
+
 from trafficgym.core.signals.state import Signals
 from trafficgym.core.state import State
 from trafficgym.jit import (
@@ -15,13 +17,27 @@ from trafficgym.jit import (
     Table,
 )
 
-IDLE, STARTING, RUNNING, RESET = -1, -2, -3, -4  # an environment's status; above 0, what it needs
+
+class Status(IntEnum):
+    """Of an environment."""
+
+    IDLE = 0  # between steps
+    STARTING = 1  # its actions are yet to be applied
+    RUNNING = 2
+    RESET = 3  # it is yet to be observed
+
+
+class Action(IntEnum):
+    PHASE = 0
+    KEEP_OR_ADVANCE = 1
+    PHASE_AND_DURATION = 2
 
 
 class ObservationEntry(Row):
     """One changing number of an observation."""
 
-    kind: int
+    measurement: int
+    is_sensed: bool
     signal: int
     subject: int  # a sensor, or a green phase
     at: int
@@ -45,7 +61,7 @@ class Task(Struct):
     readings: ObservationTable  # for a user's observation function; empty without one
     rewarded: Ints  # the agents' signals, then the others whose rewards they share
     reward_readings: ObservationTable  # of those, for a user's reward function
-    action: int
+    action: Action
     holds: Ints  # ticks that an action may choose for its green
     reward: int
     starvation: float  # the penalty's weight
@@ -78,7 +94,8 @@ class BatchArrays(Struct):
     """A slot is one agent of one environment."""
 
     envs: Structs[Env]
-    status: Ints  # by environment, as is the next
+    status: Ints  # by environment, as are the next two
+    needs: Ints  # what it came back to Python for
     is_over: Bytes
     choices: Ints  # by slot: the size of its action space
     actions: Longs

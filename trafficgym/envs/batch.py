@@ -15,7 +15,8 @@ from trafficgym.core.episode import INTERRUPTED, Episode, checked_seed
 from trafficgym.core.measure.metrics import Metrics, longest_waits, metrics_of
 from trafficgym.core.parallel.workers import checked_count, pool, with_workers
 from trafficgym.core.signals.timing import decision_tick
-from trafficgym.envs.arrays import IDLE, RESET, RUNNING, BatchArrays, Env, SignalReward
+from trafficgym.core.state import Need
+from trafficgym.envs.arrays import BatchArrays, Env, SignalReward, Status
 from trafficgym.envs.definition import EnvDefinition
 from trafficgym.envs.options import Function, Options
 from trafficgym.envs.spaces.layout import Shape
@@ -150,7 +151,8 @@ class Batch:
         width = int(self.own_choices.max(initial=1))
         return BatchArrays(
             envs=Structs(envs),
-            status=np.full(self.num_envs, IDLE),
+            status=np.full(self.num_envs, Status.IDLE),
+            needs=np.zeros(self.num_envs),
             is_over=np.zeros(self.num_envs),
             choices=np.full(self.slots, width) if shared else self.own_choices,
             width=width,
@@ -205,7 +207,7 @@ class Batch:
     def _restart(self, e: int, seed: int) -> None:
         self.episodes[e].reset(seed)
         self.arrays.envs[e].end = self.definitions[e].end
-        self.arrays.status[e] = RESET
+        self.arrays.status[e], self.arrays.needs[e] = Status.RESET, Need.NOTHING
 
     def end_after(self, e: int, decisions: int) -> None:
         """Cut an environment's running episode short."""
@@ -286,10 +288,8 @@ class Batch:
 
     def _finish(self, outcome: int, restarted: Any, has_stepped: bool) -> int:
         while outcome & HAS_NEEDS:
-            status = self.arrays.status
-            for e in np.flatnonzero(status > 0):
-                self.episodes[e].serve(status[e])
-                status[e] = RUNNING
+            for e in np.flatnonzero(self.arrays.needs):
+                self.episodes[e].serve(self.arrays.needs[e])
             outcome = self._run(False) | outcome & HAS_ENDED
         if self.observe:
             self._take_observations(self.observe, restarted, has_stepped)

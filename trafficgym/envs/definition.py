@@ -1,4 +1,4 @@
-"""One scenario set up as a control problem: its agents, their spaces and their task."""
+"""One scenario set up for control: its agents, their spaces and their task."""
 
 import warnings
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from trafficgym.envs.options import Options
 from trafficgym.envs.spaces.actions import ACTIONS
 from trafficgym.envs.spaces.layout import ObservationLayout, Shape
 from trafficgym.envs.spaces.observations import READINGS, Feature
-from trafficgym.envs.spaces.rewards import REWARDS, WAITING
+from trafficgym.envs.spaces.rewards import REWARDS, Reward
 from trafficgym.scenario.departures import Timetable
 from trafficgym.scenario.errors import ScenarioError, ScenarioWarning
 from trafficgym.scenario.scenario import Scenario
@@ -107,8 +107,7 @@ class EnvDefinition:
     ) -> None:
         options = self.options
         self.layout = ObservationLayout(self.compiled, self.agents, features, shape)
-        reward = WAITING if options.reward_function else REWARDS[str(options.reward)]
-        has_penalty = options.reward in ("waiting", "delay")
+        reward = Reward(0, 0.0) if options.reward_function else REWARDS[str(options.reward)]
         self.task = Task(
             agents=self.agents,
             observation=self.layout.table,
@@ -117,8 +116,8 @@ class EnvDefinition:
             reward_readings=self._readings(self.rewarded, reward_readings),
             action=ACTIONS[options.action],
             holds=[ticks(seconds, self.compiled.dt) for seconds in options.durations],
-            reward=reward,
-            starvation=has_penalty if options.starvation is None else options.starvation,
+            reward=reward.number,
+            starvation=reward.starvation if options.starvation is None else options.starvation,
             neighbour_share=options.neighbour_share,
             noise=options.sensor_noise,
         )

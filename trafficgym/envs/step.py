@@ -4,8 +4,8 @@ from trafficgym.control.loop import advance
 from trafficgym.control.rules import overdue_lane
 from trafficgym.core.measure.lanes import measure
 from trafficgym.core.signals.timing import next_decision
-from trafficgym.core.state import READY, State
-from trafficgym.envs.arrays import IDLE, RESET, RUNNING, STARTING, BatchArrays, Env
+from trafficgym.core.state import Need, State
+from trafficgym.envs.arrays import BatchArrays, Env, Status
 from trafficgym.envs.spaces.actions import act, may_act
 from trafficgym.envs.spaces.measurements import observed
 from trafficgym.envs.spaces.rewards import shared_terms, update_rewards
@@ -22,8 +22,8 @@ def _begin(batch: BatchArrays) -> int:
         if not 0 <= batch.actions[slot] < batch.choices[slot]:
             return BAD_ACTION
     for e in range(len(batch.envs)):
-        if batch.status[e] == IDLE:
-            batch.status[e] = STARTING
+        if batch.status[e] == Status.IDLE:
+            batch.status[e] = Status.STARTING
     return 0
 
 
@@ -81,22 +81,22 @@ def step_envs(batch: BatchArrays, begins: bool, start: int, stop: int) -> int:
     outcome = 0
     for e in range(start, stop):
         env, status = batch.envs[e], batch.status[e]
-        if status == IDLE:
+        if status == Status.IDLE:
             continue
         state = env.state
-        if status == STARTING:
+        if status == Status.STARTING:
             if len(batch.envs) > FITS_IN_CACHE:
                 _warm(state)
             _act(batch, env)
             state.until = min(next_decision(env.signals.model.decision, state.tick), env.end)
-        if status != RESET:
-            batch.status[e] = advance(state)
-            if batch.status[e] != READY:
+        if status != Status.RESET:
+            batch.status[e], batch.needs[e] = Status.RUNNING, advance(state)
+            if batch.needs[e] != Need.NOTHING:
                 outcome |= HAS_NEEDS
                 continue
         measure(state)
-        _report(batch, env, status == RESET)
-        batch.status[e], batch.is_over[e] = IDLE, state.tick >= env.end
+        _report(batch, env, status == Status.RESET)
+        batch.status[e], batch.is_over[e] = Status.IDLE, state.tick >= env.end
         outcome |= HAS_ENDED * batch.is_over[e]
     return outcome
 
@@ -115,9 +115,9 @@ def take_own_terms(batch: BatchArrays) -> None:
 
 
 @entry
-def exchange(batch: BatchArrays, e: int, status: int) -> None:
+def exchange(batch: BatchArrays, e: int, status: Status) -> None:
     """The two halves of a step, for signals that another simulator feeds."""
-    if status == STARTING:
+    if status == Status.STARTING:
         _act(batch, batch.envs[e])
     else:
-        _report(batch, batch.envs[e], status != RUNNING)
+        _report(batch, batch.envs[e], status != Status.RUNNING)

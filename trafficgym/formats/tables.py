@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from trafficgym.extras import require
 from trafficgym.formats.outputs import writing
-from trafficgym.plugins import require
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

@@ -1,4 +1,4 @@
-"""The two decorators that compile code: `kernel` for helpers, `entry` for calls from Python.
+"""The decorators that compile code: `kernel` for helpers, `entry` for calls from Python.
 
 Annotations are the signature, so each function compiles exactly once. Float literals and float
 constants are single precision. Helpers are only translated; machine code is made once for each
@@ -9,6 +9,7 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable
+from enum import EnumType
 from typing import Any, TypeVar, cast, get_args, get_origin
 
 import numba
@@ -37,25 +38,34 @@ def _numba_type(annotation: Any) -> Any:
     return value_type(Field.of(annotation).item)
 
 
-def _signature(function: Callable[..., Any]) -> Any:
+def signature_of(function: Callable[..., Any]) -> Any:
     declared = inspect.signature(function)
     arguments = [_numba_type(p.annotation) for p in declared.parameters.values()]
     return _numba_type(declared.return_annotation)(*arguments)
 
 
 @register_pass(mutates_CFG=False, analysis_only=False)
-class _SinglePrecision(FunctionPass):
-    _name = "trafficgym_single_precision"
+class _Constants(FunctionPass):
+    """Makes floats single precision, and the members of an `IntEnum` plain integers."""
+
+    _name = "trafficgym_constants"
 
     def __init__(self) -> None:
         super().__init__()
 
     def run_pass(self, state: Any) -> bool:
+        enums: dict[str, Any] = {}
         for block in state.func_ir.blocks.values():
             for statement in block.find_insts(ir.Assign):
                 source = statement.value
                 if isinstance(source, ir.Const | ir.Global) and type(source.value) is float:
                     statement.value = ir.Const(np.float32(source.value), source.loc)
+                elif isinstance(source, ir.Global) and isinstance(source.value, EnumType):
+                    enums[statement.target.name] = source.value
+                    statement.value = ir.Const(None, source.loc)
+                elif getattr(source, "op", "") == "getattr" and source.value.name in enums:
+                    member = enums[source.value.name][source.attr]
+                    statement.value = ir.Const(member.value, source.loc)
         return True
 
 
@@ -91,7 +101,7 @@ class _HelperCompiler(compiler.CompilerBase):
         state.library = self.library_class(state.targetctx.codegen(), state.func_id.func_qualname)
         state.library.enable_object_caching()
         passes = compiler.DefaultPassBuilder.define_nopython_pipeline(state)
-        passes.add_pass_after(_SinglePrecision, IRProcessing)
+        passes.add_pass_after(_Constants, IRProcessing)
         passes.finalize()
         return [passes]
 
@@ -111,7 +121,7 @@ def subroutine(function: F) -> F:
 
 
 def _helper(function: F, is_inlined: bool) -> F:
-    signature = _signature(function)
+    signature = signature_of(function)
 
     @functools.cache
     def translated() -> Any:
@@ -157,7 +167,7 @@ def entry(function: F) -> F:
         dispatcher = numba.njit(pipeline_class=_EntryCompiler, **options)(function)
         dispatcher._cache = source_cache(function, on_miss=_announce)
         # The dispatcher owns the code. Calling its entry point skips the matching of types.
-        return dispatcher.compile(_signature(function)), dispatcher
+        return dispatcher.compile(signature_of(function)), dispatcher
 
     @functools.wraps(function)
     def call(*args: Any) -> Any:

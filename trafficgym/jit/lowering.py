@@ -26,6 +26,10 @@ class RecordType(types.Type):
         self.record = record
         super().__init__(record)
 
+    def type_of(self, name: str) -> Any:
+        field = RECORDS[self.record].fields[name]
+        return ColumnType(self.record, name) if field.is_column else value_type(field.item)
+
 
 class ColumnType(types.Type):
     def __init__(self, record: str, field: str) -> None:
@@ -82,6 +86,10 @@ def _store(context: Any, builder: Any, address: Any, item: Any, name: str, given
     _tag(builder.store(data, builder.bitcast(address, data.type.as_pointer())), name)
 
 
+def _copy_row(builder: Any, target: Any, source: Any, row: type[Row]) -> None:
+    cgutils.raw_memmove(builder, target, source, WORD(row.dtype.itemsize), 1)
+
+
 def _field(builder: Any, owner: RecordType, pointer: Any, name: str) -> tuple[Field, Any]:
     record = RECORDS[owner.record]
     offset = dict(record.dtype.fields or {})[name][1]
@@ -108,15 +116,14 @@ class _Attributes(templates.AttributeTemplate):
     key = RecordType
 
     def generic_resolve(self, owner: RecordType, name: str) -> Any:
-        field = RECORDS[owner.record].fields.get(name)
-        if field is None:
-            return None
-        return ColumnType(owner.record, name) if field.is_column else value_type(field.item)
+        return owner.type_of(name) if name in RECORDS[owner.record].fields else None
 
 
 @lower_getattr_generic(RecordType)
-def _get_field(context: Any, builder: Any, owner: RecordType, pointer: Any, name: str) -> Any:
+def get_field(context: Any, builder: Any, owner: RecordType, pointer: Any, name: str) -> Any:
     field, address = _field(builder, owner, pointer, name)
+    if field.is_in_place:
+        return address
     if not field.is_column:
         return _load(context, builder, address, field.item, f"{owner.name}.{name}")
     data = builder.load(builder.bitcast(address, BYTE.as_pointer().as_pointer()))
@@ -128,7 +135,10 @@ def _get_field(context: Any, builder: Any, owner: RecordType, pointer: Any, name
 def _set_field(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
     owner, given = signature.args
     field, address = _field(builder, owner, args[0], name)
-    _store(context, builder, address, field.item, f"{owner.name}.{name}", (args[1], given))
+    if field.is_in_place:
+        _copy_row(builder, address, args[1], field.item)
+    else:
+        _store(context, builder, address, field.item, f"{owner.name}.{name}", (args[1], given))
 
 
 @templates.infer_global(operator.getitem)
@@ -154,7 +164,7 @@ class _Length(templates.AbstractTemplate):
 
 
 @lower_builtin(operator.getitem, ColumnType, types.int64)
-def _get_item(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def get_item(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     column = signature.args[0]
     address = element(context, builder, column, *args)
     if issubclass(column.item, Row):
@@ -163,11 +173,11 @@ def _get_item(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 
 @lower_builtin(operator.setitem, ColumnType, types.int64, types.Any)
-def _set_item(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def set_item(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     column, _, given = signature.args
     address = element(context, builder, column, args[0], args[1])
     if issubclass(column.item, Row):
-        cgutils.raw_memmove(builder, address, args[2], WORD(column.item.dtype.itemsize), 1)
+        _copy_row(builder, address, args[2], column.item)
     else:
         _store(context, builder, address, column.item, column.name, (args[2], given))
     return context.get_dummy_value()

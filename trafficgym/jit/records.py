@@ -1,11 +1,15 @@
 """Plain data that Python owns as NumPy arrays and kernels reach through one pointer.
 
 A `Row` subclass describes one row of a table. A `Struct` subclass describes a set of scalars,
-columns, tables and other structs. Both are declared by annotations alone. `int` fields hold 32
-bits and `float` fields are single precision; `Long` and `Double` are their wide forms.
+columns, tables and other structs. Both are declared by annotations alone. `int` and `IntEnum`
+fields hold 32 bits and `float` fields are single precision; `Long` and `Double` are the wide forms.
+A row within a row, and a `Group` within a struct, are stored in place, so nesting costs nothing.
 """
 
+import functools
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import IntEnum
 from typing import (
     Annotated,
     Any,
@@ -82,30 +86,58 @@ class Structs(Generic[T]):
         return Structs, (self._members,)
 
 
+@dataclass(frozen=True)
+class Along:
+    """Annotates a column with an element for each item of some kind. If it is not `indexed` by
+    those items, it only has to be as long as their number."""
+
+    kind: str
+    indexed: bool = True
+
+
+@dataclass(frozen=True)
+class Into:
+    """Annotates a field or column that holds indices of items of some kind."""
+
+    kind: str
+
+
 class Field(NamedTuple):
     """What an annotation means: one `item`, or a column of them."""
 
     item: Any  # a NumPy scalar type, or a Record subclass
     is_column: bool
+    notes: tuple[Along | Into, ...] = ()
 
     @classmethod
     def of(cls, annotation: Any) -> "Field":
         origin, args = get_origin(annotation), get_args(annotation)
         if origin is Annotated:
-            return cls(args[1], len(args) > 2)
+            field = cls(args[1], "column" in args) if isinstance(args[1], type) else cls.of(args[0])
+            return field._replace(notes=tuple(a for a in args if isinstance(a, Along | Into)))
         if origin in (Table, Structs):
             return cls(args[0], True)
-        return cls(_SCALARS.get(annotation, annotation), False)
+        return cls(
+            np.int32 if issubclass(annotation, IntEnum) else _SCALARS.get(annotation, annotation),
+            False,
+        )
+
+    @property
+    def is_in_place(self) -> bool:
+        return not self.is_column and issubclass(self.item, Row | Group)
 
     @property
     def storage(self) -> Any:
         if self.is_column:
             return (np.int64, 2)  # address and length
+        if self.is_in_place:
+            return self.item.dtype
         return np.int64 if issubclass(self.item, Record) else self.item
 
 
 class Record:
     fields: ClassVar[dict[str, Field]]
+    groups: ClassVar[list[str]]  # the fields that are stored in place
     dtype: ClassVar[np.dtype[Any]]
 
     def __init_subclass__(cls) -> None:
@@ -115,12 +147,23 @@ class Record:
             if get_origin(annotation) is not ClassVar
         }
         cls.fields = declared
+        cls.groups = [name for name, field in declared.items() if field.is_in_place]
         cls.dtype = np.dtype([(name, f.storage) for name, f in declared.items()], align=True)
         RECORDS[cls.key()] = cls
 
     @classmethod
     def key(cls) -> str:
         return f"{cls.__module__}.{cls.__name__}"
+
+    @classmethod
+    @functools.cache
+    def flattened(cls) -> list[tuple[tuple[str, ...], Field]]:
+        """Its fields and those of the records that it holds in place, each with its path."""
+        return [
+            ((name, *path), inner)
+            for name, field in cls.fields.items()
+            for path, inner in (field.item.flattened() if field.is_in_place else [((), field)])
+        ]
 
 
 class Row(Record):
@@ -144,10 +187,15 @@ class Struct(Record):
     address: ClassVar[int]
 
     def __init__(self, **values: Any) -> None:
-        header = np.zeros(1, self.dtype)
-        vars(self).update(_header=header[0], address=header.ctypes.data)
+        self._use(np.zeros(1, self.dtype))
         for name, value in values.items():
             setattr(self, name, value)
+
+    def _use(self, header: NDArray[Any]) -> None:
+        vars(self).update(_header=header[0], address=header.ctypes.data)
+        for name in self.groups:
+            vars(self)[name] = group = object.__new__(self.fields[name].item)
+            group._use(header[name])
 
     def __getattr__(self, name: str) -> Any:
         if name not in self.fields:
@@ -156,19 +204,28 @@ class Struct(Record):
 
     def __setattr__(self, name: str, value: Any) -> None:
         field, header = self.fields[name], vars(self)["_header"]
+        if isinstance(value, Group):
+            vars(self)[name].__setstate__(value.__reduce__()[2])
+            return
         vars(self).pop(name, None)  # so that after an interrupt, `assign` writes the header again
         if isinstance(value, Structs):
             header[name] = value.addresses.ctypes.data, len(value)
         elif field.is_column:
             dtype = field.item.dtype if issubclass(field.item, Row) else field.item
-            value = np.ascontiguousarray(value, dtype)
-            header[name] = value.ctypes.data, value.size
+            self._set_column(name, np.ascontiguousarray(value, dtype))
+            return
         elif isinstance(value, Struct):
             header[name] = value.address
         else:
             header[name] = value
             return
         vars(self)[name] = value
+
+    def _set_column(self, name: str, array: NDArray[Any]) -> None:
+        mine = vars(self)
+        mine.pop(name, None)
+        mine["_header"][name] = array.ctypes.data, array.size
+        mine[name] = array
 
     def parts(self) -> dict[str, Any]:
         """The arrays and structs that this struct points to."""
@@ -189,9 +246,12 @@ class Struct(Record):
                     setattr(self, name, type(value)())
                 mine[name].assign(value)
             elif name in mine and mine[name].shape == value.shape:
-                mine[name].view(np.uint8)[:] = value.view(np.uint8)  # far faster than by field
+                if value.dtype.names:  # bytes copy far faster than fields
+                    mine[name].view(np.uint8)[:] = value.view(np.uint8)
+                else:
+                    mine[name][:] = value
             else:
-                setattr(self, name, enlarged(value, len(value)))
+                self._set_column(name, enlarged(value, len(value)) if len(value) else value)
 
     def copy(self) -> Self:
         twin = type(self)()
@@ -209,3 +269,7 @@ class Struct(Record):
     def __setstate__(self, values: dict[str, Any]) -> None:
         for name, value in values.items():
             setattr(self, name, value)
+
+
+class Group(Struct):
+    """A struct that is stored within the struct that has it as a field."""

@@ -11,7 +11,7 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 from typing import Any
 
 from trafficgym.envs.adapters.single import SignalEnv
-from trafficgym.plugins import require
+from trafficgym.extras import require
 from trafficgym.sweeps.jobs import Job, Outcome, run_job
 
 RETRIES = 3  # after a worker has died

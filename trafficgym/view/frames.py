@@ -151,10 +151,8 @@ class Painter:
         frame = self.background.copy()
         cos, sin = np.cos(cars.heading), np.sin(cars.heading)
         middles = np.column_stack([cars.x - cos * cars.length / 2, cars.y - sin * cars.length / 2])
-        centres, rounding = (
-            self.pixels(middles),
-            min(0.45, cars.width.min(initial=1) / 2) * self.scale,
-        )
+        centres = self.pixels(middles)
+        rounding = min(0.45, cars.width.min(initial=1) / 2) * self.scale
         bodies = Box.table(x=centres[:, 0], y=centres[:, 1], cos=cos, sin=-sin, radius=rounding)
         bodies["half_length"] = np.maximum(cars.length * self.scale / 2, SMALLEST) - rounding
         bodies["half_width"] = np.maximum(cars.width * self.scale / 2, SMALLEST) - rounding

@@ -1,25 +1,22 @@
 """Packs recordings into one self-contained page."""
 
 import base64
-import html
-import json
 import zlib
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from trafficgym.core.driving.state import WAITING_SPEED
 from trafficgym.core.measure.poses import poses_of
-from trafficgym.core.state import WAITING_SPEED
 from trafficgym.recording import Recording
 from trafficgym.scenario.settings.variation import STYLES
 from trafficgym.view import scene as style
+from trafficgym.view.pages import page
 from trafficgym.view.scene import Scene
 
 VERSION = 1
 GRAIN = 0.05  # m: positions are whole numbers of this
-_HERE = Path(__file__).parent
 
 
 def _packed(values: Any, dtype: str) -> str:
@@ -105,12 +102,4 @@ def replay_page(recordings: Mapping[str, Recording]) -> str:
         "segments": compiled.map.segment_ids.tolist(),
         "runs": [_run(name, recording, origin) for name, recording in recordings.items()],
     }
-    text = json.dumps(data, separators=(",", ":")).replace(
-        "<", "\\u003c"
-    )  # no id can end the script
-    parts = {"TITLE": html.escape(compiled.scenario.name), "DATA": text}
-    parts["SCRIPT"] = "".join(
-        (_HERE / name).read_text(encoding="utf-8") for name in ("replay_draw.js", "replay_page.js")
-    )
-    pieces = (_HERE / "replay.html").read_text(encoding="utf-8").split("@@")
-    return "".join(parts[piece] if index % 2 else piece for index, piece in enumerate(pieces))
+    return page("replay.html", title=compiled.scenario.name, data=data)

@@ -1,7 +1,5 @@
-"""An evaluation as one HTML page."""
+"""The charts of a report."""
 
-from collections.abc import Iterator
-from html import escape
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,27 +9,14 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from trafficgym.core.setup.compiled import CompiledScenario
-from trafficgym.evaluation.controllers import Controller
-from trafficgym.evaluation.results import NORMAL, Evaluation
 from trafficgym.scenario import geometry
-from trafficgym.simulation import Traffic
-from trafficgym.view.charts import COLOURS, as_data_url, new_figure, plain
-from trafficgym.view.screen import picture
+from trafficgym.scenario.network import Network
+from trafficgym.view.charts import COLOURS, new_figure, plain
 
 TIMELINE = 600.0  # s
-STYLE = """
-body { font: 15px system-ui, sans-serif; color: #282c34; }
-body { max-width: 980px; margin: 2em auto; padding: 0 1em; }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; width: 100%; }
-th, td { padding: 4px 9px; text-align: right; border-bottom: 1px solid #ddd; }
-td { white-space: nowrap; }
-th:first-child, td:first-child { text-align: left; }
-img { max-width: 100%; }
-p { color: #555; overflow-wrap: anywhere; }
-"""
 
 
-class _Trace(NamedTuple):
+class Trace(NamedTuple):
     """One episode, sampled at each decision."""
 
     compiled: CompiledScenario
@@ -41,38 +26,13 @@ class _Trace(NamedTuple):
     since: Any  # when each green began, or will begin
 
 
-def _replayed(evaluation: Evaluation, each: Controller, seed: int) -> Iterator[Any]:
-    return each.play(evaluation.scenario, [seed], evaluation.options)
-
-
-def _trace(evaluation: Evaluation, each: Controller, seed: int) -> _Trace:
-    rows = []
-    for batch in _replayed(evaluation, each, seed):
-        compiled, signals = batch.episodes[0].compiled, batch.episodes[0].state.signals
-        queues = np.concatenate([[0], signals.measures["queue"].cumsum()])
-        first, count = (
-            compiled.signal_model.layouts["first_sensor"],
-            compiled.signal_model.layouts["sensors"],
-        )
-        rows.append(
-            (
-                signals.tick * compiled.dt,
-                queues[first + count] - queues[first],
-                signals.states["green"].copy(),
-                signals.states["since"] * compiled.dt,
-            )
-        )
-    return _Trace(compiled, *map(np.array, zip(*rows, strict=True)))
-
-
-def comparison_chart(evaluation: Evaluation) -> Figure:
-    rows = [row for row in evaluation.summary() if row.condition == NORMAL][::-1]
+def comparison_chart(evaluation: Any) -> Figure:
+    """Of what `trafficgym.evaluate` returns."""
+    rows = [row for row in evaluation.summary() if row.condition == evaluation.conditions[0]][::-1]
     colour = {each.name: COLOURS[i % len(COLOURS)] for i, each in enumerate(evaluation.controllers)}
     figure, (delay, wait) = new_figure(8, 1.0 + 0.36 * len(rows), columns=2, sharey=True)
-    names, colours = (
-        [plain(row.controller) for row in rows],
-        [colour[row.controller] for row in rows],
-    )
+    names = [plain(row.controller) for row in rows]
+    colours = [colour[row.controller] for row in rows]
     margins = np.nan_to_num([row.delay.margin for row in rows])
     for axes, bars, label in (
         (
@@ -92,7 +52,7 @@ def comparison_chart(evaluation: Evaluation) -> Figure:
     return figure
 
 
-def _queue_chart(traces: dict[str, _Trace]) -> Figure:
+def queue_chart(traces: dict[str, Trace]) -> Figure:
     figure, (axes,) = new_figure(8, 3.2)
     lines = []
     for trace in traces.values():
@@ -104,9 +64,9 @@ def _queue_chart(traces: dict[str, _Trace]) -> Figure:
     return figure
 
 
-def _wait_maps(evaluation: Evaluation) -> Figure:
-    network, names = evaluation.scenario.network, [each.name for each in evaluation.controllers]
-    waits = {name: evaluation.longest_waits(name) for name in names}
+def wait_maps(network: Network, waits: dict[str, dict[str, float]]) -> Figure:
+    """`waits` are by controller and signalled lane."""
+    names = list(waits)
     scale = Normalize(
         0, max(1.0, float(np.percentile([w for each in waits.values() for w in each.values()], 98)))
     )
@@ -152,7 +112,7 @@ def _wait_maps(evaluation: Evaluation) -> Figure:
     return figure
 
 
-def _timeline(traces: dict[str, _Trace], signal: int) -> Figure:
+def timeline(traces: dict[str, Trace], signal: int) -> Figure:
     figure, (axes,) = new_figure(8, 1.0 + 0.36 * len(traces))
     for row, trace in enumerate(traces.values()):
         start = max(0.0, (trace.times[-1] - TIMELINE) / 2)
@@ -183,7 +143,7 @@ def _timeline(traces: dict[str, _Trace], signal: int) -> Figure:
     return figure
 
 
-def _learning_chart(curves: dict[str, list[dict[str, float]]]) -> Figure:
+def learning_chart(curves: dict[str, list[dict[str, float]]]) -> Figure:
     figure, (axes,) = new_figure(8, 3)
     lines = [
         axes.plot([row["steps"] / 1e6 for row in curve], [row["score"] for row in curve], "o-")[0]
@@ -192,61 +152,3 @@ def _learning_chart(curves: dict[str, list[dict[str, float]]]) -> Figure:
     axes.set(xlabel="Agent steps (millions)", ylabel="Delay on validation seeds (s)")
     axes.legend(lines, map(plain, curves), frameon=False)
     return figure
-
-
-def _sections(evaluation: Evaluation) -> Iterator[tuple[str, str, Any]]:
-    yield "Comparison", "Over all seeds.", comparison_chart(evaluation)
-    seed = evaluation.results[0].seed
-    if evaluation.scenario.network.signals:
-        traces = {each.name: _trace(evaluation, each, seed) for each in evaluation.controllers}
-        yield "Queues", f"Seed {seed}, averaged over a minute.", _queue_chart(traces)
-        yield (
-            "Waits by approach",
-            "The longest wait for each signalled approach, over all seeds.",
-            _wait_maps(evaluation),
-        )
-        first = next(iter(traces.values()))
-        signal = int(first.queues.sum(0).argmax())
-        yield (
-            "Phases",
-            f"Signal {first.compiled.signals[signal].id}, seed {seed}. Gaps are changes.",
-            _timeline(traces, signal),
-        )
-    if curves := {each.name: curve for each in evaluation.controllers if (curve := each.curve())}:
-        yield (
-            "Learning",
-            "The run keeps the weights with the lowest point.",
-            _learning_chart(curves),
-        )
-    for each in evaluation.controllers:
-        for result in [result for result in evaluation.of(each.name) if result.gridlock][:1]:
-            *_, batch = _replayed(evaluation, each, result.seed)
-            yield (
-                f"Gridlock under {each.name}",
-                f"Seed {result.seed}: {result.gridlock}",
-                picture(Traffic(batch.episodes[0])),
-            )
-
-
-def _table(evaluation: Evaluation) -> str:
-    header, rows = evaluation.cells()
-    cells = "".join(
-        "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
-        for tag, row in [("th", header), *(("td", row) for row in rows)]
-    )
-    return f"<table>{cells}</table><p>{escape(evaluation.caption)}</p>"
-
-
-def report_page(evaluation: Evaluation) -> str:
-    tables = "".join(_table(each) for each in (evaluation, evaluation.jittered) if each)
-    title = escape(f"Controllers on {evaluation.scenario.name}")
-    sections = "".join(
-        f"<h2>{escape(heading)}</h2><p>{escape(note)}</p><img "
-        f'alt="{escape(heading)}" src="{as_data_url(image)}">'
-        for heading, note, image in _sections(evaluation)
-    )
-    return (
-        '<!doctype html><html lang="en"><meta charset="utf-8"><title>'
-        f"{title}</title><style>{STYLE}</style>"
-        f"<h1>{title}</h1><p><b>{escape(evaluation.verdict)}</b></p>{tables}{sections}</html>"
-    )

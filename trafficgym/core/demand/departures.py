@@ -4,70 +4,60 @@ Queued vehicles return from the queue model in the same way."""
 from trafficgym.core import draws
 from trafficgym.core.demand.placement import ANY_SPEED, FASTEST, start_position, try_to_place
 from trafficgym.core.demand.routing import QUEUE_CM, SPARE, better_route, meets_closure
+from trafficgym.core.demand.state import AT_RANDOM, FIRST_LANE, RANDOM_LANE
 from trafficgym.core.draws import uniform
-from trafficgym.core.driving.idm import real
+from trafficgym.core.driving.idm import desired_speed, real
 from trafficgym.core.driving.merging import leader_before
 from trafficgym.core.heap import pop, push
-from trafficgym.core.meso.queues import (
-    desired_on,
-    is_full,
-    is_meso,
-    lane_for,
-    leave,
-    update_queued_totals,
-)
+from trafficgym.core.meso.queues import is_full, is_meso, lane_for, leave, update_queued_totals
 from trafficgym.core.model import FAR
 from trafficgym.core.occupancy import (
     find_follower,
     lane_plan,
     rear,
 )
-from trafficgym.core.state import (
-    AT_RANDOM,
-    FIRST_LANE,
-    RANDOM_LANE,
-    State,
-)
+from trafficgym.core.state import State
 from trafficgym.jit import kernel, subroutine
 
 
 @kernel
 def queue_due_trips(s: State) -> bool:
     """Returns False if a new route found no space."""
-    while s.next_trip < len(s.trips) and s.trips[s.next_trip].tick <= s.tick:
-        t = s.next_trip
-        trip, trip_state = s.trips[t], s.trip_states[t]
+    while (
+        s.demand.next_trip < len(s.demand.trips)
+        and s.demand.trips[s.demand.next_trip].tick <= s.tick
+    ):
+        t = s.demand.next_trip
+        trip, trip_state = s.demand.trips[t], s.demand.trip_states[t]
         leg = trip.leg
-        if trip.is_routed or (s.closures > 0 and meets_closure(s, leg)):
+        if trip.is_routed or (s.routing.closures > 0 and meets_closure(s, leg)):
             leg = better_route(s, t, leg, -1, False)
             if leg == SPARE:
                 return False
         lane = _choose_lane(s, t, leg)
-        segment_state, totals = (
-            s.segments[lane],
-            s.sensor_totals[lane_plan(s, leg, lane).charged_to],
-        )
+        segment_state = s.segments[lane]
+        totals = s.sensor_totals[lane_plan(s, leg, lane).charged_to]
         trip_state.leg = leg
-        if segment_state.waiting:
-            s.trip_states[segment_state.last_waiting].next_waiting = t
+        if segment_state.entry.count:
+            s.demand.trip_states[segment_state.entry.last].next_waiting = t
         else:
-            segment_state.first_waiting, segment_state.retry = t, s.tick
-            s.entrances[s.entrance_count] = lane
-            s.entrance_count += 1
-        segment_state.last_waiting = t
-        segment_state.waiting += 1
+            segment_state.entry.first, segment_state.entry.retry = t, s.tick
+            s.demand.entrances[s.demand.entrance_count] = lane
+            s.demand.entrance_count += 1
+        segment_state.entry.last = t
+        segment_state.entry.count += 1
         totals.backlog += 1
         totals.backlog_ticks += trip.tick
-        s.next_trip += 1
+        s.demand.next_trip += 1
     return True
 
 
 @kernel
 def _choose_lane(s: State, t: int, leg: int) -> int:
-    rule, road = s.trips[t].lane, s.model.roads[s.legs[leg].road]
+    rule, road = s.demand.trips[t].lane, s.model.roads[s.routing.legs[leg].road]
     if rule >= 0 and lane_plan(s, leg, road.first_lane + rule).cost < FAR:
         return road.first_lane + rule
-    class_bit = s.model.drivers[s.trips[t].driver].class_bit
+    class_bit = s.model.drivers[s.demand.trips[t].driver].class_bit
     best, best_rank = road.first_lane, 2.0 * FAR
     for lane in range(road.first_lane, road.first_lane + road.lanes):
         plan, segment_state = lane_plan(s, leg, lane), s.segments[lane]
@@ -81,7 +71,7 @@ def _choose_lane(s: State, t: int, leg: int) -> int:
             rank += 0.5 * uniform(s.seed, t, draws.LANE + (lane << 8))
             if rule != RANDOM_LANE:
                 rank += min(
-                    real(segment_state.waiting) + real(segment_state.load) / QUEUE_CM, 999.0
+                    real(segment_state.entry.count) + real(segment_state.load) / QUEUE_CM, 999.0
                 )
         if rank < best_rank:
             best, best_rank = lane, rank
@@ -91,49 +81,46 @@ def _choose_lane(s: State, t: int, leg: int) -> int:
 @kernel
 def insert(s: State) -> None:
     """Each lane admits its first waiting trip, at most. Earlier trips go first."""
-    for i in range(s.entrance_count):
-        segment_state = s.segments[s.entrances[i]]
-        if segment_state.retry <= s.tick:
-            # The index carries the lane through the heap.
-            s.trip_states[segment_state.first_waiting].vehicle = -s.entrances[i]
-            push(s, 0, segment_state.first_waiting)
+    demand = s.demand
+    for i in range(demand.entrance_count):
+        queue = s.segments[demand.entrances[i]].entry
+        if queue.retry <= s.tick:
+            push(s, queue.first, demand.entrances[i])
     emptied = False
     while s.heap_size:
-        t = pop(s)
-        lane = -s.trip_states[t].vehicle
-        s.trip_states[t].vehicle = 0
-        if _try_to_enter(s, t, lane):
-            segment_state = s.segments[lane]
-            segment_state.first_waiting = s.trip_states[t].next_waiting
-            segment_state.waiting -= 1
-            emptied |= segment_state.waiting == 0
+        lane = pop(s)
+        queue = s.segments[lane].entry
+        if _try_to_enter(s, queue.first, lane):
+            queue.first = demand.trip_states[queue.first].next_waiting
+            queue.count -= 1
+            emptied |= queue.count == 0
     if emptied:
         kept = 0
-        for i in range(s.entrance_count):
-            s.entrances[kept] = s.entrances[i]
-            kept += s.segments[s.entrances[i]].waiting > 0
-        s.entrance_count = kept
+        for i in range(demand.entrance_count):
+            demand.entrances[kept] = demand.entrances[i]
+            kept += s.segments[demand.entrances[i]].entry.count > 0
+        demand.entrance_count = kept
 
 
 @kernel
 def _try_to_enter(s: State, t: int, lane: int) -> bool:
-    trip, trip_state = s.trips[t], s.trip_states[t]
+    trip, trip_state = s.demand.trips[t], s.demand.trip_states[t]
     if trip.position == AT_RANDOM:
-        s.segments[lane].retry = s.tick + s.second
-    if s.loads[s.model.segments[lane].road].is_closed:
+        s.segments[lane].entry.retry = s.tick + s.second
+    if s.routing.loads[s.model.segments[lane].road].is_closed:
         return False
     if is_meso(s, lane) and is_full(s, lane_for(s, trip_state.leg, lane), 0.01 * QUEUE_CM):
         return False
     if not try_to_place(s, t, lane, start_position(s, t, lane, trip.position), trip.speed):
         return False
     v, waited = s.count, s.tick - trip.tick
-    totals = s.sensor_totals[s.vehicles[v].charged_to]
+    totals = s.sensor_totals[s.vehicles[v].sensing.charged_to]
     totals.backlog -= 1
     totals.backlog_ticks -= trip.tick
     totals.waited += waited
     totals.delay += real(waited) * s.dt
-    s.waited[v] = s.vehicles[v].lane_waited = trip_state.waited = waited
-    s.vehicles[v].entry_wait = waited
+    s.driving.waited[v] = s.vehicles[v].sensing.counted_wait = trip_state.waited = waited
+    s.vehicles[v].sensing.entry_wait = waited
     trip_state.entered = s.tick + 1
     return True
 
@@ -141,8 +128,8 @@ def _try_to_enter(s: State, t: int, lane: int) -> bool:
 @subroutine
 def try_to_return(s: State, lane: int) -> bool:
     """The first vehicle of a detailed lane takes the gap at its goal, if there is one."""
-    t = s.queues[lane].head
-    queued = s.queued[t]
+    t = s.meso.queues[lane].head
+    queued = s.meso.vehicles[t]
     wanted = start_position(s, t, lane, queued.goal)
     leader = s.occupancies[
         leader_before(s, lane, find_follower(s, lane, wanted - queued.length, 0))
@@ -153,9 +140,9 @@ def try_to_return(s: State, lane: int) -> bool:
     if not try_to_place(s, t, lane, start_position(s, t, lane, wanted), speed):
         return False
     v = s.count
-    queued.free_left += (s.x[v] - queued.goal) / desired_on(s, queued, lane)
+    queued.free_left += (s.driving.x[v] - queued.goal) / desired_speed(s, queued.preference, lane)
     update_queued_totals(s, t)
-    s.waited[v] = s.vehicles[v].lane_waited = queued.waited
-    s.vehicles[v].entry_wait = queued.entry_wait
+    s.driving.waited[v] = s.vehicles[v].sensing.counted_wait = queued.waited
+    s.vehicles[v].sensing.entry_wait = queued.entry_wait
     leave(s, lane)
     return True

@@ -15,12 +15,12 @@ def alert_all(s: State, has_closed: bool) -> None:
     """Incidents are rare, so every vehicle simply looks around again."""
     for v in range(1, s.count + 1):
         car = s.vehicles[v]
-        update_totals(s, v, s.x[v])
+        update_totals(s, v, s.driving.x[v])
         adopt_segment(s, v)
-        if car.shadow == 0:
+        if car.lane_change.shadow == 0:
             schedule_lane_check(s, v)
-        car.must_recheck = True
+        car.request.must_recheck = True
         if has_closed:
             delay = uniform(s.seed, car.trip, STAGGER) * NEWS * s.rate
-            car.route_tick = min(car.route_tick, s.tick + int(delay))
+            car.rerouting.tick = min(car.rerouting.tick, s.tick + int(delay))
         wake(s, v)

@@ -1,10 +1,11 @@
 """Works out, backwards along a route, what each lane of each road means for it."""
 
+from trafficgym.core.demand.state import ARRIVE, NO_EXIT
 from trafficgym.core.driving.idm import real
 from trafficgym.core.model import FAR
 from trafficgym.core.occupancy import lane_plan
-from trafficgym.core.state import ARRIVE, NO_EXIT, State
-from trafficgym.jit import entry, kernel
+from trafficgym.core.state import State
+from trafficgym.jit import Row, Struct, Table, entry, kernel
 
 AMPLE = 200.0  # m of road on which a lane change costs 1; on a shorter road it costs more
 DETOUR_COST = 20.0
@@ -14,12 +15,13 @@ DRIFT_COST = 0.001  # for each lane that a connector moves sideways: it only set
 
 @kernel
 def plan_route(s: State, first: int, count: int, class_bit: int) -> None:
-    """Fill in the legs from `first`, whose roads are set, and append their steps."""
+    """Fill in the legs from `first`, whose roads are set, and append their lane plans."""
     for leg in range(first, first + count):
-        s.legs[leg].first_plan, s.legs[leg].remaining = s.plans_used, first + count - 1 - leg
-        s.plans_used += s.model.roads[s.legs[leg].road].lanes
+        s.routing.legs[leg].first_plan = s.routing.plans_used
+        s.routing.legs[leg].remaining = first + count - 1 - leg
+        s.routing.plans_used += s.model.roads[s.routing.legs[leg].road].lanes
     for leg in range(first + count - 1, first - 1, -1):
-        road = s.model.roads[s.legs[leg].road]
+        road = s.model.roads[s.routing.legs[leg].road]
         for lane in range(road.first_lane, road.first_lane + road.lanes):
             _choose_exit(s, leg, lane, class_bit)
         if not road.is_short:
@@ -33,12 +35,12 @@ def _choose_exit(s: State, leg: int, lane: int, class_bit: int) -> None:
     plan.shift, plan.is_urgent = 0, False
     plan.seen_by = plan.charged_to = 0
     plan.exit, plan.cost = NO_EXIT, FAR
-    if s.legs[leg].remaining == 0 and segment.allowed & class_bit:
+    if s.routing.legs[leg].remaining == 0 and segment.allowed & class_bit:
         plan.exit, plan.cost = ARRIVE, 0.0
     best = FAR
     for c in range(segment.first_connector, segment.first_connector + segment.connectors):
         connector = s.model.segments[c]
-        if s.legs[leg].remaining == 0 or connector.road != s.legs[leg + 1].road:
+        if s.routing.legs[leg].remaining == 0 or connector.road != s.routing.legs[leg + 1].road:
             continue
         after = lane_plan(s, leg + 1, connector.target)
         cost = after.cost + (DETOUR_COST if connector.is_detour else 0.0)
@@ -64,7 +66,7 @@ def _drift(s: State, source: int, target: int) -> float:
 @kernel
 def _offer_changes(s: State, leg: int, side: int, class_bit: int) -> None:
     """Let each lane take over its neighbour's plan on one side, where that is cheaper."""
-    road = s.model.roads[s.legs[leg].road]
+    road = s.model.roads[s.routing.legs[leg].road]
     price = max(1.0, AMPLE / road.length)
     for i in range(1, road.lanes):
         lane = road.first_lane + (road.lanes - 1 - i if side > 0 else i)
@@ -83,11 +85,18 @@ def _offer_changes(s: State, leg: int, side: int, class_bit: int) -> None:
                     plan.seen_by, plan.to_line = beside.seen_by, beside.to_line
 
 
+class NewRoute(Row):
+    first_leg: int
+    legs: int
+    class_bit: int
+
+
+class NewRoutes(Struct):
+    routes: Table[NewRoute]
+
+
 @entry
-def plan_routes(s: State, first: int) -> None:
-    """Plan the legs from `first` on. The first leg of each route holds the route's class bit in
-    `first_step`, and its length in `remaining`."""
-    while first < s.legs_used:
-        count = s.legs[first].remaining
-        plan_route(s, first, count, s.legs[first].first_plan)
-        first += count
+def plan_routes(s: State, new: NewRoutes) -> None:
+    for i in range(len(new.routes)):
+        route = new.routes[i]
+        plan_route(s, route.first_leg, route.legs, route.class_bit)

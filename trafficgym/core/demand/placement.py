@@ -4,14 +4,15 @@ import math
 
 from trafficgym.core import draws
 from trafficgym.core.demand.routing import REROUTE_PERIOD
+from trafficgym.core.demand.state import ARRIVE, AT_BASE, AT_RANDOM, NO_EXIT
 from trafficgym.core.draws import normal, uniform
-from trafficgym.core.driving.idm import FIRM, real, ticks_in
+from trafficgym.core.driving.idm import FIRM, desired_speed, real, ticks_in
 from trafficgym.core.driving.lane_change import last_chance, schedule_lane_check
 from trafficgym.core.driving.merging import TIGHTEST, followers_cope, leader_before
 from trafficgym.core.driving.progress import clear_vehicle
 from trafficgym.core.junctions.claims import row_of
-from trafficgym.core.measure.totals import adopt_segment, desired_speed
-from trafficgym.core.model import APART, FAR, NEVER
+from trafficgym.core.measure.totals import adopt_segment
+from trafficgym.core.model import FAR, NEVER, ConflictKind
 from trafficgym.core.occupancy import (
     find_follower,
     lane_plan,
@@ -22,13 +23,7 @@ from trafficgym.core.occupancy import (
     stop_line_for,
     wake,
 )
-from trafficgym.core.state import (
-    ARRIVE,
-    AT_BASE,
-    AT_RANDOM,
-    NO_EXIT,
-    State,
-)
+from trafficgym.core.state import State
 from trafficgym.jit import kernel
 
 KEEPING_UP = 0.9  # of the leader's speed: a trip waits rather than crawl into fast traffic
@@ -40,12 +35,12 @@ LONGEST_TAIL = 3  # junctions that a new body may lie across
 @kernel
 def try_to_place(s: State, t: int, lane: int, position: float, speed: float) -> bool:
     """If there is a gap, the trip takes the last index. The caller opens its totals."""
-    segment_state, driver = s.segments[lane], s.model.drivers[s.trips[t].driver]
+    segment_state, driver = s.segments[lane], s.model.drivers[s.demand.trips[t].driver]
     follower = find_follower(s, lane, position, 0)
     leader = s.occupancies[leader_before(s, lane, follower)]
     gap = rear(s, leader) - position if leader.vehicle else FAR
-    if gap < driver.min_gap and s.speed[leader.vehicle] == 0.0:
-        segment_state.retry = s.tick + s.second
+    if gap < driver.min_gap and s.driving.speed[leader.vehicle] == 0.0:
+        segment_state.entry.retry = s.tick + s.second
     if gap < max(driver.min_gap, TIGHTEST):
         return False
     if position - driver.length <= segment_state.blocked_at <= position:
@@ -60,19 +55,20 @@ def try_to_place(s: State, t: int, lane: int, position: float, speed: float) -> 
         )
         - position
     )
-    exit = lane_plan(s, s.trip_states[t].leg, lane).exit
+    exit = lane_plan(s, s.demand.trip_states[t].leg, lane).exit
     if exit == NO_EXIT:
         ahead = min(ahead, last_chance(s, lane) - s.model.longest - 6.0 - position)
     elif exit == ARRIVE and segment_state.blocked_at == FAR:
         ahead = FAR
-    safe = _safe_speed(s, v, gap, s.speed[leader.vehicle])
+    safe = _safe_speed(s, v, gap, s.driving.speed[leader.vehicle])
     wanted = min(
-        s.target_speed[v] if speed < 0.0 else speed, _safe_speed(s, v, ahead + s.min_gap[v], 0.0)
+        s.driving.target_speed[v] if speed < 0.0 else speed,
+        _safe_speed(s, v, ahead + s.driving.min_gap[v], 0.0),
     )
-    s.speed[v] = min(wanted, safe)
+    s.driving.speed[v] = min(wanted, safe)
     back = position - driver.length
     if (
-        (speed != ANY_SPEED and safe < min(wanted, KEEPING_UP * s.speed[leader.vehicle]))
+        (speed != ANY_SPEED and safe < min(wanted, KEEPING_UP * s.driving.speed[leader.vehicle]))
         or not followers_cope(s, v, lane, back, follower, GENTLE_BRAKING)
         or not _is_free_behind(s, v, lane, back)
     ):
@@ -85,23 +81,25 @@ def try_to_place(s: State, t: int, lane: int, position: float, speed: float) -> 
 @kernel
 def _overhang(s: State, lane: int) -> float:
     """How far the conflicts of the junction before it reach into a lane."""
-    connector = s.model.segments[s.model.segments[lane].source]
+    connector = s.model.segments[s.model.segments[lane].upstream]
     return connector.clear - connector.length - 0.001
 
 
 @kernel
 def start_position(s: State, t: int, lane: int, wanted: float) -> float:
     """Of the front. The body is kept on the lane, where the lane is long enough."""
-    segment, driver = s.model.segments[lane], s.model.drivers[s.trips[t].driver]
+    segment, driver = s.model.segments[lane], s.model.drivers[s.demand.trips[t].driver]
     end = max(
         segment.long_stop_line if driver.size else segment.stop_line, 0.5 * min(segment.length, 0.1)
     )
-    if lane_plan(s, s.trip_states[t].leg, lane).exit == NO_EXIT:
+    if lane_plan(s, s.demand.trip_states[t].leg, lane).exit == NO_EXIT:
         end = max(
             last_chance(s, lane) - s.model.longest - 6.0,
             min(driver.length + 7.0, last_chance(s, lane) - 0.5),
         )
-    start = min(driver.length + (max(_overhang(s, lane), 0.0) if segment.source >= 0 else 0.0), end)
+    start = min(
+        driver.length + (max(_overhang(s, lane), 0.0) if segment.upstream >= 0 else 0.0), end
+    )
     if wanted == AT_RANDOM:
         return start + (end - start) * uniform(s.seed, t, draws.POSITION + s.tick)
     if wanted == AT_BASE:
@@ -112,11 +110,11 @@ def start_position(s: State, t: int, lane: int, wanted: float) -> float:
 @kernel
 def _safe_speed(s: State, v: int, gap: float, lead_speed: float) -> float:
     """The speed at which IDM's desired gap equals `gap`."""
-    spare = gap - s.min_gap[v]
+    spare = gap - s.driving.min_gap[v]
     if spare <= 0.0:
         return 0.0
-    braking = max(s.braking[v], 0.5 / FIRM)
-    linear = s.headway[v] - lead_speed * braking
+    braking = max(s.driving.braking[v], 0.5 / FIRM)
+    linear = s.driving.headway[v] - lead_speed * braking
     return min(
         (math.sqrt(linear * linear + 4.0 * braking * spare) - linear) * 0.5 / braking, gap * s.rate
     )
@@ -124,7 +122,7 @@ def _safe_speed(s: State, v: int, gap: float, lead_speed: float) -> float:
 
 @kernel
 def _overhangs(s: State, lane: int, back: float) -> bool:
-    return s.model.segments[lane].source >= 0 and back < _overhang(s, lane)
+    return s.model.segments[lane].upstream >= 0 and back < _overhang(s, lane)
 
 
 @kernel
@@ -133,7 +131,7 @@ def _is_free_behind(s: State, v: int, lane: int, back: float) -> bool:
     for _ in range(LONGEST_TAIL):
         if not _overhangs(s, lane, back):
             break
-        c = s.model.segments[lane].source
+        c = s.model.segments[lane].upstream
         if not _is_junction_free(s, v, c):
             return False
         back += s.model.segments[c].length
@@ -154,10 +152,10 @@ def _lay_tail(s: State, v: int) -> None:
         hindmost = s.occupancies[car.rear]
         if not _overhangs(s, hindmost.segment, rear(s, hindmost)):
             return
-        c = s.model.segments[hindmost.segment].source
+        c = s.model.segments[hindmost.segment].upstream
         _extend_back(s, v, c, 0)
-        s.tickets += 1
-        list_claim(s, car.rear, s.tickets)
+        s.junctions.tickets += 1
+        list_claim(s, car.rear, s.junctions.tickets)
         if rear(s, s.occupancies[car.rear]) >= 0.0:
             return
         lane = s.model.segments[c].source
@@ -177,9 +175,12 @@ def _extend_back(s: State, v: int, segment: int, behind: int) -> None:
 @kernel
 def _is_junction_free(s: State, v: int, c: int) -> bool:
     connector = s.model.segments[c]
-    q = s.claims[connector.junction]
+    q = s.junctions.claims[connector.junction]
     while q:
-        if s.model.conflicts[row_of(s, v, connector) + s.occupancies[q].column].kind != APART:
+        if (
+            s.model.conflicts[row_of(s, v, connector) + s.occupancies[q].column].kind
+            != ConflictKind.APART
+        ):
             return False
         q = s.occupancies[q].next_claim
     return True
@@ -193,39 +194,44 @@ def _vary(s: State, t: int, purpose: int, mean: float, spread: float) -> float:
 @kernel
 def _draw_driver(s: State, v: int, t: int, lane: int) -> None:
     s.vehicles[v] = s.vehicles[0]
-    car, driver = s.vehicles[v], s.model.drivers[s.trips[t].driver]
-    car.trip, car.driver, car.size = t, s.trips[t].driver, driver.size
-    car.length, car.max_speed, car.dawdle = driver.length, driver.max_speed, driver.dawdle
-    car.speed_factor = _vary(
+    car, driver = s.vehicles[v], s.model.drivers[s.demand.trips[t].driver]
+    car.trip, car.driver, car.size = t, s.demand.trips[t].driver, driver.size
+    car.length = driver.length
+    car.preference.max_speed = driver.max_speed
+    car.preference.dawdle = driver.dawdle
+    car.preference.speed_factor = _vary(
         s, t, draws.SPEED, driver.speed_factor, driver.speed_spread / driver.speed_factor
     )
     car.decel = min(_vary(s, t, draws.DECEL, driver.decel, driver.spread), FIRM)
     car.stopping = 0.5 / car.decel
     car.critical_gap = _vary(s, t, draws.CRITICAL, driver.critical_gap, driver.spread)
-    s.accel[v] = _vary(s, t, draws.ACCEL, driver.accel, driver.spread)
-    s.headway[v] = _vary(s, t, draws.HEADWAY, driver.headway, driver.spread)
-    s.min_gap[v] = max(driver.min_gap, TIGHTEST)
-    s.braking[v] = 0.5 / math.sqrt(s.accel[v] * car.decel)
-    s.target_speed[v] = desired_speed(s, v, lane)
+    s.driving.accel[v] = _vary(s, t, draws.ACCEL, driver.accel, driver.spread)
+    s.driving.headway[v] = _vary(s, t, draws.HEADWAY, driver.headway, driver.spread)
+    s.driving.min_gap[v] = max(driver.min_gap, TIGHTEST)
+    s.driving.braking[v] = 0.5 / math.sqrt(s.driving.accel[v] * car.decel)
+    s.driving.target_speed[v] = desired_speed(s, car.preference, lane)
 
 
 @kernel
 def _enter(s: State, v: int, t: int, lane: int, position: float, follower: int) -> None:
-    car, trip_state = s.vehicles[v], s.trip_states[t]
+    car, trip_state = s.vehicles[v], s.demand.trip_states[t]
     s.count += 1
-    s.x[v] = car.mark = s.still_at[v] = position
+    s.driving.x[v] = car.sensing.counted_x = s.gridlock.still_at[v] = position
     car.rear = car.here = car.last = occupy(s, v, lane, 0.0, trip_state.leg, follower)
     if s.occupancies[car.here].exit != ARRIVE:
         revoke_from(s, follower)
     _lay_tail(s, v)
     adopt_segment(s, v)
-    car.lane_tick = s.still_since[v] = s.tick
+    car.sensing.counted_tick = s.gridlock.still_since[v] = s.tick
     trip_state.vehicle = v
-    car.route_tick = NEVER
-    car.reroutes = s.reroute_share > 0.0 and uniform(s.seed, t, draws.REROUTES) < s.reroute_share
-    if car.reroutes or s.closures > 0:
-        period = real(ticks_in(s, REROUTE_PERIOD)) if s.closures == 0 else 0.0
-        car.route_tick = s.tick + int(period * uniform(s.seed, t, draws.STAGGER))
+    car.rerouting.tick = NEVER
+    car.rerouting.is_regular = (
+        s.routing.reroute_share > 0.0
+        and uniform(s.seed, t, draws.REROUTES) < s.routing.reroute_share
+    )
+    if car.rerouting.is_regular or s.routing.closures > 0:
+        period = real(ticks_in(s, REROUTE_PERIOD)) if s.routing.closures == 0 else 0.0
+        car.rerouting.tick = s.tick + int(period * uniform(s.seed, t, draws.STAGGER))
     schedule_lane_check(s, v)
-    s.is_checking_lanes[v] = 0
+    s.lane_changing.is_due[v] = 0
     wake(s, v)

@@ -14,8 +14,9 @@ from trafficgym.core.state import State
 from trafficgym.jit import kernel, subroutine
 
 LANE_CAPACITY = 0.5  # vehicles a second
-SMOOTHING = 0.15  # the weight of each new count; counts are 10 s apart
-MEMORY = 10.0 / SMOOTHING  # s over which a road's demand is a mean
+UPDATE_PERIOD = 10.0  # s between counts
+SMOOTHING = 0.15  # the weight of each new count
+MEMORY = UPDATE_PERIOD / SMOOTHING  # s over which a road's demand is a mean
 QUEUE_CM = 750.0  # that one vehicle takes
 CONGESTED = 1.3  # times its free-flow cost: only then is a route worth a search
 WORTHWHILE = 0.9  # a new route must cost less than this share of the old
@@ -29,10 +30,13 @@ SPARE = -1  # in place of a leg: there is no space left for a new route
 def update_costs(s: State) -> None:
     """t = t_free (1 + 0.15 (q/c)^4). A stopped road has no flow, so q is the flow that would put
     as many vehicles on the road at free speed."""
-    for r in range(len(s.model.roads)):
-        road, load, vehicles = s.model.roads[r], s.loads[r], 0.0
+    if s.tick < s.routing.next_update:
+        return
+    s.routing.next_update += ticks_in(s, UPDATE_PERIOD)
+    for r in range(len(s.model.roads) if s.routing.tracks_costs else 0):
+        road, load, vehicles = s.model.roads[r], s.routing.loads[r], 0.0
         for lane in range(road.first_lane, road.first_lane + road.lanes):
-            vehicles += real(s.segments[lane].load) / QUEUE_CM + real(s.segments[lane].waiting)
+            vehicles += real(s.segments[lane].load) / QUEUE_CM + real(s.segments[lane].entry.count)
         load.demand += SMOOTHING * (vehicles - load.demand)
         if load.demand < 0.01:
             load.demand = 0.0
@@ -45,23 +49,25 @@ def update_costs(s: State) -> None:
 @kernel
 def _expect(s: State, leg: int, vehicles: float) -> None:
     """Count a change of route before it shows in the traffic, or all would make the same."""
-    for onward in range(leg + 1, leg + s.legs[leg].remaining + 1):
-        load = s.loads[s.legs[onward].road]
+    for onward in range(leg + 1, leg + s.routing.legs[leg].remaining + 1):
+        load = s.routing.loads[s.routing.legs[onward].road]
         load.demand = max(load.demand + vehicles * load.free_time / MEMORY, 0.0)
 
 
 @kernel
 def _cost(s: State, trip: int, road: int) -> float:
-    if s.loads[road].is_closed:
+    if s.routing.loads[road].is_closed:
         return CLOSED
-    return s.loads[road].cost * (1.0 + TASTE_SPREAD * (uniform(s.seed, trip, TASTE + road) - 0.5))
+    return s.routing.loads[road].cost * (
+        1.0 + TASTE_SPREAD * (uniform(s.seed, trip, TASTE + road) - 0.5)
+    )
 
 
 @kernel
 def _is_congested(s: State, leg: int) -> bool:
     cost = free = 0.0
-    for later in range(leg + 1, leg + 1 + s.legs[leg].remaining):
-        load = s.loads[s.legs[later].road]
+    for later in range(leg + 1, leg + 1 + s.routing.legs[leg].remaining):
+        load = s.routing.loads[s.routing.legs[later].road]
         cost += CLOSED if load.is_closed else load.cost
         free += load.free_time
     return cost > CONGESTED * free
@@ -69,8 +75,8 @@ def _is_congested(s: State, leg: int) -> bool:
 
 @kernel
 def meets_closure(s: State, leg: int) -> bool:
-    for later in range(leg + 1, leg + 1 + s.legs[leg].remaining):
-        if s.loads[s.legs[later].road].is_closed:
+    for later in range(leg + 1, leg + 1 + s.routing.legs[leg].remaining):
+        if s.routing.loads[s.routing.legs[later].road].is_closed:
             return True
     return False
 
@@ -78,8 +84,8 @@ def meets_closure(s: State, leg: int) -> bool:
 @kernel
 def _route_cost(s: State, trip: int, leg: int) -> float:
     total = 0.0
-    for at in range(leg, leg + s.legs[leg].remaining):
-        road, following = s.model.roads[s.legs[at].road], s.legs[at + 1].road
+    for at in range(leg, leg + s.routing.legs[leg].remaining):
+        road, following = s.model.roads[s.routing.legs[at].road], s.routing.legs[at + 1].road
         total += _cost(s, trip, following)
         for t in range(road.first_turn, road.first_turn + road.turns):
             total += s.model.turns[t].time if s.model.turns[t].road == following else 0.0
@@ -99,32 +105,34 @@ def _leads_to(s: State, lane: int, road: int, class_bit: int) -> bool:
 def _search(s: State, trip: int, start: int, lane: int, goal: int, bound: float) -> bool:
     """A* from the end of road `start`, leaving by `lane` unless that is -1, for less than `bound`.
     Each road reached notes the one before it in `via`; -1 stands for the start."""
-    class_bit = s.model.drivers[s.trips[trip].driver].class_bit
+    class_bit = s.model.drivers[s.demand.trips[trip].driver].class_bit
     target, pace = s.model.roads[goal], 1.0 / s.model.top_speed
-    s.searches += 2  # `search` is this number once a road is reached, and one more once it is done
+    s.routing.searches += (
+        2  # `search` is this number once a road is reached, and one more once it is done
+    )
     at, reached = -1, 0.0
     while at != goal:
         road = s.model.roads[start if at < 0 else at]
         for t in range(road.first_turn, road.first_turn + road.turns):
             turn = s.model.turns[t]
-            load, end = s.loads[turn.road], s.model.roads[turn.road]
-            if load.search > s.searches or not turn.allowed & class_bit:
+            load, end = s.routing.loads[turn.road], s.model.roads[turn.road]
+            if load.search > s.routing.searches or not turn.allowed & class_bit:
                 continue
             if at < 0 and lane >= 0 and not _leads_to(s, lane, turn.road, class_bit):
                 continue
             cost = reached + turn.time + _cost(s, trip, turn.road)
             dx, dy = end.x - target.x, end.y - target.y
             at_best = cost + math.sqrt(dx * dx + dy * dy) * pace
-            if at_best < bound and (load.search < s.searches or cost < load.reached):
-                load.search, load.reached, load.via = s.searches, cost, at
+            if at_best < bound and (load.search < s.routing.searches or cost < load.reached):
+                load.search, load.reached, load.via = s.routing.searches, cost, at
                 push(s, int(at_best * 1000.0), turn.road)
         while True:
             if s.heap_size == 0:
                 return False
             at = pop(s)
-            if s.loads[at].search == s.searches:
+            if s.routing.loads[at].search == s.routing.searches:
                 break
-        s.loads[at].search, reached = s.searches + 1, s.loads[at].reached
+        s.routing.loads[at].search, reached = s.routing.searches + 1, s.routing.loads[at].reached
     s.heap_size = 0
     return True
 
@@ -132,7 +140,7 @@ def _search(s: State, trip: int, start: int, lane: int, goal: int, bound: float)
 @kernel
 def _is_drivable(s: State, leg: int, lane: int) -> bool:
     """The roads join up, but a short one may leave no room for a lane change that they need."""
-    road = s.model.roads[s.legs[leg].road]
+    road = s.model.roads[s.routing.legs[leg].road]
     for start in range(road.first_lane, road.first_lane + road.lanes):
         if (lane < 0 or start == lane) and lane_plan(s, leg, start).cost < FAR:
             return True
@@ -142,27 +150,31 @@ def _is_drivable(s: State, leg: int, lane: int) -> bool:
 @subroutine
 def better_route(s: State, trip: int, leg: int, lane: int, is_forced: bool) -> int:
     """The first leg of a better route from the same road, or `leg` itself, or SPARE."""
-    if s.legs[leg].remaining == 0 or not (is_forced or _is_congested(s, leg)):
+    if s.routing.legs[leg].remaining == 0 or not (is_forced or _is_congested(s, leg)):
         return leg
-    start, goal = s.legs[leg].road, s.legs[leg + s.legs[leg].remaining].road
+    start, goal = s.routing.legs[leg].road, s.routing.legs[leg + s.routing.legs[leg].remaining].road
     bound = 0.5 * CLOSED if is_forced else min(WORTHWHILE * _route_cost(s, trip, leg), 0.5 * CLOSED)
     if not _search(s, trip, start, lane, goal, bound):
         return leg
-    count, steps, at = 1, s.model.roads[start].lanes, goal
+    count, plans, at = 1, s.model.roads[start].lanes, goal
     while at >= 0:
-        count, steps, at = count + 1, steps + s.model.roads[at].lanes, s.loads[at].via
-    first = s.legs_used
-    if not s.owns_routes or first + count > len(s.legs) or s.plans_used + steps > len(s.lane_plans):
+        count, plans, at = count + 1, plans + s.model.roads[at].lanes, s.routing.loads[at].via
+    first = s.routing.legs_used
+    if (
+        not s.routing.owns_routes
+        or first + count > len(s.routing.legs)
+        or s.routing.plans_used + plans > len(s.routing.lane_plans)
+    ):
         return SPARE
-    s.legs[first].road, at = start, goal
+    s.routing.legs[first].road, at = start, goal
     for new in range(first + count - 1, first, -1):
-        s.legs[new].road, at = at, s.loads[at].via
-    plan_route(s, first, count, s.model.drivers[s.trips[trip].driver].class_bit)
+        s.routing.legs[new].road, at = at, s.routing.loads[at].via
+    plan_route(s, first, count, s.model.drivers[s.demand.trips[trip].driver].class_bit)
     if not _is_drivable(s, first, lane):
-        s.plans_used -= steps
+        s.routing.plans_used -= plans
         return leg
-    s.legs_used += count
-    s.reroutes += 1
+    s.routing.legs_used += count
+    s.routing.reroutes += 1
     _expect(s, leg, -1.0)
     _expect(s, first, 1.0)
     return first
@@ -173,7 +185,7 @@ def adopt_route(s: State, v: int, leg: int) -> None:
     """Switch a vehicle on a lane, which can stop for the junction ahead, to a new route."""
     car = s.vehicles[v]
     here = s.occupancies[car.here]
-    update_totals(s, v, s.x[v])
+    update_totals(s, v, s.driving.x[v])
     here.leg = leg
     exit = lane_plan(s, leg, here.segment).exit
     revoke_from(s, car.here if here.onward else here.behind)
@@ -187,21 +199,26 @@ def adopt_route(s: State, v: int, leg: int) -> None:
 @kernel
 def reroute(s: State) -> bool:
     """Give each driver whose time has come a look for a better route. False: out of space."""
-    for i in range(s.awake_count):
-        v = s.awake[i]
+    for i in range(s.driving.awake_count):
+        v = s.driving.awake[i]
         car = s.vehicles[v]
-        if s.tick < car.route_tick:
+        if s.tick < car.rerouting.tick:
             continue
         here = s.occupancies[car.here]
         segment = s.model.segments[here.segment]
         room = here.stop_line - front(s, here)
-        if segment.is_connector or not can_stop(s.speed[v], room):
-            car.route_tick = s.tick + s.second
+        if segment.is_connector or not can_stop(s.driving.speed[v], room):
+            car.rerouting.tick = s.tick + s.second
             continue
-        is_cut_off = s.closures > 0 and meets_closure(s, here.leg)
-        if car.reroutes or car.is_lost or is_cut_off:
-            is_near = car.is_lost or room < 2.0 * reach(s, v, car.desired) + 2.0 * s.model.longest
-            leg = better_route(s, car.trip, here.leg, here.segment if is_near else -1, car.is_lost)
+        is_cut_off = s.routing.closures > 0 and meets_closure(s, here.leg)
+        if car.rerouting.is_regular or car.rerouting.is_lost or is_cut_off:
+            is_near = (
+                car.rerouting.is_lost
+                or room < 2.0 * reach(s, v, car.desired) + 2.0 * s.model.longest
+            )
+            leg = better_route(
+                s, car.trip, here.leg, here.segment if is_near else -1, car.rerouting.is_lost
+            )
             if (
                 leg == here.leg
                 and is_cut_off
@@ -214,9 +231,11 @@ def reroute(s: State) -> bool:
                 return False
             if leg != here.leg:
                 adopt_route(s, v, leg)
-                s.deadlocks_broken += car.is_lost
-        car.is_lost = False
-        car.route_tick = (
-            s.tick + ticks_in(s, REROUTE_PERIOD) if car.reroutes or is_cut_off else NEVER
+                s.junctions.deadlocks_broken += car.rerouting.is_lost
+        car.rerouting.is_lost = False
+        car.rerouting.tick = (
+            s.tick + ticks_in(s, REROUTE_PERIOD)
+            if car.rerouting.is_regular or is_cut_off
+            else NEVER
         )
     return True

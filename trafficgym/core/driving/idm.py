@@ -2,6 +2,7 @@
 
 import math
 
+from trafficgym.core.driving.state import SpeedPreference
 from trafficgym.core.state import State
 from trafficgym.jit import kernel
 
@@ -54,15 +55,25 @@ def advance(speed: float, accel: float, unhindered: float, dt: float) -> tuple[f
 @kernel
 def free(s: State, v: int) -> float:
     return free_term(
-        s.speed[v], s.target_speed[v], s.inverse_speed[v], s.accel[v], s.firm_decel[v], s.rate
+        s.driving.speed[v],
+        s.driving.target_speed[v],
+        s.driving.inverse_speed[v],
+        s.driving.accel[v],
+        s.driving.firm_decel[v],
+        s.rate,
     )
 
 
 @kernel
 def hindrance(s: State, v: int, gap: float, lead_speed: float) -> float:
     """How much acceleration a leader costs vehicle `v`."""
-    return s.accel[v] * crowding(
-        s.speed[v], gap, lead_speed, s.min_gap[v], s.headway[v], s.braking[v]
+    return s.driving.accel[v] * crowding(
+        s.driving.speed[v],
+        gap,
+        lead_speed,
+        s.driving.min_gap[v],
+        s.driving.headway[v],
+        s.driving.braking[v],
     )
 
 
@@ -74,7 +85,9 @@ def follow(s: State, v: int, gap: float, lead_speed: float) -> float:
 @kernel
 def halt(s: State, v: int, distance: float) -> float:
     """For a line: a standing leader, placed so that the vehicle stops just short of it."""
-    return max(follow(s, v, distance + s.min_gap[v] - LINE_MARGIN, 0.0), -s.firm_decel[v])
+    return max(
+        follow(s, v, distance + s.driving.min_gap[v] - LINE_MARGIN, 0.0), -s.driving.firm_decel[v]
+    )
 
 
 @kernel
@@ -85,15 +98,17 @@ def can_stop(speed: float, distance: float) -> bool:
 @kernel
 def reach(s: State, v: int, speed: float) -> float:
     """How far ahead a standing obstacle starts to matter, at a speed."""
-    return 2.0 + speed * (s.headway[v] + s.dt + speed * s.vehicles[v].stopping)
+    return 2.0 + speed * (s.driving.headway[v] + s.dt + speed * s.vehicles[v].stopping)
 
 
 @kernel
 def time_to(s: State, v: int, distance: float) -> float:
     """How soon the vehicle could have covered a distance."""
-    speed, accel = s.speed[v], s.accel[v]
+    speed, accel = s.driving.speed[v], s.driving.accel[v]
     distance = max(distance, 0.0)
-    peak = min(math.sqrt(speed * speed + 2.0 * accel * distance), max(s.target_speed[v], speed))
+    peak = min(
+        math.sqrt(speed * speed + 2.0 * accel * distance), max(s.driving.target_speed[v], speed)
+    )
     rising = (peak - speed) / accel
     return rising + (distance - 0.5 * (peak + speed) * rising) / max(peak, 0.01)
 
@@ -108,3 +123,13 @@ def ticks_in(s: State, seconds: float) -> int:
 def real(count: int) -> float:
     """A count in single precision; plain arithmetic with an integer would widen to double."""
     return count
+
+
+@kernel
+def desired_speed(s: State, preference: SpeedPreference, segment: int) -> float:
+    return min(preference.max_speed, preference.speed_factor * s.segments[segment].limit)
+
+
+@kernel
+def cruising_speed(desired: float, dawdle: float) -> float:
+    return max(desired - dawdle, 0.75 * desired)

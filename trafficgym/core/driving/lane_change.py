@@ -1,9 +1,10 @@
 """Lane changing: MOBIL, the changes that a route needs, and letting others in.
 
-A vehicle that changes takes an occupancy on the new lane at once, and keeps its old one, as a shadow,
+A vehicle that changes occupies the new lane at once, and keeps a shadow on the old one
 until it has slid across.
 """
 
+from trafficgym.core.demand.state import ARRIVE, NO_EXIT, SHADOW
 from trafficgym.core.draws import STAGGER, uniform
 from trafficgym.core.driving.idm import EMERGENCY, can_stop, hindrance, real, ticks_in, time_to
 from trafficgym.core.driving.merging import copes, fits, leader_before
@@ -21,16 +22,15 @@ from trafficgym.core.occupancy import (
     revoke_from,
     wake,
 )
-from trafficgym.core.parallel.sharing import CHECKING_LANES, first_part, next_part
-from trafficgym.core.state import ARRIVE, NO_EXIT, SHADOW, Occupancy, State
+from trafficgym.core.parallel.sharing import first_part, next_part
+from trafficgym.core.parallel.state import SharedStage
+from trafficgym.core.state import Occupancy, State
 from trafficgym.jit import flagged, kernel
 
 SAFE_BRAKING, LAST_CHANCE_BRAKING, POLITE_BRAKING = 4.0, 5.0, 2.5  # m/s2
 DURATION = 2.5  # s to slide across, and before the next change
-NOTICE, NOTICE_TIME = (
-    300.0,
-    20.0,
-)  # m and s before the end, per lane, from which a route's change is due
+# m and s before the end, for each lane, from which a route's change is due
+NOTICE, NOTICE_TIME = 300.0, 20.0
 URGENT, URGENT_TIME = 40.0, 6.0  # and from which others are asked to make room
 KEEPS_SIDE_TIME = 10.0  # s: nearer than this to a junction, no driver cares for the kerb lane
 TEMPTING = 0.05  # m/s2: a driver further than this from wanting a change looks half as often
@@ -45,29 +45,32 @@ def schedule_lane_check(s: State, v: int) -> None:
     here = s.occupancies[car.here]
     segment = s.model.segments[here.segment]
     road = s.model.roads[segment.road]
-    s.lane_check_tick[v] = NEVER
+    s.lane_changing.check_tick[v] = NEVER
     if segment.is_connector or road.lanes == 1 or road.is_short:
         return
     if lane_plan(s, here.leg, here.segment).shift != 0 or s.segments[here.segment].blocked_at < FAR:
-        s.lane_check_tick[v] = s.tick
-    elif s.changes_freely and (_is_option(s, v, here, 1) or _is_option(s, v, here, -1)):
+        s.lane_changing.check_tick[v] = s.tick
+    elif s.lane_changing.is_discretionary and (
+        _is_option(s, v, here, 1) or _is_option(s, v, here, -1)
+    ):
         stagger = uniform(s.seed, car.trip, STAGGER) * real(s.second)
-        s.lane_check_tick[v] = s.tick + s.second + int(stagger)
+        s.lane_changing.check_tick[v] = s.tick + s.second + int(stagger)
 
 
 @kernel
 def change_lanes(s: State) -> None:
-    start, stop = first_part(s, CHECKING_LANES, s.count + 1)
+    start, stop = first_part(s, SharedStage.CHECKING_LANES, s.count + 1)
     while start < stop:
         check_some_lanes(s, start, stop)
         start, stop = next_part(s)
-    for v in flagged(s.is_checking_lanes, 0, s.count + 1):
+    for v in flagged(s.lane_changing.is_wanted, 0, s.count + 1):
+        s.lane_changing.is_wanted[v] = False
         push(s, 0, s.vehicles[v].trip)
     while s.heap_size:  # two may want one gap, so each is checked again, in the order of trips
-        v = s.trip_states[pop(s)].vehicle
+        v = s.demand.trip_states[pop(s)].vehicle
         car = s.vehicles[v]
-        position, follower = _beside(s, v, car.wish)
-        lane = s.occupancies[car.here].segment + car.wish
+        position, follower = _beside(s, v, car.lane_change.side)
+        lane = s.occupancies[car.here].segment + car.lane_change.side
         if fits(s, v, lane, position, follower, _accepted_braking(s, v)):
             _change(s, v, position, follower)
         elif _is_urgent(s, v):
@@ -76,8 +79,10 @@ def change_lanes(s: State) -> None:
 
 @kernel
 def check_some_lanes(s: State, start: int, stop: int) -> None:
-    for v in flagged(s.is_checking_lanes, start, stop):
-        s.is_checking_lanes[v] = v > 0 and s.lane_check_tick[v] <= s.tick and _wants_change(s, v)
+    for v in flagged(s.lane_changing.is_due, start, stop):
+        s.lane_changing.is_wanted[v] = (
+            v > 0 and s.lane_changing.check_tick[v] <= s.tick and _wants_change(s, v)
+        )
 
 
 @kernel
@@ -88,7 +93,9 @@ def change_line(s: State, v: int, occupancy: Occupancy) -> float:
     stagger = max(0.0, min(s.model.longest + 5.0, end - s.vehicles[v].length - 8.0))
     to_stagger = end - stagger - front(s, occupancy)
     is_inward = lane_plan(s, occupancy.leg, occupancy.segment).shift > 0
-    if is_inward and s.speed[v] * s.speed[v] <= 2.0 * EMERGENCY * (to_stagger + 0.01):
+    if is_inward and s.driving.speed[v] * s.driving.speed[v] <= 2.0 * EMERGENCY * (
+        to_stagger + 0.01
+    ):
         end -= stagger
     return occupancy.origin + end
 
@@ -108,7 +115,9 @@ def _room(s: State, occupancy: Occupancy) -> float:
 @kernel
 def has_time(s: State, occupancy: Occupancy) -> bool:
     """Whether a vehicle could still stop wherever another lane or route might need it to."""
-    return can_stop(s.speed[occupancy.vehicle], _room(s, occupancy) - 0.5 * SHORT_OF_THE_END)
+    return can_stop(
+        s.driving.speed[occupancy.vehicle], _room(s, occupancy) - 0.5 * SHORT_OF_THE_END
+    )
 
 
 @kernel
@@ -143,10 +152,10 @@ def _is_option(s: State, v: int, here: Occupancy, side: int) -> bool:
 def _is_urgent(s: State, v: int) -> bool:
     here = s.occupancies[s.vehicles[v].here]
     step, position = lane_plan(s, here.leg, here.segment), front(s, here)
-    near = URGENT + URGENT_TIME * s.speed[v]
+    near = URGENT + URGENT_TIME * s.driving.speed[v]
     if _is_blocked(s, v, here.segment, position):
         return s.segments[here.segment].blocked_at - position < near
-    is_needed = step.is_urgent and step.shift * s.vehicles[v].wish > 0
+    is_needed = step.is_urgent and step.shift * s.vehicles[v].lane_change.side > 0
     return is_needed and _room(s, here) < near * real(abs(step.shift))
 
 
@@ -164,11 +173,13 @@ def _beside(s: State, v: int, side: int) -> tuple[float, int]:
     position = (
         front(s, here) * s.model.segments[lane].length / s.model.segments[here.segment].length
     )
-    follower = find_follower(s, lane, position, car.inner_hint if side > 0 else car.kerb_hint)
+    follower = find_follower(
+        s, lane, position, car.lane_change.inner_hint if side > 0 else car.lane_change.kerb_hint
+    )
     if side > 0:
-        car.inner_hint = follower
+        car.lane_change.inner_hint = follower
     else:
-        car.kerb_hint = follower
+        car.lane_change.kerb_hint = follower
     return position, follower
 
 
@@ -177,8 +188,8 @@ def _wants_change(s: State, v: int) -> bool:
     """Returns whether the driver wants a change, and has a gap for it or will ask for one."""
     car = s.vehicles[v]
     here = s.occupancies[car.here]
-    s.lane_check_tick[v] = s.tick + s.second
-    if car.rear != car.here or car.shadow != 0 or car.is_held:
+    s.lane_changing.check_tick[v] = s.tick + s.second
+    if car.rear != car.here or car.lane_change.shadow != 0 or car.is_held:
         return False
     position, room = front(s, here), _room(s, here)
     if not has_time(s, here):
@@ -189,15 +200,17 @@ def _wants_change(s: State, v: int) -> bool:
         side = preferred if _is_usable(s, v, here, preferred) else -preferred
     elif shift != 0 and room < _notice(s, v, shift):
         side = 1 if shift > 0 else -1
-    elif s.changes_freely:
+    elif s.lane_changing.is_discretionary:
         (side, gain), is_tried = _better_side(s, v, here, room), True
         if gain == -FAR and shift == 0 and s.segments[here.segment].blocked_at == FAR:
-            s.lane_check_tick[v] = NEVER  # the route leaves no other lane on this road
+            s.lane_changing.check_tick[v] = NEVER  # the route leaves no other lane on this road
         elif gain < -TEMPTING:
-            s.lane_check_tick[v] = s.tick + ticks_in(s, 5.0 if s.speed[v] == 0.0 else 2.0)
+            s.lane_changing.check_tick[v] = s.tick + ticks_in(
+                s, 5.0 if s.driving.speed[v] == 0.0 else 2.0
+            )
     if side == 0 or not _is_usable(s, v, here, side):
         return False
-    car.wish = side
+    car.lane_change.side = side
     if is_tried or _is_urgent(s, v):
         return True
     position, follower = _beside(s, v, side)
@@ -211,10 +224,12 @@ def _is_usable(s: State, v: int, here: Occupancy, side: int) -> bool:
 
 @kernel
 def _held_back(s: State, occupancy: Occupancy, position: float, leader: Occupancy) -> float:
-    """The acceleration that `leader` costs the vehicle of `occupancy`, were its front at `position`."""
+    """The acceleration that `leader` costs a vehicle, were its front at `position`."""
     if occupancy.vehicle == 0 or leader.vehicle == 0:
         return 0.0
-    return hindrance(s, occupancy.vehicle, rear(s, leader) - position, s.speed[leader.vehicle])
+    return hindrance(
+        s, occupancy.vehicle, rear(s, leader) - position, s.driving.speed[leader.vehicle]
+    )
 
 
 @kernel
@@ -248,7 +263,7 @@ def _better_side(s: State, v: int, here: Occupancy, room: float) -> tuple[int, f
             theirs = s.occupancies[follower]
             back = front(s, theirs)
             gap = position - s.vehicles[v].length - back
-            loss = hindrance(s, theirs.vehicle, gap, s.speed[v]) - _held_back(
+            loss = hindrance(s, theirs.vehicle, gap, s.driving.speed[v]) - _held_back(
                 s, theirs, back, leader
             )
             gain -= driver.politeness * loss
@@ -268,12 +283,17 @@ def _ask_for_gap(s: State, v: int, position: float, follower: int) -> None:
         occupancy = s.occupancies[follower]
         other = s.vehicles[occupancy.vehicle]
         gap = position - car.length - front(s, occupancy)
-        is_helping = other.courtesy == car.trip and s.tick <= other.courtesy_until
+        is_helping = (
+            other.lane_change.courtesy == car.trip and s.tick <= other.lane_change.courtesy_until
+        )
         braking = LAST_CHANCE_BRAKING if is_helping else POLITE_BRAKING
-        if occupancy.exit != SHADOW and copes(s, occupancy.vehicle, gap, s.speed[v], braking):
-            if is_helping or s.tick >= other.courtesy_until:
-                other.courtesy, other.courtesy_until = car.trip, s.tick + s.second + 1
-                other.must_recheck |= occupancy.onward != 0
+        if occupancy.exit != SHADOW and copes(
+            s, occupancy.vehicle, gap, s.driving.speed[v], braking
+        ):
+            if is_helping or s.tick >= other.lane_change.courtesy_until:
+                other.lane_change.courtesy = car.trip
+                other.lane_change.courtesy_until = s.tick + s.second + 1
+                other.request.must_recheck |= occupancy.onward != 0
                 wake(s, occupancy.vehicle)
             return
         follower = occupancy.behind
@@ -283,21 +303,25 @@ def _ask_for_gap(s: State, v: int, position: float, follower: int) -> None:
 def _change(s: State, v: int, position: float, follower: int) -> None:
     car = s.vehicles[v]
     old = s.occupancies[car.here]
-    lane = old.segment + car.wish
-    update_totals(s, v, s.x[v])
+    lane = old.segment + car.lane_change.side
+    update_totals(s, v, s.driving.x[v])
     drop_onward(s, car.here)
     old.exit = SHADOW
     wake(s, s.occupancies[next_in_line(s, old.behind)].vehicle)
-    car.shadow = car.here
-    car.rear = car.here = car.last = occupy(s, v, lane, s.x[v] - position, old.leg, follower)
+    car.lane_change.shadow = car.here
+    car.rear = car.here = car.last = occupy(
+        s, v, lane, s.driving.x[v] - position, old.leg, follower
+    )
     here = s.occupancies[car.here]
     if here.exit != ARRIVE:
         revoke_from(s, follower)
     adopt_segment(s, v)
     apart = 0.5 * (s.model.outlines[lane].width + s.model.outlines[old.segment].width)
-    car.lateral = -real(car.wish) * s.model.inward * apart
+    car.lane_change.lateral = -real(car.lane_change.side) * s.model.inward * apart
     duration = DURATION if here.exit == NO_EXIT else min(DURATION, time_to(s, v, _room(s, here)))
-    car.change_start, car.change_end = s.tick, s.tick + max(1, int(duration * s.rate))
+    car.lane_change.start, car.lane_change.end = s.tick, s.tick + max(1, int(duration * s.rate))
     schedule_lane_check(s, v)
-    s.lane_check_tick[v] = max(s.lane_check_tick[v], s.tick + int(DURATION * s.rate))
-    s.lane_changes += 1
+    s.lane_changing.check_tick[v] = max(
+        s.lane_changing.check_tick[v], s.tick + int(DURATION * s.rate)
+    )
+    s.lane_changing.count += 1

@@ -1,46 +1,57 @@
 """A vehicle looks along its way, and leaves `drive` a leader, a line and a point at which to wake.
 
-It then sleeps until its odometer reaches that point, its wake tick comes, or a change to a list of
-occupancies wakes it. Anything in its way besides the leader and the line is handled here, tick by tick.
+It then sleeps until it reaches that point, its wake tick comes, or a change to a list of
+occupancies wakes it. Whatever else is in its way is handled here, tick by tick.
 """
 
-from trafficgym.core.driving.idm import EMERGENCY, FIRM, follow, halt, reach, ticks_in
+from trafficgym.core.demand.state import ARRIVE, NO_EXIT
+from trafficgym.core.driving.idm import (
+    EMERGENCY,
+    FIRM,
+    cruising_speed,
+    desired_speed,
+    follow,
+    halt,
+    reach,
+    ticks_in,
+)
 from trafficgym.core.driving.lane_change import change_line
 from trafficgym.core.driving.movement import BUMPER
 from trafficgym.core.junctions.claims import goes_first
 from trafficgym.core.junctions.requests import STALE, asking_distance
-from trafficgym.core.measure.totals import cruising_speed, desired_speed
+from trafficgym.core.junctions.state import Answer
 from trafficgym.core.meso.queues import handover
-from trafficgym.core.model import DIVERGE, FAR, NEVER, SWING
+from trafficgym.core.model import FAR, NEVER, SWING, ConflictKind
 from trafficgym.core.occupancy import front, is_clear_from, line_of, rear
-from trafficgym.core.parallel.sharing import LOOKING, first_part, next_part
-from trafficgym.core.state import ARRIVE, GAP, GRANTED, LIGHT, NO_EXIT, Occupancy, State
+from trafficgym.core.parallel.sharing import first_part, next_part
+from trafficgym.core.parallel.state import SharedStage
+from trafficgym.core.state import Occupancy, State
 from trafficgym.jit import kernel
 
 
 @kernel
 def look_around(s: State) -> None:
-    start, stop = first_part(s, LOOKING, s.awake_count)
+    start, stop = first_part(s, SharedStage.LOOKING, s.driving.awake_count)
     while start < stop:
         look_some(s, start, stop)
         start, stop = next_part(s)
-    s.awake_count = 0
+    s.driving.awake_count = 0
 
 
 @kernel
 def look_some(s: State, start: int, stop: int) -> None:
     for i in range(start, stop):
-        v = s.awake[i]
+        v = s.driving.awake[i]
         s.vehicles[v].listed = 0
         _look(s, v)
 
 
 @kernel
 def _look(s: State, v: int) -> None:
-    car, x = s.vehicles[v], s.x[v]
-    s.leader[v], s.offset[v], s.wake_tick[v] = 0, FAR, NEVER
-    s.stop_at[v] = s.max_x[v] = s.max_accel[v] = FAR
-    s.firm_decel[v] = min(1.25 * car.decel, EMERGENCY)
+    car, x = s.vehicles[v], s.driving.x[v]
+    s.driving.leader[v], s.driving.offset[v], s.driving.wake_tick[v] = 0, FAR, NEVER
+    s.driving.stop_at[v] = s.driving.max_x[v] = s.driving.max_accel[v] = FAR
+    s.driving.firm_decel[v] = min(1.25 * car.decel, EMERGENCY)
     here = s.occupancies[car.here]
     wake_x = here.origin + min(s.model.segments[here.segment].length, handover(s, here.segment))
     if car.rear != car.here:
@@ -48,9 +59,9 @@ def _look(s: State, v: int) -> None:
         wake_x = min(
             wake_x, hindmost.origin + s.model.segments[hindmost.segment].clear + car.length
         )
-    s.wake_x[v] = wake_x
+    s.driving.wake_x[v] = wake_x
     _set_speed(s, v)
-    sight = reach(s, v, max(s.speed[v], car.desired))
+    sight = reach(s, v, max(s.driving.speed[v], car.desired))
 
     p = car.here
     while p:
@@ -73,22 +84,22 @@ def _look(s: State, v: int) -> None:
         p = occupancy.onward
     _mind_line(s, v, sight)
 
-    if car.shadow:
-        if s.occupancies[car.shadow].ahead:
-            _mind_vehicle_ahead(s, v, s.occupancies[car.shadow], sight)
-        s.wake_tick[v] = min(s.wake_tick[v], car.change_end)
-    if s.tick < car.courtesy_until:
+    if car.lane_change.shadow:
+        if s.occupancies[car.lane_change.shadow].ahead:
+            _mind_vehicle_ahead(s, v, s.occupancies[car.lane_change.shadow], sight)
+        s.driving.wake_tick[v] = min(s.driving.wake_tick[v], car.lane_change.end)
+    if s.tick < car.lane_change.courtesy_until:
         _let_in(s, v)
     if car.last != car.here:
-        s.wake_tick[v] = min(s.wake_tick[v], s.tick + ticks_in(s, STALE))
-    if car.must_recheck:
-        s.wake_tick[v] = 0
+        s.driving.wake_tick[v] = min(s.driving.wake_tick[v], s.tick + ticks_in(s, STALE))
+    if car.request.must_recheck:
+        s.driving.wake_tick[v] = 0
     if s.tick < car.command_until:
-        s.max_accel[v], s.wake_tick[v] = min(s.max_accel[v], car.command), 0
+        s.driving.max_accel[v], s.driving.wake_tick[v] = min(s.driving.max_accel[v], car.command), 0
     if car.is_held:
-        s.max_accel[v] = min(s.max_accel[v], -car.decel)
-    s.wake_tick[v] = min(s.wake_tick[v], car.route_tick)
-    s.wake_x[v] = max(s.wake_x[v], x + 0.01)  # a standing vehicle sleeps
+        s.driving.max_accel[v] = min(s.driving.max_accel[v], -car.decel)
+    s.driving.wake_tick[v] = min(s.driving.wake_tick[v], car.rerouting.tick)
+    s.driving.wake_x[v] = max(s.driving.wake_x[v], x + 0.01)  # a standing vehicle sleeps
 
 
 @kernel
@@ -96,34 +107,34 @@ def _set_speed(s: State, v: int) -> None:
     """Take up a lower limit ahead in time to brake for it."""
     car = s.vehicles[v]
     target_speed = car.desired
-    fastest = max(target_speed, s.speed[v])
+    fastest = max(target_speed, s.driving.speed[v])
     p = s.occupancies[car.here].onward
     while p:
         occupancy = s.occupancies[p]
-        slower = desired_speed(s, v, occupancy.segment)
+        slower = desired_speed(s, car.preference, occupancy.segment)
         if slower < target_speed:
             braking = (fastest * fastest - slower * slower) * car.stopping
             start = occupancy.origin - braking - fastest * s.dt
-            if s.x[v] >= start:
+            if s.driving.x[v] >= start:
                 target_speed = slower
             else:
-                s.wake_x[v] = min(s.wake_x[v], start)
+                s.driving.wake_x[v] = min(s.driving.wake_x[v], start)
         p = occupancy.onward
-    target_speed = cruising_speed(target_speed, car.dawdle)
-    s.target_speed[v], s.inverse_speed[v] = target_speed, 1.0 / target_speed
+    target_speed = cruising_speed(target_speed, car.preference.dawdle)
+    s.driving.target_speed[v], s.driving.inverse_speed[v] = target_speed, 1.0 / target_speed
 
 
 @kernel
 def _mind_vehicle_ahead(s: State, v: int, occupancy: Occupancy, sight: float) -> None:
     ahead = s.occupancies[occupancy.ahead]
-    if ahead.vehicle == s.leader[v]:
+    if ahead.vehicle == s.driving.leader[v]:
         return
     offset = occupancy.origin - ahead.origin - s.vehicles[ahead.vehicle].length
-    apart = s.x[ahead.vehicle] - s.x[v]
+    apart = s.driving.x[ahead.vehicle] - s.driving.x[v]
     if s.model.segments[occupancy.segment].is_tight:
-        offset -= max(0.0, min(_swing(s, ahead), apart + offset - 0.3 - s.speed[v] * s.dt))
-    if s.leader[v] == 0:
-        s.leader[v], s.offset[v] = ahead.vehicle, offset
+        offset -= max(0.0, min(_swing(s, ahead), apart + offset - 0.3 - s.driving.speed[v] * s.dt))
+    if s.driving.leader[v] == 0:
+        s.driving.leader[v], s.driving.offset[v] = ahead.vehicle, offset
     else:
         _keep_behind(s, v, ahead.vehicle, apart + offset, -FAR, sight)
 
@@ -142,25 +153,28 @@ def _swing(s: State, occupancy: Occupancy) -> float:
 @kernel
 def _keep_behind(s: State, v: int, other: int, gap: float, floor: float, sight: float) -> None:
     """Follow another vehicle at `gap`, or stop after `floor` metres, whichever allows more."""
-    lead_speed = s.speed[other]
+    lead_speed = s.driving.speed[other]
     room = max(gap - BUMPER, floor)
-    s.max_x[v] = min(s.max_x[v], s.x[v] + room)
+    s.driving.max_x[v] = min(s.driving.max_x[v], s.driving.x[v] + room)
     slack = max(gap + lead_speed * lead_speed * (0.5 / EMERGENCY), floor) - sight
     if slack > 0.0:
-        s.wake_x[v] = min(s.wake_x[v], s.x[v] + min(slack, room - 2.0 * s.dt * s.target_speed[v]))
+        s.driving.wake_x[v] = min(
+            s.driving.wake_x[v],
+            s.driving.x[v] + min(slack, room - 2.0 * s.dt * s.driving.target_speed[v]),
+        )
         return
     accel = follow(s, v, gap, lead_speed)
     if floor > gap:
         accel = max(accel, halt(s, v, floor)) if gap > 0.0 else follow(s, v, floor + 1.0, 0.0)
-    s.max_accel[v] = min(s.max_accel[v], accel)
-    s.wake_tick[v] = 0
+    s.driving.max_accel[v] = min(s.driving.max_accel[v], accel)
+    s.driving.wake_tick[v] = 0
 
 
 @kernel
 def _mind_claims(s: State, v: int, occupancy: Occupancy, sight: float) -> None:
     """Let earlier claims through each conflict first."""
     position, contested = front(s, occupancy), False
-    q = s.claims[s.model.segments[occupancy.segment].junction]
+    q = s.junctions.claims[s.model.segments[occupancy.segment].junction]
     while q:
         other = s.occupancies[q]
         q = other.next_claim
@@ -168,7 +182,7 @@ def _mind_claims(s: State, v: int, occupancy: Occupancy, sight: float) -> None:
         if not goes_first(s, other, occupancy, conflict):
             continue
         contested = True
-        if conflict.kind == DIVERGE and other.previous != 0:
+        if conflict.kind == ConflictKind.DIVERGE and other.previous != 0:
             continue  # it is still ahead of me in my own lane
         gap = rear(s, other) - conflict.lag - position
         _keep_behind(s, v, other.vehicle, gap, conflict.enter - position, sight)
@@ -177,17 +191,19 @@ def _mind_claims(s: State, v: int, occupancy: Occupancy, sight: float) -> None:
 
 @kernel
 def _stop_at(s: State, v: int, line: float) -> None:
-    s.stop_at[v] = min(s.stop_at[v], line)
-    s.max_x[v] = min(s.max_x[v], line)
-    needed = s.speed[v] * s.speed[v] * 0.6 / max(line - s.x[v], 0.1)
-    s.firm_decel[v] = min(max(s.firm_decel[v], needed), EMERGENCY)
+    s.driving.stop_at[v] = min(s.driving.stop_at[v], line)
+    s.driving.max_x[v] = min(s.driving.max_x[v], line)
+    needed = s.driving.speed[v] * s.driving.speed[v] * 0.6 / max(line - s.driving.x[v], 0.1)
+    s.driving.firm_decel[v] = min(max(s.driving.firm_decel[v], needed), EMERGENCY)
 
 
 @kernel
 def _mind_block(s: State, v: int, occupancy: Occupancy) -> None:
     distance = s.segments[occupancy.segment].blocked_at - front(s, occupancy)
-    if s.speed[v] * s.speed[v] <= 2.0 * EMERGENCY * distance:  # else it was too late to stop
-        _stop_at(s, v, s.x[v] + distance)
+    if (
+        s.driving.speed[v] * s.driving.speed[v] <= 2.0 * EMERGENCY * distance
+    ):  # else it was too late to stop
+        _stop_at(s, v, s.driving.x[v] + distance)
 
 
 @kernel
@@ -199,24 +215,27 @@ def _mind_line(s: State, v: int, sight: float) -> None:
     if is_lane and last.exit == ARRIVE:
         return
     line = line_of(s, last)
-    s.max_x[v] = min(s.max_x[v], line)
+    s.driving.max_x[v] = min(s.driving.max_x[v], line)
     if is_lane and last.exit == NO_EXIT:
         _stop_at(s, v, change_line(s, v, last))
-    elif car.answer != GRANTED:
+    elif car.request.answer != Answer.GRANTED:
         _stop_at(s, v, line)
-        if car.answer != LIGHT:  # a light wakes whoever waits for it
-            s.wake_tick[v] = min(s.wake_tick[v], s.tick + (1 if car.answer == GAP else s.second))
+        if car.request.answer != Answer.LIGHT:  # a light wakes whoever waits for it
+            s.driving.wake_tick[v] = min(
+                s.driving.wake_tick[v],
+                s.tick + (1 if car.request.answer == Answer.GAP else s.second),
+            )
     elif not is_lane or is_clear_from(s, last.ahead):
-        halfway = s.x[v] + 0.4 * (line - s.x[v] - asking_distance(s, v))
-        s.wake_x[v] = min(s.wake_x[v], max(line - sight, halfway))
+        halfway = s.driving.x[v] + 0.4 * (line - s.driving.x[v] - asking_distance(s, v))
+        s.driving.wake_x[v] = min(s.driving.wake_x[v], max(line - sight, halfway))
 
 
 @kernel
 def _let_in(s: State, v: int) -> None:
     """Open a gap for a vehicle on the next lane."""
     car = s.vehicles[v]
-    s.wake_tick[v] = 0
-    other = s.trip_states[car.courtesy].vehicle
+    s.driving.wake_tick[v] = 0
+    other = s.demand.trip_states[car.lane_change.courtesy].vehicle
     theirs = s.occupancies[s.vehicles[other].here]
     road = s.model.segments[theirs.segment].road
     p = car.here
@@ -225,6 +244,8 @@ def _let_in(s: State, v: int) -> None:
         if segment.road == road and not segment.is_connector:
             gap = rear(s, theirs) - front(s, s.occupancies[p])
             if gap > 0.0:
-                s.max_accel[v] = min(s.max_accel[v], max(follow(s, v, gap, s.speed[other]), -FIRM))
+                s.driving.max_accel[v] = min(
+                    s.driving.max_accel[v], max(follow(s, v, gap, s.driving.speed[other]), -FIRM)
+                )
             return
         p = s.occupancies[p].onward

@@ -1,8 +1,10 @@
 """Moves every vehicle by one tick. The main loop is free of branches, and runs as vector code."""
 
 from trafficgym.core.driving.idm import EMERGENCY, advance, follow, free, halt
-from trafficgym.core.parallel.sharing import DRIVING, GATHERING, first_part, next_part
-from trafficgym.core.state import WAITING_SPEED, State
+from trafficgym.core.driving.state import WAITING_SPEED
+from trafficgym.core.parallel.sharing import first_part, next_part
+from trafficgym.core.parallel.state import SharedStage
+from trafficgym.core.state import State
 from trafficgym.jit import kernel
 
 BUMPER = 0.05  # m that the safety bound leaves between two vehicles
@@ -16,58 +18,57 @@ OVERLAP = 0.3  # m: more than this is a collision
 def drive(s: State) -> None:
     """The clock already shows the end of the step."""
     running = (s.count + 16) & ~15  # whole vectors; the spare indices are all zeros, and stay put
-    start, stop = first_part(s, GATHERING, running)
+    start, stop = first_part(s, SharedStage.GATHERING, running)
     while start < stop:
         gather_leaders(s, start, stop)
         start, stop = next_part(s)
-    start, stop = first_part(s, DRIVING, running)
+    start, stop = first_part(s, SharedStage.DRIVING, running)
     while start < stop:
         drive_some(s, start, stop)
         start, stop = next_part(s)
-    if s.has_faults:
+    if s.driving.has_faults:
         _count_faults(s)
-    s.updates += s.count
+    s.driving.updates += s.count
 
 
 @kernel
 def gather_leaders(s: State, start: int, stop: int) -> None:
-    for v in range(start, stop):
-        leader = s.leader[v]
-        if leader < 0:  # never; it keeps the loop scalar, which is faster than vector gathers
-            break
-        s.lead_x[v] = s.x[leader]
-        s.lead_speed[v] = s.speed[leader]
+    cars = s.driving
+    for first in range(start, stop, 8):  # unrolled, or its speed depends on where the code lies
+        for v in range(first, first + 8):
+            leader = cars.leader[v]
+            if leader < 0:  # never; it keeps the loop scalar, which is faster than vector gathers
+                return
+            cars.lead_x[v], cars.lead_speed[v] = cars.x[leader], cars.speed[leader]
 
 
 @kernel
 def drive_some(s: State, start: int, stop: int) -> None:
-    dt, tick = s.dt, s.tick
+    cars, dt, tick = s.driving, s.dt, s.tick
     bumper, faults = BUMPER + BUMPER_GROWTH * max(dt - USUAL_STEP, 0.0), False
     for v in range(start, stop):
-        x, speed = s.x[v], s.speed[v]
-        gap = s.lead_x[v] + s.offset[v] - x
-        accel = min(
-            follow(s, v, gap, s.lead_speed[v]), halt(s, v, s.stop_at[v] - x), s.max_accel[v]
-        )
-        new, distance = advance(speed, accel, free(s, v), dt)
-        room = max(0.0, min(gap - bumper, s.max_x[v] - x))
+        x, speed = cars.x[v], cars.speed[v]
+        gap = cars.lead_x[v] + cars.offset[v] - x
+        following, halting = follow(s, v, gap, cars.lead_speed[v]), halt(s, v, cars.stop_at[v] - x)
+        new, distance = advance(speed, min(following, halting, cars.max_accel[v]), free(s, v), dt)
+        room = max(0.0, min(gap - bumper, cars.max_x[v] - x))
         new = min(new, room * s.rate)
         x += min(distance, room)
-        s.x[v], s.speed[v] = x, new
-        s.waited[v] += new < WAITING_SPEED
-        s.is_alert[v] = (x >= s.wake_x[v]) | (tick >= s.wake_tick[v])
-        s.is_checking_lanes[v] = tick >= s.lane_check_tick[v]
-        excess = speed - new - EMERGENCY * dt - 0.25
-        s.lead_x[v], s.lead_speed[v] = gap, excess
-        faults |= (gap < -OVERLAP) | (excess > 0.0)
+        cars.x[v], cars.speed[v] = x, new
+        cars.waited[v] += new < WAITING_SPEED
+        cars.is_alert[v] = (x >= cars.wake_x[v]) | (tick >= cars.wake_tick[v])
+        s.lane_changing.is_due[v] = tick >= s.lane_changing.check_tick[v]
+        overlaps, is_too_hard = gap < -OVERLAP, speed - new - EMERGENCY * dt - 0.25 > 0.0
+        cars.overlaps[v] = overlaps
+        cars.is_too_hard[v] = is_too_hard
+        faults |= overlaps | is_too_hard
     if faults:
-        s.has_faults = True
+        cars.has_faults = True
 
 
 @kernel
 def _count_faults(s: State) -> None:
-    """`drive` leaves each gap in `lead_x`, and the braking beyond the cap in `lead_speed`."""
-    s.has_faults = False
+    s.driving.has_faults = False
     for v in range(1, s.count + 1):
-        s.collisions += s.lead_x[v] < -OVERLAP
-        s.hard_brakes += s.lead_speed[v] > 0.0
+        s.driving.collisions += s.driving.overlaps[v]
+        s.driving.hard_brakes += s.driving.is_too_hard[v]

@@ -1,17 +1,31 @@
-"""Who may enter a connector now: by the claims that others hold, and by gap acceptance."""
+"""Who may enter a connector now, by the claims that others hold on its junction."""
 
-from trafficgym.core.driving.idm import LINE_MARGIN, can_stop, real, ticks_in, time_to
-from trafficgym.core.model import APART, DIVERGE, GO, NEVER, YELLOW, Conflict, Segment
-from trafficgym.core.occupancy import front, line_of, needs_exit, rear, space
-from trafficgym.core.state import ARRIVE, BLOCKED, GAP, GRANTED, Occupancy, State
+from enum import IntEnum
+
+from trafficgym.core.demand.state import ARRIVE
+from trafficgym.core.driving.idm import LINE_MARGIN, can_stop, ticks_in, time_to
+from trafficgym.core.junctions.state import Answer
+from trafficgym.core.model import NEVER, Conflict, ConflictKind, Segment, cuts_across
+from trafficgym.core.occupancy import front, line_of, rear, space
+from trafficgym.core.signals.colours import Colour
+from trafficgym.core.state import Occupancy, State
 from trafficgym.jit import kernel
 
-EARLY, LATE, WHOLE = 1, 2, 3  # the parts of a connector, before and beyond its waiting point
-SAFE_GAP = 3.0  # s: the least that a critical gap shrinks to
-PATIENCE = 60.0  # s of waiting over which it does
-WATCHED = 4  # vehicles without a claim on each foe lane
 STALLED = 3  # s after its grant from which a standing vehicle counts as stuck
-CRAWL = 3.0  # m/s: slower traffic lets in a driver who has run out of patience
+CLOSE = 3.0  # m beyond its minimum gap, within which another vehicle is what holds one
+
+
+class Part(IntEnum):
+    """Of a connector, as bits: before its waiting point, beyond it, or both."""
+
+    EARLY = 1
+    LATE = 2
+    WHOLE = 3
+
+
+class Hindrance(IntEnum):
+    MAY_STAY = 0  # in the conflict, for want of its next junction
+    IS_CLOSE = 1  # so that the vehicle behind it cannot move
 
 
 @kernel
@@ -22,7 +36,7 @@ def row_of(s: State, v: int, connector: Segment) -> int:
 @kernel
 def goes_first(s: State, other: Occupancy, mine: Occupancy, conflict: Conflict) -> bool:
     """Whether a claim on another connector has yet to pass a conflict before my claim may."""
-    if conflict.kind == APART or other.segment == mine.segment:
+    if conflict.kind == ConflictKind.APART or other.segment == mine.segment:
         return False
     my_ticket = mine.late_ticket if conflict.is_late else mine.ticket
     their_ticket = other.late_ticket if conflict.their_late else other.ticket
@@ -30,21 +44,32 @@ def goes_first(s: State, other: Occupancy, mine: Occupancy, conflict: Conflict) 
 
 
 @kernel
-def claim_ahead(s: State, p: int, q: int) -> tuple[int, int]:
-    """The next pair of a vehicle's occupancy and a claim that goes first there. Start with its hindmost
-    occupancy and 0; the occupancy is 0 when no pair is left."""
+def claim_ahead(s: State, v: int, hindrance: Hindrance) -> int:
+    """The first vehicle that goes before `v` through some conflict and hinders it so; or 0."""
+    p = s.vehicles[v].rear
     while p:
-        occupancy = s.occupancies[p]
-        if q:
-            q = s.occupancies[q].next_claim
-        elif occupancy.is_contested:
-            q = s.claims[s.model.segments[occupancy.segment].junction]
-        other = s.occupancies[q]
-        if q == 0:
-            p = occupancy.onward
-        elif goes_first(s, other, occupancy, s.model.conflicts[occupancy.row + other.column]):
-            break
-    return p, q
+        mine = s.occupancies[p]
+        q = s.junctions.claims[s.model.segments[mine.segment].junction] if mine.is_contested else 0
+        while q:
+            other = s.occupancies[q]
+            conflict = s.model.conflicts[mine.row + other.column]
+            if goes_first(s, other, mine, conflict) and _hinders(
+                s, other, mine, conflict, hindrance
+            ):
+                return other.vehicle
+            q = other.next_claim
+        p = mine.onward
+    return 0
+
+
+@kernel
+def _hinders(
+    s: State, other: Occupancy, mine: Occupancy, conflict: Conflict, hindrance: Hindrance
+) -> bool:
+    if hindrance == Hindrance.MAY_STAY:
+        return _may_stay(s, other, conflict, 0.0)
+    limit = max(conflict.enter, rear(s, other) - conflict.lag - s.driving.min_gap[mine.vehicle])
+    return limit - front(s, mine) < CLOSE
 
 
 @kernel
@@ -55,7 +80,7 @@ def light_may_stop(s: State, occupancy: Occupancy) -> bool:
         or s.model.segments[occupancy.exit].link < 0
     ):
         return False
-    return can_stop(s.speed[occupancy.vehicle], occupancy.stop_line - front(s, occupancy))
+    return can_stop(s.driving.speed[occupancy.vehicle], occupancy.stop_line - front(s, occupancy))
 
 
 @kernel
@@ -86,13 +111,13 @@ def _queue_beyond(s: State, claim: Occupancy) -> float:
 def is_crossed_for_long(s: State, v: int, c: int) -> bool:
     """Whether a vehicle that may stay where it is lies across connector `c`."""
     connector = s.model.segments[c]
-    q = s.claims[connector.junction]
+    q = s.junctions.claims[connector.junction]
     while q:
         other = s.occupancies[q]
         conflict = s.model.conflicts[row_of(s, v, connector) + other.column]
-        is_across = conflict.kind > DIVERGE and other.vehicle != v
+        is_across = cuts_across(conflict.kind) and other.vehicle != v
         if is_across and _may_stay(s, other, conflict, _queue_beyond(s, other)):
-            s.vehicles[v].waits_for = s.vehicles[other.vehicle].trip
+            s.vehicles[v].request.waits_for = s.vehicles[other.vehicle].trip
             return True
         q = other.next_claim
     return False
@@ -102,14 +127,10 @@ def is_crossed_for_long(s: State, v: int, c: int) -> bool:
 def is_held_up(s: State, v: int) -> bool:
     """Whether `v` follows, through some conflict, a vehicle that has not got its next junction
     yet. To take that junction first could leave each waiting for the other."""
-    p, q = claim_ahead(s, s.vehicles[v].rear, 0)
-    while p:
-        other = s.occupancies[q]
-        if _may_stay(s, other, s.model.conflicts[s.occupancies[p].row + other.column], 0.0):
-            s.vehicles[v].waits_for = s.vehicles[other.vehicle].trip
-            return True
-        p, q = claim_ahead(s, p, q)
-    return False
+    other = claim_ahead(s, v, Hindrance.MAY_STAY)
+    if other:
+        s.vehicles[v].request.waits_for = s.vehicles[other].trip
+    return other != 0
 
 
 @kernel
@@ -124,96 +145,43 @@ def _resting_rear(s: State, occupancy: Occupancy) -> float:
 
 
 @kernel
-def check_claims(s: State, v: int, c: int, origin: float, part: int) -> int:
+def check_claims(s: State, v: int, c: int, origin: float, part: Part) -> Answer:
     """Whether the claims at its junction allow a part of connector `c`, which starts at odometer
     `origin`."""
     connector = s.model.segments[c]
-    row, gives_way = row_of(s, v, connector), s.segments[c].colour != GO
-    q = s.claims[connector.junction]
+    row, gives_way = row_of(s, v, connector), s.segments[c].colour != Colour.GO
+    q = s.junctions.claims[connector.junction]
     while q:
         other = s.occupancies[q]
         q = other.next_claim
         conflict, foe = s.model.conflicts[row + other.column], other.vehicle
-        if conflict.kind == APART or foe == v or not part & (LATE if conflict.is_late else EARLY):
+        if (
+            conflict.kind == ConflictKind.APART
+            or foe == v
+            or not part & (Part.LATE if conflict.is_late else Part.EARLY)
+        ):
             continue
         if rear(s, other) > conflict.leave:
             continue
-        answer = GRANTED
+        answer = Answer.GRANTED
         if other.late_ticket == NEVER:
             resting = _resting_rear(s, other)
             if conflict.their_late:
-                answer = GAP if gives_way and conflict.yields else GRANTED
-            elif other.segment == c and part == EARLY and resting > space(s, v):
-                answer = GRANTED  # there is room to queue behind it
+                answer = Answer.GAP if gives_way and conflict.yields else Answer.GRANTED
+            elif other.segment == c and part == Part.EARLY and resting > space(s, v):
+                answer = Answer.GRANTED  # there is room to queue behind it
             elif resting < conflict.leave:
-                answer = BLOCKED if s.speed[foe] == 0.0 else GAP
+                answer = Answer.BLOCKED if s.driving.speed[foe] == 0.0 else Answer.GAP
         elif other.segment != c and _may_stay(s, other, conflict, 0.0):
-            answer = BLOCKED if s.speed[foe] == 0.0 else GAP
-        elif conflict.kind != DIVERGE:
-            if s.speed[foe] == 0.0 and s.tick - other.since > ticks_in(s, STALLED):
-                answer = BLOCKED
+            answer = Answer.BLOCKED if s.driving.speed[foe] == 0.0 else Answer.GAP
+        elif conflict.kind != ConflictKind.DIVERGE:
+            if s.driving.speed[foe] == 0.0 and s.tick - other.since > ticks_in(s, STALLED):
+                answer = Answer.BLOCKED
             elif gives_way and conflict.yields:
                 theirs = time_to(s, foe, conflict.their_enter - front(s, other))
-                if theirs > time_to(s, v, origin + conflict.enter - s.x[v]):
-                    answer = GAP  # too soon to tell what will be coming after it
-        if answer != GRANTED:
-            s.vehicles[v].waits_for = s.vehicles[foe].trip
+                if theirs > time_to(s, v, origin + conflict.enter - s.driving.x[v]):
+                    answer = Answer.GAP  # too soon to tell what will be coming after it
+        if answer != Answer.GRANTED:
+            s.vehicles[v].request.waits_for = s.vehicles[foe].trip
             return answer
-    return GRANTED
-
-
-@kernel
-def has_gap(s: State, v: int, c: int, line: float) -> bool:
-    """Whether the streams with priority leave the driver's critical gap at odometer `line`."""
-    car, connector = s.vehicles[v], s.model.segments[c]
-    row = row_of(s, v, connector)
-    impatience = min(real(s.tick - car.asked) * s.dt / PATIENCE, 1.0) if car.answer else 0.0
-    critical = car.critical_gap - impatience * max(car.critical_gap - SAFE_GAP, 0.0)
-    rolling_start = min(0.5 * s.speed[v] / s.accel[v], 0.5 * critical)
-    window = time_to(s, v, line - s.x[v]) + critical - rolling_start
-    for i in range(connector.first_foe, connector.first_foe + connector.foes):
-        lane = s.model.foe_lanes[i]
-        length, p, watched = s.model.segments[lane].length, s.segments[lane].head, 0
-        while p != 0 and watched < WATCHED:
-            occupancy = s.occupancies[p]
-            p, foe = occupancy.behind, occupancy.vehicle
-            if not needs_exit(occupancy):
-                continue
-            watched += 1
-            other = s.vehicles[foe]
-            if (
-                occupancy.exit < 0
-                or s.segments[occupancy.exit].colour <= YELLOW
-                or other.answer > GAP
-            ):
-                break  # it is going nowhere, and nor is anyone behind it
-            distance = length - front(s, occupancy)
-            if other.is_held or distance > window * max(other.desired, s.speed[foe]):
-                break
-            conflict = s.model.conflicts[row + s.model.segments[occupancy.exit].column]
-            is_soon = time_to(s, foe, distance + max(conflict.their_enter, 0.0)) < window
-            lets_in = impatience == 1.0 and s.speed[foe] < CRAWL
-            if conflict.yields and is_soon and not lets_in:
-                car.waits_for = other.trip
-                return _breaks_deadlock(s, v)
-            if other.answer == GAP and s.speed[foe] == 0.0:
-                break
-    return True
-
-
-@kernel
-def _breaks_deadlock(s: State, v: int) -> bool:
-    """Whether `v` is the lowest trip in a cycle of standing drivers who all yield to the next."""
-    mine = s.vehicles[v].trip
-    w = v
-    for _ in range(16):
-        trip = s.vehicles[w].waits_for
-        if s.speed[w] > 0.0 or s.vehicles[w].answer != GAP or trip < mine:
-            return False
-        if trip == mine:
-            s.deadlocks_broken += 1
-            return True
-        w = s.trip_states[trip].vehicle
-        if w == 0:
-            return False
-    return False
+    return Answer.GRANTED

@@ -1,41 +1,47 @@
 """Every few seconds, finds vehicles that are stuck: frees those it can, and reports gridlock.
 
-Who waits for whom is a graph of *members*: a vehicle's index, or -1 - a lane for the queued vehicles on it.
+Who waits for whom is a graph of *members*: a vehicle's index, or -1 - a lane for its queue.
 """
 
+from trafficgym.core.demand.state import NO_EXIT
 from trafficgym.core.driving.idm import ticks_in
 from trafficgym.core.driving.merging import leader_before
-from trafficgym.core.junctions.claims import claim_ahead
-from trafficgym.core.meso.queues import is_meso, lane_for, spills_back
-from trafficgym.core.occupancy import find_follower, front, lane_plan, rear, space, wake
-from trafficgym.core.state import BLOCKED, GAP, NO_EXIT, State
+from trafficgym.core.junctions.claims import CLOSE, Hindrance, claim_ahead
+from trafficgym.core.junctions.state import Answer
+from trafficgym.core.meso.queues import is_meso, spilling_lane
+from trafficgym.core.occupancy import find_follower, lane_plan, rear, space, wake
+from trafficgym.core.state import State
 from trafficgym.jit import kernel, subroutine
 
 PERIOD = 10  # s
 SEARCH_EVERY = 3  # checks
 GIVING_UP = 60  # s of standing in a ring, after which a driver leaves by the wrong lane
 GRIDLOCK = 300  # s
-CLOSE = 3.0  # m beyond its minimum gap, within which a leader is what holds a vehicle
 
 
 @kernel
 def check_for_gridlock(s: State) -> None:
+    if s.tick < s.gridlock.next_check:
+        return
+    s.gridlock.next_check += ticks_in(s, PERIOD)
     stuck, tick, long_ago = 0, s.tick, s.tick - ticks_in(s, GIVING_UP)
     for v in range(s.count + 1):
-        since = s.still_since[v]
-        since += (tick - since) * (s.x[v] != s.still_at[v])
-        s.still_at[v], s.still_since[v] = s.x[v], since
+        since = s.gridlock.still_since[v]
+        since += (tick - since) * (s.driving.x[v] != s.gridlock.still_at[v])
+        s.gridlock.still_at[v], s.gridlock.still_since[v] = s.driving.x[v], since
         stuck += since <= long_ago
-    s.gridlock_checks += 1
-    if (
-        stuck > 2 or s.queued_count > 0
-    ) and s.gridlock_checks % SEARCH_EVERY == 0:  # index 0 never moves
+    s.gridlock.checks += 1
+    is_stuck = stuck > 2 or s.meso.count > 0  # vehicle 0 never moves
+    if is_stuck and s.gridlock.checks % SEARCH_EVERY == 0:
         _find_rings(s)
 
 
 @kernel
 def _is_queueing(s: State, v: int) -> bool:
-    return s.x[s.leader[v]] + s.offset[v] - s.x[v] < s.min_gap[v] + CLOSE
+    return (
+        s.driving.x[s.driving.leader[v]] + s.driving.offset[v] - s.driving.x[v]
+        < s.driving.min_gap[v] + CLOSE
+    )
 
 
 @subroutine
@@ -43,16 +49,18 @@ def blocker(s: State, v: int) -> int:
     """The member that has to move before a standing one can, whatever the lights show; or 0."""
     if v < 0:
         return _blocker_of_queue(s, -1 - v)
-    car, leader = s.vehicles[v], s.leader[v]
+    car, leader = s.vehicles[v], s.driving.leader[v]
     if _is_queueing(s, v):
         return leader
-    foe = _claim_in_the_way(s, v)
+    foe = claim_ahead(s, v, Hindrance.IS_CLOSE)
     if foe:
         return foe
-    if s.tick < car.courtesy_until:
-        return s.trip_states[car.courtesy].vehicle
-    if (car.answer == GAP or car.answer == BLOCKED) and car.waits_for >= 0:
-        return s.trip_states[car.waits_for].vehicle
+    if s.tick < car.lane_change.courtesy_until:
+        return s.demand.trip_states[car.lane_change.courtesy].vehicle
+    if (
+        car.request.answer == Answer.GAP or car.request.answer == Answer.BLOCKED
+    ) and car.request.waits_for >= 0:
+        return s.demand.trip_states[car.request.waits_for].vehicle
     last = s.occupancies[car.last]
     if s.model.segments[last.segment].is_connector:
         return leader
@@ -67,28 +75,9 @@ def blocker(s: State, v: int) -> int:
 def _blocker_of_queue(s: State, lane: int) -> int:
     if not is_meso(s, lane):
         return s.occupancies[s.segments[lane].tail].vehicle
-    t = s.queues[lane].head
-    c = s.queued[t].exit
-    return _queue_in_the_way(s, c, s.trip_states[t].leg, s.queued[t].space) if c >= 0 else 0
-
-
-@kernel
-def _queue_in_the_way(s: State, c: int, leg: int, needed: float) -> int:
-    lane = lane_for(s, leg + 1, s.model.segments[c].target)
-    return -1 - lane if spills_back(s, lane, needed) else 0
-
-
-@kernel
-def _claim_in_the_way(s: State, v: int) -> int:
-    p, q = claim_ahead(s, s.vehicles[v].rear, 0)
-    while p:
-        occupancy, other = s.occupancies[p], s.occupancies[q]
-        conflict = s.model.conflicts[occupancy.row + other.column]
-        limit = max(conflict.enter, rear(s, other) - conflict.lag - s.min_gap[v])
-        if limit - front(s, occupancy) < CLOSE:
-            return other.vehicle
-        p, q = claim_ahead(s, p, q)
-    return 0
+    t = s.meso.queues[lane].head
+    first, leg = s.meso.vehicles[t], s.demand.trip_states[t].leg
+    return -1 - spilling_lane(s, first.exit, leg + 1, first.space) if first.exit >= 0 else 0
 
 
 @kernel
@@ -98,10 +87,13 @@ def _vehicle_beside(s: State, v: int) -> int:
     if shift == 0:
         return 0
     lane = last.segment + (1 if shift > 0 else -1)
-    follower = find_follower(s, lane, rear(s, last) - s.min_gap[v], 0)
+    follower = find_follower(s, lane, rear(s, last) - s.driving.min_gap[v], 0)
     beside = s.occupancies[leader_before(s, lane, follower)]
     other = s.vehicles[beside.vehicle]
-    is_helping = other.courtesy == s.vehicles[v].trip and s.tick < other.courtesy_until
+    is_helping = (
+        other.lane_change.courtesy == s.vehicles[v].trip
+        and s.tick < other.lane_change.courtesy_until
+    )
     return s.occupancies[beside.ahead].vehicle if is_helping else beside.vehicle
 
 
@@ -112,8 +104,9 @@ def _exit_tail(s: State, v: int) -> int:
     c, leg, distance = last.exit, last.leg, 0.0
     while c >= 0 and distance < 3.0 * s.model.longest:
         lane = s.model.segments[c].target
-        if is_meso(s, lane) and _queue_in_the_way(s, c, leg, space(s, v)):
-            return _queue_in_the_way(s, c, leg, space(s, v))
+        full = spilling_lane(s, c, leg + 1, space(s, v)) if is_meso(s, lane) else -1
+        if full >= 0:
+            return -1 - full
         tail = s.occupancies[s.segments[lane].tail]
         if tail.vehicle:
             return tail.vehicle if distance + rear(s, tail) < 3.0 * s.model.longest else 0
@@ -126,35 +119,35 @@ def _exit_tail(s: State, v: int) -> int:
 @kernel
 def _standing_since(s: State, v: int) -> int:
     if v > 0:
-        return s.still_since[v]
-    queue = s.queues[-1 - v]
-    return int(max(s.queued[queue.head].ready, queue.free_at)) if queue.count else s.tick
+        return s.gridlock.still_since[v]
+    queue = s.meso.queues[-1 - v]
+    return int(max(s.meso.vehicles[queue.head].ready, queue.free_at)) if queue.count else s.tick
 
 
 @kernel
 def _trip_of(s: State, v: int) -> int:
-    return s.vehicles[v].trip if v > 0 else s.queues[-1 - v].head
+    return s.vehicles[v].trip if v > 0 else s.meso.queues[-1 - v].head
 
 
 @kernel
 def _last_visit(s: State, v: int) -> int:
-    return s.vehicles[v].visit if v > 0 else s.queues[-1 - v].visit
+    return s.gridlock.visit[v] if v > 0 else s.meso.queues[-1 - v].visit
 
 
 @kernel
 def _find_rings(s: State) -> None:
     """Follows who waits for whom. Each member is visited once."""
-    before, long_ago = s.visits, s.tick - ticks_in(s, GIVING_UP)
-    for start in range(-len(s.queues), s.count + 1):
-        s.visits += 1
+    before, long_ago = s.gridlock.visits, s.tick - ticks_in(s, GIVING_UP)
+    for start in range(-len(s.meso.queues), s.count + 1):
+        s.gridlock.visits += 1
         v = start
         while v != 0 and _standing_since(s, v) <= long_ago and _last_visit(s, v) <= before:
             if v > 0:
-                s.vehicles[v].visit = s.visits
+                s.gridlock.visit[v] = s.gridlock.visits
             else:
-                s.queues[-1 - v].visit = s.visits
+                s.meso.queues[-1 - v].visit = s.gridlock.visits
             v = blocker(s, v)
-            if v != 0 and _last_visit(s, v) == s.visits:
+            if v != 0 and _last_visit(s, v) == s.gridlock.visits:
                 _judge_ring(s, v)
 
 
@@ -171,14 +164,14 @@ def _judge_ring(s: State, start: int) -> None:
         v = onward
         if v == start:
             break
-    if s.gridlock_tick == 0 and s.tick - youngest >= ticks_in(s, GRIDLOCK):
-        s.gridlock_tick, v = youngest, first
-        while s.ring_size == 0 or v != first:
-            s.ring[s.ring_size] = _trip_of(s, v)
-            s.ring_segments[s.ring_size] = (
+    if s.gridlock.since == 0 and s.tick - youngest >= ticks_in(s, GRIDLOCK):
+        s.gridlock.since, v = youngest, first
+        while s.gridlock.ring_size == 0 or v != first:
+            s.gridlock.ring[s.gridlock.ring_size] = _trip_of(s, v)
+            s.gridlock.ring_segments[s.gridlock.ring_size] = (
                 s.occupancies[s.vehicles[v].here].segment if v > 0 else -1 - v
             )
-            s.ring_size += 1
+            s.gridlock.ring_size += 1
             v = blocker(s, v)
 
 
@@ -187,6 +180,6 @@ def _give_up_lane_change(s: State, v: int, held_by: int) -> None:
     car = s.vehicles[v]
     here = s.occupancies[car.here]
     if not s.model.segments[here.segment].is_connector and here.exit == NO_EXIT:
-        if here.ahead == 0 or held_by != s.leader[v]:
-            car.is_lost, car.route_tick = True, s.tick
+        if here.ahead == 0 or held_by != s.driving.leader[v]:
+            car.rerouting.is_lost, car.rerouting.tick = True, s.tick
             wake(s, v)

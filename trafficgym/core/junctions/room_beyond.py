@@ -1,10 +1,11 @@
 """Whether a lane will have room for one more vehicle once its traffic has come to rest."""
 
+from trafficgym.core.demand.state import ARRIVE, NO_EXIT
 from trafficgym.core.driving.idm import real, ticks_in
 from trafficgym.core.junctions.claims import STALLED, light_may_stop
 from trafficgym.core.model import FAR, NEVER
 from trafficgym.core.occupancy import QUEUE_SLACK, front, rear, space
-from trafficgym.core.state import ARRIVE, NO_EXIT, Occupancy, State
+from trafficgym.core.state import Occupancy, State
 from trafficgym.jit import kernel
 
 STANDING = 0.5  # m/s
@@ -20,7 +21,7 @@ def has_room(s: State, v: int, lane: int, needed: float, trusts: bool) -> bool:
         return False
     queue = arriving = 0.0
     if segment_state.tail != 0 or segment_state.reserved != 0:
-        queue = s.min_gap[v] + QUEUE_SLACK + 0.01 * real(segment_state.reserved)
+        queue = s.driving.min_gap[v] + QUEUE_SLACK + 0.01 * real(segment_state.reserved)
     p = segment_state.tail
     while p:
         occupancy = s.occupancies[p]
@@ -38,7 +39,7 @@ def has_room(s: State, v: int, lane: int, needed: float, trusts: bool) -> bool:
             queue += arriving + space(s, occupancy.vehicle)
             arriving = 0.0
         p = occupancy.ahead
-    if queue <= s.min_gap[v] + QUEUE_SLACK:
+    if queue <= s.driving.min_gap[v] + QUEUE_SLACK:
         return True  # the lane will be its own
     end = min(s.model.segments[lane].stop_line, segment_state.blocked_at)
     return end - queue >= needed
@@ -48,12 +49,17 @@ def has_room(s: State, v: int, lane: int, needed: float, trusts: bool) -> bool:
 def _is_stuck(s: State, occupancy: Occupancy) -> bool:
     """Standing for a reason of its own. Others will close up as the queue ahead of them leaves."""
     car = s.vehicles[occupancy.vehicle]
-    if s.speed[occupancy.vehicle] >= STANDING or front(s, occupancy) <= 0.0:
+    if s.driving.speed[occupancy.vehicle] >= STANDING or front(s, occupancy) <= 0.0:
         return False
     has_stalled = occupancy.onward != 0 and s.tick - s.occupancies[
         occupancy.onward
     ].since > ticks_in(s, STALLED)
-    return has_stalled or occupancy.exit == NO_EXIT or car.is_held or s.tick < car.courtesy_until
+    return (
+        has_stalled
+        or occupancy.exit == NO_EXIT
+        or car.is_held
+        or s.tick < car.lane_change.courtesy_until
+    )
 
 
 @kernel

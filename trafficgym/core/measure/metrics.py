@@ -58,7 +58,7 @@ class SignalDelay(NamedTuple):
 
 def _with_queued_totals(state: State) -> State:
     """On a copy, so that looking changes nothing."""
-    if state.queued_count:
+    if state.meso.count:
         state = state.copy()
         update_all_queued_totals(state)
     return state
@@ -69,27 +69,25 @@ def trips_of(episode: Episode) -> Trips:
     state, dt = _with_queued_totals(episode.state), episode.compiled.dt
     tick, depart = state.tick, episode.schedule.departures.time
     due = int(np.searchsorted(depart, tick * dt - 1e-6 * dt))
-    depart, trip_states = depart[:due].copy(), state.trip_states[:due]
+    depart, trip_states = depart[:due].copy(), state.demand.trip_states[:due]
     running = slice(1, state.count + 1)
-    cars, waited = state.vehicles[running], state.waited[running]
-    trip, on_approach, uncounted = (
-        cars["trip"],
-        cars["is_on_approach"],
-        waited - cars["lane_waited"],
-    )
+    cars, waited = state.vehicles[running], state.driving.waited[running]
+    trip = cars["trip"]
+    on_approach = cars["sensing"]["is_on_approach"]
+    uncounted = waited - cars["sensing"]["counted_wait"]
 
     free, total, longest, queued, approach = (
         trip_states[name].astype(float)
         for name in ("free_time", "waited", "longest", "queued", "approach")
     )
     was_seen, outside = trip_states["was_seen"].copy(), trip_states["entered"] == 0
-    free[trip] += (state.x[running] - cars["mark"]) / cars["desired"]
+    free[trip] += (state.driving.x[running] - cars["sensing"]["counted_x"]) / cars["desired"]
     total[trip] += uncounted
     longest[trip] = np.maximum(longest[trip], waited)
     queued[trip] += uncounted * on_approach
-    approach[trip] += (tick - cars["lane_tick"]) * on_approach
+    approach[trip] += (tick - cars["sensing"]["counted_tick"]) * on_approach
     was_seen[trip] |= on_approach
-    total[outside] = longest[outside] = tick - state.trips["tick"][:due][outside]
+    total[outside] = longest[outside] = tick - state.demand.trips["tick"][:due][outside]
 
     arrived = np.where(trip_states["arrived"] > 0, trip_states["arrived"], np.nan)
     travel = np.fmin(arrived, tick * dt) - depart
@@ -137,11 +135,11 @@ def metrics_of(episode: Episode) -> Metrics:
         trips_of(episode),
         episode.compiled.map.approaches * state.tick * episode.compiled.dt,
         running=episode.running,
-        lane_changes=state.lane_changes,
-        deadlocks_broken=state.deadlocks_broken,
-        collisions=state.collisions,
-        gridlocked=state.ring_size > 0,
-        hard_brakes=state.hard_brakes,
+        lane_changes=state.lane_changing.count,
+        deadlocks_broken=state.junctions.deadlocks_broken,
+        collisions=state.driving.collisions,
+        gridlocked=state.gridlock.ring_size > 0,
+        hard_brakes=state.driving.hard_brakes,
     )
 
 
@@ -150,15 +148,19 @@ def longest_waits(episode: Episode) -> dict[str, float]:
     state, map = _with_queued_totals(episode.state), episode.compiled.map
     longest = state.sensor_totals["longest"].copy()
     running = slice(1, state.count + 1)
-    np.maximum.at(longest, state.vehicles["charged_to"][running], state.waited[running])
-    lanes = state.entrances[: state.entrance_count]
-    first = state.segments["first_waiting"][lanes]
+    np.maximum.at(
+        longest, state.vehicles["sensing"]["charged_to"][running], state.driving.waited[running]
+    )
+    lanes = state.demand.entrances[: state.demand.entrance_count]
+    first = state.segments["entry"]["first"][lanes]
     steps = (
-        state.legs["first_plan"][state.trip_states["leg"][first]]
+        state.routing.legs["first_plan"][state.demand.trip_states["leg"][first]]
         + state.model.segments["index"][lanes]
     )
     np.maximum.at(
-        longest, state.lane_plans["charged_to"][steps], state.tick - state.trips["tick"][first]
+        longest,
+        state.routing.lane_plans["charged_to"][steps],
+        state.tick - state.demand.trips["tick"][first],
     )
     return map.by_approach(longest * episode.compiled.dt)
 

@@ -28,16 +28,16 @@ class SampleBuffer(Struct):
 @kernel
 def _lateral_offset(s: State, v: int) -> float:
     car = s.vehicles[v]
-    done = real(s.tick - car.change_start) / real(car.change_end - car.change_start)
-    return car.lateral * (1.0 - done * done * (3.0 - 2.0 * done))
+    done = real(s.tick - car.lane_change.start) / real(car.lane_change.end - car.lane_change.start)
+    return car.lane_change.lateral * (1.0 - done * done * (3.0 - 2.0 * done))
 
 
 @kernel
 def _add_queued(s: State, lane: int, buffer: SampleBuffer) -> None:
     line_up(s, lane)
-    t = s.queues[lane].head
-    for _ in range(s.queues[lane].count):
-        queued, sample = s.queued[t], buffer.samples[buffer.used]
+    t = s.meso.queues[lane].head
+    for _ in range(s.meso.queues[lane].count):
+        queued, sample = s.meso.vehicles[t], buffer.samples[buffer.used]
         sample.trip, sample.speed, sample.d = t, queued.speed, 0.0
         sample.segment = sample.rear_segment = lane
         sample.s, sample.rear_s = queued.position, queued.position - queued.length
@@ -48,7 +48,7 @@ def _add_queued(s: State, lane: int, buffer: SampleBuffer) -> None:
 @entry
 def add_frame(s: State, buffer: SampleBuffer) -> bool:
     """Returns False, having done nothing, if the buffer is full. Queued vehicles come last."""
-    if buffer.frames == len(buffer.ends) or buffer.used + s.count + s.queued_count > len(
+    if buffer.frames == len(buffer.ends) or buffer.used + s.count + s.meso.count > len(
         buffer.samples
     ):
         return False
@@ -57,15 +57,15 @@ def add_frame(s: State, buffer: SampleBuffer) -> bool:
         here, under_rear = s.occupancies[car.here], s.occupancies[car.rear]
         while under_rear.onward != 0 and rear(s, s.occupancies[under_rear.onward]) > 0.0:
             under_rear = s.occupancies[under_rear.onward]
-        sample.trip, sample.speed = car.trip, s.speed[v]
+        sample.trip, sample.speed = car.trip, s.driving.speed[v]
         sample.segment, sample.s = here.segment, front(s, here)
         sample.rear_segment, sample.rear_s = under_rear.segment, rear(s, under_rear)
-        sample.d = _lateral_offset(s, v) if car.shadow else 0.0
+        sample.d = _lateral_offset(s, v) if car.lane_change.shadow else 0.0
     links = len(s.signals.colours)
     for link in range(links):
         buffer.colours[buffer.frames * links + link] = s.signals.colours[link]
     buffer.used += s.count
-    for lane in range(len(s.queues)):
+    for lane in range(len(s.meso.queues)):
         _add_queued(s, lane, buffer)
     buffer.ends[buffer.frames] = buffer.used
     buffer.frames += 1

@@ -1,30 +1,28 @@
 """Adds up each vehicle's waiting and delay, and points it at the sensors that should see it."""
 
-from trafficgym.core.driving.idm import real
+from trafficgym.core.driving.idm import desired_speed, real
 from trafficgym.core.occupancy import lane_plan
 from trafficgym.core.state import State
 from trafficgym.jit import kernel
 
 
 @kernel
-def desired_speed(s: State, v: int, segment: int) -> float:
-    car = s.vehicles[v]
-    return min(car.max_speed, car.speed_factor * s.segments[segment].limit)
-
-
-@kernel
-def cruising_speed(desired: float, dawdle: float) -> float:
-    return max(desired - dawdle, 0.75 * desired)
-
-
-@kernel
 def update_totals(s: State, v: int, x: float) -> None:
     """Add all that has happened up to an odometer reading."""
     car = s.vehicles[v]
-    ticks, waited, free_time = s.tick - car.lane_tick, s.waited[v], (x - car.mark) / car.desired
-    add_waiting(s, car.trip, car.charged_to, waited - car.lane_waited, waited, car.is_on_approach)
-    add_time(s, car.trip, car.delayed_by, ticks, free_time, car.is_on_approach)
-    car.mark, car.lane_waited, car.lane_tick = x, waited, s.tick
+    ticks = s.tick - car.sensing.counted_tick
+    waited = s.driving.waited[v]
+    free_time = (x - car.sensing.counted_x) / car.desired
+    add_waiting(
+        s,
+        car.trip,
+        car.sensing.charged_to,
+        waited - car.sensing.counted_wait,
+        waited,
+        car.sensing.is_on_approach,
+    )
+    add_time(s, car.trip, car.sensing.delayed_by, ticks, free_time, car.sensing.is_on_approach)
+    car.sensing.counted_x, car.sensing.counted_wait, car.sensing.counted_tick = x, waited, s.tick
 
 
 @kernel
@@ -32,21 +30,19 @@ def add_waiting(
     s: State, trip: int, sensor: int, more: int, so_far: int, on_approach: bool
 ) -> None:
     """`so_far` is the whole wait for this signal."""
-    trip_state, totals = s.trip_states[trip], s.sensor_totals[sensor]
+    trip_state, totals = s.demand.trip_states[trip], s.sensor_totals[sensor]
     trip_state.waited += more
     trip_state.queued += more if on_approach else 0
     totals.waited += more
-    trip_state.longest, totals.longest = (
-        max(trip_state.longest, so_far),
-        max(totals.longest, so_far),
-    )
+    trip_state.longest = max(trip_state.longest, so_far)
+    totals.longest = max(totals.longest, so_far)
 
 
 @kernel
 def add_time(
     s: State, trip: int, sensor: int, ticks: int, free_time: float, on_approach: bool
 ) -> None:
-    trip_state = s.trip_states[trip]
+    trip_state = s.demand.trip_states[trip]
     trip_state.free_time += free_time
     s.sensor_totals[sensor].delay += real(ticks) * s.dt - free_time
     if on_approach:
@@ -57,7 +53,7 @@ def add_time(
 @kernel
 def pass_signal(s: State, v: int, lane: int) -> None:
     s.sensor_totals[s.model.segments[lane].sensor].passed += 1
-    s.waited[v] = s.vehicles[v].lane_waited = s.vehicles[v].entry_wait = 0
+    s.driving.waited[v] = s.vehicles[v].sensing.counted_wait = s.vehicles[v].sensing.entry_wait = 0
 
 
 @kernel
@@ -68,12 +64,14 @@ def adopt_segment(s: State, v: int) -> None:
     segment = s.model.segments[here.segment]
     lane = segment.target if segment.is_connector else here.segment
     plan = lane_plan(s, here.leg, lane)
-    car.desired = desired_speed(s, v, here.segment)
-    car.is_on_approach = segment.is_approach
-    car.charged_to = plan.charged_to
-    car.delayed_by = (
+    car.desired = desired_speed(s, car.preference, here.segment)
+    car.sensing.is_on_approach = segment.is_approach
+    car.sensing.charged_to = plan.charged_to
+    car.sensing.delayed_by = (
         plan.charged_to if segment.link < 0 else s.model.segments[segment.source].sensor
     )
-    car.seen_by = plan.seen_by if segment.link < 0 else 0
-    car.exit_sensor = 0 if segment.is_approach else segment.sensor
-    car.line_at = here.origin + plan.to_line + (segment.length if segment.is_connector else 0.0)
+    car.sensing.seen_by = plan.seen_by if segment.link < 0 else 0
+    car.sensing.exit_sensor = 0 if segment.is_approach else segment.sensor
+    car.sensing.line_at = (
+        here.origin + plan.to_line + (segment.length if segment.is_connector else 0.0)
+    )

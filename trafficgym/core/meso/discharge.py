@@ -8,14 +8,14 @@ import math
 
 from trafficgym.core.demand.departures import try_to_return
 from trafficgym.core.demand.routing import REROUTE_PERIOD, SPARE, better_route, meets_closure
-from trafficgym.core.driving.idm import FIRM, ticks_in
+from trafficgym.core.demand.state import ARRIVE
+from trafficgym.core.driving.idm import FIRM, desired_speed, ticks_in
 from trafficgym.core.driving.progress import progress
 from trafficgym.core.heap import pop, push
 from trafficgym.core.meso.queues import (
     ROLLING,
     call_at,
     cruise_on,
-    desired_on,
     has_choice,
     is_meso,
     join,
@@ -27,9 +27,11 @@ from trafficgym.core.meso.queues import (
     time_lost,
     update_queued_totals,
 )
-from trafficgym.core.model import NEVER, STOP, YELLOW
+from trafficgym.core.meso.state import QueuedVehicle
+from trafficgym.core.model import NEVER
 from trafficgym.core.occupancy import wake
-from trafficgym.core.state import ARRIVE, QueuedVehicle, State
+from trafficgym.core.signals.colours import Colour, must_stop
+from trafficgym.core.state import State
 from trafficgym.jit import Double, entry, flagged, kernel, prefetch, subroutine
 
 CATCHING_UP = 0.5  # the share of a start's lost time that each headway after it takes up
@@ -40,22 +42,22 @@ DISCHARGE = 1.05  # a queue's headway, over that of IDM's equilibrium at the sam
 def call_queues(s: State) -> bool:
     """Mark the lanes whose first vehicle is due. Returns False if a new route found no space."""
     tick = s.tick
-    for lane in range(len(s.queues)):
-        s.is_called[lane] = s.queue_tick[lane] <= tick
-    s.returning = 0
-    for lane in flagged(s.is_called, 0, len(s.queues)):
+    for lane in range(len(s.meso.queues)):
+        s.meso.is_called[lane] = s.meso.queue_tick[lane] <= tick
+    s.meso.returning = 0
+    for lane in flagged(s.meso.is_called, 0, len(s.meso.queues)):
         if not is_meso(s, lane):
-            s.returning += s.queues[lane].count
-        elif s.tracks_costs and not _reroute(s, lane):
+            s.meso.returning += s.meso.queues[lane].count
+        elif s.routing.tracks_costs and not _reroute(s, lane):
             return False
     return True
 
 
 @subroutine
 def _reroute(s: State, lane: int) -> bool:
-    t = s.queues[lane].head
-    queued, trip_state = s.queued[t], s.trip_states[t]
-    is_cut_off = s.closures > 0 and meets_closure(s, trip_state.leg)
+    t = s.meso.queues[lane].head
+    queued, trip_state = s.meso.vehicles[t], s.demand.trip_states[t]
+    is_cut_off = s.routing.closures > 0 and meets_closure(s, trip_state.leg)
     if s.tick < queued.route_tick or not (queued.reroutes or is_cut_off):
         return True
     leg = better_route(s, t, trip_state.leg, -1, False)
@@ -73,51 +75,53 @@ def _reroute(s: State, lane: int) -> bool:
 @kernel
 def serve_queues(s: State) -> None:
     """Those who have been ready longest go first, so that streams merge in turn."""
-    for lane in flagged(s.is_called, 0, len(s.queues)):
-        if s.queue_tick[lane] <= s.tick:
-            t = s.queues[lane].head
-            push(s, int(s.queued[t].ready), lane)
-            prefetch(s.queued, t, 1)
-            prefetch(s.trip_states, t, 1)
-            prefetch(s.segments, s.queued[t].exit, 1)
-            prefetch(s.model.segments, s.queued[t].exit, 1)
+    for lane in flagged(s.meso.is_called, 0, len(s.meso.queues)):
+        if s.meso.queue_tick[lane] <= s.tick:
+            t = s.meso.queues[lane].head
+            push(s, int(s.meso.vehicles[t].ready), lane)
+            prefetch(s.meso.vehicles, t, 1)
+            prefetch(s.demand.trip_states, t, 1)
+            prefetch(s.segments, s.meso.vehicles[t].exit, 1)
+            prefetch(s.model.segments, s.meso.vehicles[t].exit, 1)
     while s.heap_size:
         lane = pop(s)
         if is_meso(s, lane):
             _serve(s, lane)
         else:
-            while s.queue_tick[lane] <= s.tick and try_to_return(s, lane):
+            while s.meso.queue_tick[lane] <= s.tick and try_to_return(s, lane):
                 pass
 
 
 @kernel
 def show_queue(s: State, lane: int, before: int, colour: int) -> None:
     """One of a lane's lights has changed."""
-    queue = s.queues[lane]
-    if colour <= YELLOW < before:
+    queue = s.meso.queues[lane]
+    if must_stop(colour) and not must_stop(before):
         queue.shut = s.tick
-    elif before <= YELLOW < colour and queue.count > 0:
-        s.queue_tick[lane] = min(s.queue_tick[lane], s.tick + 1)
+    elif must_stop(before) and not must_stop(colour) and queue.count > 0:
+        s.meso.queue_tick[lane] = min(s.meso.queue_tick[lane], s.tick + 1)
 
 
 @subroutine
 def _serve(s: State, lane: int) -> None:
-    queue = s.queues[lane]
+    queue = s.meso.queues[lane]
     t = queue.head
-    queued = s.queued[t]
+    queued = s.meso.vehicles[t]
     c, moment = queued.exit, max(queued.ready, queue.free_at, s.tick - 1)
     if moment > s.tick:
         call_at(s, lane, moment)
     elif c == ARRIVE:
         update_queued_totals(s, t)
-        s.trip_states[t].arrived = moment * s.signals.model.dt
+        s.demand.trip_states[t].arrived = moment * s.signals.model.dt
         leave(s, lane)
-    elif s.segments[c].colour <= YELLOW and not _is_too_late_to_stop(s, lane, c, moment):
-        queue.is_halted, s.queue_tick[lane] = True, NEVER  # the light will call it
+    elif must_stop(s.segments[c].colour) and not _is_too_late_to_stop(s, lane, c, moment):
+        queue.is_halted, s.meso.queue_tick[lane] = True, NEVER  # the light will call it
     else:
-        target = lane_for(s, s.trip_states[t].leg + 1, s.model.segments[c].target)
-        moment = max(moment, s.queues[target].entry_at)
-        if s.loads[s.model.segments[c].road].is_closed or spills_back(s, target, queued.space):
+        target = lane_for(s, s.demand.trip_states[t].leg + 1, s.model.segments[c].target)
+        moment = max(moment, s.meso.queues[target].entry_at)
+        if s.routing.loads[s.model.segments[c].road].is_closed or spills_back(
+            s, target, queued.space
+        ):
             queue.is_halted = True
             call_at(s, lane, (s.tick // s.second + 1) * s.second)
         elif moment > s.tick:
@@ -128,8 +132,8 @@ def _serve(s: State, lane: int) -> None:
 
 @kernel
 def _is_too_late_to_stop(s: State, lane: int, c: int, moment: Double) -> bool:
-    queue = s.queues[lane]
-    queued = s.queued[queue.head]
+    queue = s.meso.queues[lane]
+    queued = s.meso.vehicles[queue.head]
     speed = min(cruise_on(s, queued, c), queued.cruise) * (
         ROLLING if moment > queued.ready else 1.0
     )
@@ -146,9 +150,9 @@ def _headway(queued: QueuedVehicle, cruise: float) -> float:
 
 @kernel
 def _cross(s: State, lane: int, c: int, target: int, moment: Double) -> None:
-    queue, connector = s.queues[lane], s.model.segments[c]
+    queue, connector = s.meso.queues[lane], s.model.segments[c]
     t = queue.head
-    queued = s.queued[t]
+    queued = s.meso.vehicles[t]
     update_queued_totals(s, t)
     if connector.link >= 0:
         s.sensor_totals[s.model.segments[lane].sensor].passed += 1
@@ -158,18 +162,18 @@ def _cross(s: State, lane: int, c: int, target: int, moment: Double) -> None:
     lost = max(
         queue.lag, time_lost(turn, before, queued.decel) + time_lost(turn, after, queued.accel)
     )
-    if queue.is_halted or s.segments[c].colour == STOP:
+    if queue.is_halted or s.segments[c].colour == Colour.STOP:
         queue.lag, lost = time_lost(0.0, turn, queued.accel), time_lost(0.0, after, queued.accel)
         queue.is_halted, queue.started = False, s.tick
     headway = _headway(queued, min(before, turn, after))
     queue.free_at = moment + (headway + CATCHING_UP * queue.lag) * s.rate
     queue.lag *= 1.0 - CATCHING_UP
-    s.queues[target].entry_at = moment + _headway(queued, after) * s.rate
+    s.meso.queues[target].entry_at = moment + _headway(queued, after) * s.rate
     leave(s, lane)
 
-    s.trip_states[t].leg += 1
+    s.demand.trip_states[t].leg += 1
     queued.goal, queued.ready = 0.0, moment + (connector.length / turn + lost) * s.rate
-    queued.free_left = connector.length / desired_on(s, queued, c)
+    queued.free_left = connector.length / desired_speed(s, queued.preference, c)
     goal = s.model.segments[target].length if is_meso(s, target) else queued.length
     move_goal(s, queued, target, goal)
     queued.ready = max(queued.ready, s.tick + 0.001)  # it is not served twice in a tick
@@ -179,8 +183,8 @@ def _cross(s: State, lane: int, c: int, target: int, moment: Double) -> None:
 @entry
 def move_area(s: State) -> None:
     """Python has moved the detailed area."""
-    for lane in range(len(s.queues)):
-        queue = s.queues[lane]
+    for lane in range(len(s.meso.queues)):
+        queue = s.meso.queues[lane]
         if queue.was_meso != is_meso(s, lane):
             queue.was_meso, queue.is_halted, queue.free_at = is_meso(s, lane), False, 0.0
             _give_new_goals(s, lane)
@@ -192,13 +196,13 @@ def move_area(s: State) -> None:
 @kernel
 def _give_new_goals(s: State, lane: int) -> None:
     line_up(s, lane)
-    t, count = s.queues[lane].head, s.queues[lane].count
+    t, count = s.meso.queues[lane].head, s.meso.queues[lane].count
     for _ in range(count):
-        update_queued_totals(s, s.queues[lane].head)
+        update_queued_totals(s, s.meso.queues[lane].head)
         leave(s, lane)
     for _ in range(count):
-        queued = s.queued[t]
-        behind, new_lane = queued.behind, lane_for(s, s.trip_states[t].leg, lane)
+        queued = s.meso.vehicles[t]
+        behind, new_lane = queued.behind, lane_for(s, s.demand.trip_states[t].leg, lane)
         queued.ready = max(queued.ready, s.tick)
         if is_meso(s, lane):
             move_goal(s, queued, new_lane, s.model.segments[new_lane].length)

@@ -1,17 +1,19 @@
-"""The lanes of the queue model, and the totals of the vehicles on them, the *queued vehicles*.
+"""The lanes of the queue model, and the totals of the vehicles on them.
 
-A queued vehicle has no index and no occupancies. It knows when it would reach its goal on a free road, and waits
-there for those ahead. The goal is the end of a mesoscopic lane; on a detailed lane it is the point at
-which the queued vehicle returns to the detailed model. Times are ticks, and may fall between two.
+A queued vehicle has no index and no occupancies. It knows when it would reach its goal on a free
+road, and waits there for those ahead. The goal is the end of a mesoscopic lane; on a detailed lane
+it is the point at which it returns to the detailed model. Times are ticks, and need not be whole.
 """
 
 import math
 
-from trafficgym.core.driving.idm import real
-from trafficgym.core.measure.totals import add_time, add_waiting, cruising_speed, update_totals
+from trafficgym.core.demand.state import NO_EXIT
+from trafficgym.core.driving.idm import cruising_speed, desired_speed, real
+from trafficgym.core.measure.totals import add_time, add_waiting, update_totals
+from trafficgym.core.meso.state import QueuedVehicle
 from trafficgym.core.model import FAR, NEVER
 from trafficgym.core.occupancy import front, lane_plan, space
-from trafficgym.core.state import NO_EXIT, QueuedVehicle, State
+from trafficgym.core.state import State
 from trafficgym.jit import Double, entry, kernel, subroutine
 
 EASING = 1.25  # IDM eases off near its desired speed, and takes this much longer to get there
@@ -23,7 +25,7 @@ ROLLING = 0.7  # the speed in that part, as a share of the cruising speed
 @kernel
 def handover(s: State, lane: int) -> float:
     """The position from which a lane runs as a queue."""
-    return s.queues[lane].handover if lane < len(s.queues) else FAR
+    return s.meso.queues[lane].handover if lane < len(s.meso.queues) else FAR
 
 
 @kernel
@@ -35,7 +37,12 @@ def is_meso(s: State, lane: int) -> bool:
 def has_choice(s: State, lane: int) -> bool:
     """Whether queued vehicles may pick their lane on this one's road, and pass each other."""
     road = s.model.roads[s.model.segments[lane].road]
-    return s.changes_freely and road.lanes > 1 and not road.is_short and is_meso(s, lane)
+    return (
+        s.lane_changing.is_discretionary
+        and road.lanes > 1
+        and not road.is_short
+        and is_meso(s, lane)
+    )
 
 
 @subroutine
@@ -56,23 +63,28 @@ def lane_for(s: State, leg: int, lane: int) -> int:
 def is_full(s: State, lane: int, needed: float) -> bool:
     """A detailed lane stores no queued vehicles, and a mesoscopic one at least one."""
     storage = s.model.segments[lane].stop_line if is_meso(s, lane) else 0.0
-    return s.queues[lane].count > 0 and 0.01 * real(s.segments[lane].load) + needed > storage
+    return s.meso.queues[lane].count > 0 and 0.01 * real(s.segments[lane].load) + needed > storage
 
 
 @kernel
 def spills_back(s: State, lane: int, needed: float) -> bool:
     """Full, and held up. Traffic that flows needs no storage, however short the lane."""
-    return is_full(s, lane, needed) and s.queued[s.queues[lane].head].ready + s.second < s.tick
+    return (
+        is_full(s, lane, needed)
+        and s.meso.vehicles[s.meso.queues[lane].head].ready + s.second < s.tick
+    )
 
 
 @kernel
-def desired_on(s: State, queued: QueuedVehicle, segment: int) -> float:
-    return min(queued.max_speed, queued.speed_factor * s.segments[segment].limit)
+def spilling_lane(s: State, c: int, leg: int, needed: float) -> int:
+    """The lane that a vehicle would queue in beyond a connector, if it spills back; or -1."""
+    lane = lane_for(s, leg, s.model.segments[c].target)
+    return lane if spills_back(s, lane, needed) else -1
 
 
 @kernel
 def cruise_on(s: State, queued: QueuedVehicle, segment: int) -> float:
-    return cruising_speed(desired_on(s, queued, segment), queued.dawdle)
+    return cruising_speed(desired_speed(s, queued.preference, segment), queued.preference.dawdle)
 
 
 @kernel
@@ -86,21 +98,21 @@ def time_lost(speed: float, cruise: float, accel: float) -> float:
 def move_goal(s: State, queued: QueuedVehicle, lane: int, goal: float) -> None:
     distance = goal - queued.goal
     queued.goal, queued.cruise = goal, cruise_on(s, queued, lane)
-    queued.free_left += distance / desired_on(s, queued, lane)
+    queued.free_left += distance / desired_speed(s, queued.preference, lane)
     queued.ready += distance / queued.cruise * s.rate
 
 
 @subroutine
 def join(s: State, t: int, lane: int, overtakes: bool) -> None:
-    """Put a queued vehicle last in a lane's queue; or, if it `overtakes`, before those who are ready
+    """Put a vehicle last in a lane's queue; or, if it `overtakes`, before those who are ready
     later."""
-    queued, queue = s.queued[t], s.queues[lane]
+    queued, queue = s.meso.vehicles[t], s.meso.queues[lane]
     ahead, behind = (queue.tail if queue.count else -1), -1
-    if overtakes and queue.count > 0 and s.queued[ahead].ready > queued.ready:
+    if overtakes and queue.count > 0 and s.meso.vehicles[ahead].ready > queued.ready:
         ahead, behind = -1, queue.head
-        while s.queued[behind].ready <= queued.ready:
-            ahead, behind = behind, s.queued[behind].behind
-    plan = lane_plan(s, s.trip_states[t].leg, lane)
+        while s.meso.vehicles[behind].ready <= queued.ready:
+            ahead, behind = behind, s.meso.vehicles[behind].behind
+    plan = lane_plan(s, s.demand.trip_states[t].leg, lane)
     queued.seen_by, queued.to_line, queued.charged_to = plan.seen_by, plan.to_line, plan.charged_to
     queued.exit, queued.lane, queued.behind = plan.exit, lane, behind
     if behind < 0:
@@ -109,32 +121,34 @@ def join(s: State, t: int, lane: int, overtakes: bool) -> None:
         queue.head = t
         call_at(s, lane, queued.ready)
     else:
-        s.queued[ahead].behind = t
+        s.meso.vehicles[ahead].behind = t
     queue.count += 1
-    s.queued_count += 1
+    s.meso.count += 1
     s.segments[lane].load += int(queued.space * 100.0)
 
 
 @kernel
 def leave(s: State, lane: int) -> None:
     """Take the first vehicle off a lane."""
-    queue = s.queues[lane]
-    queued = s.queued[queue.head]
+    queue = s.meso.queues[lane]
+    queued = s.meso.vehicles[queue.head]
     queue.head = queued.behind
     queue.count -= 1
-    s.queued_count -= 1
+    s.meso.count -= 1
     s.segments[lane].load -= int(queued.space * 100.0)
-    call_at(s, lane, max(s.queued[queue.head].ready, queue.free_at) if queue.count else NEVER)
+    call_at(
+        s, lane, max(s.meso.vehicles[queue.head].ready, queue.free_at) if queue.count else NEVER
+    )
 
 
 @kernel
 def call_at(s: State, lane: int, tick: Double) -> None:
-    s.queue_tick[lane] = min(math.ceil(tick), NEVER)
+    s.meso.queue_tick[lane] = min(math.ceil(tick), NEVER)
 
 
 @kernel
 def may_enqueue(s: State, v: int) -> bool:
-    """Whether a detailed vehicle has come far enough onto a mesoscopic lane to become a queued vehicle."""
+    """Whether a detailed vehicle has come far enough onto a mesoscopic lane to join its queue."""
     car = s.vehicles[v]
     here = s.occupancies[car.here]
     start = handover(s, here.segment)
@@ -145,21 +159,18 @@ def may_enqueue(s: State, v: int) -> bool:
 def enqueue(s: State, v: int) -> None:
     """Make a queued vehicle of a detailed vehicle. The caller frees its index."""
     car = s.vehicles[v]
-    here, queued = s.occupancies[car.here], s.queued[car.trip]
-    update_totals(s, v, s.x[v])
-    queued.length, queued.space, queued.min_gap = car.length, space(s, v), s.min_gap[v]
-    queued.max_speed, queued.speed_factor, queued.dawdle = (
-        car.max_speed,
-        car.speed_factor,
-        car.dawdle,
-    )
-    queued.accel, queued.decel, queued.headway = s.accel[v], car.decel, s.headway[v]
-    queued.reroutes, queued.route_tick = car.reroutes, car.route_tick if car.reroutes else 0
-    queued.waited, queued.since, queued.free_left = s.waited[v], s.tick, 0.0
-    queued.entry_wait = car.entry_wait
-    s.trip_states[car.trip].leg = here.leg
+    here, queued = s.occupancies[car.here], s.meso.vehicles[car.trip]
+    update_totals(s, v, s.driving.x[v])
+    queued.length, queued.space, queued.min_gap = car.length, space(s, v), s.driving.min_gap[v]
+    queued.preference = car.preference
+    queued.accel, queued.decel, queued.headway = s.driving.accel[v], car.decel, s.driving.headway[v]
+    queued.reroutes = car.rerouting.is_regular
+    queued.route_tick = car.rerouting.tick if car.rerouting.is_regular else 0
+    queued.waited, queued.since, queued.free_left = s.driving.waited[v], s.tick, 0.0
+    queued.entry_wait = car.sensing.entry_wait
+    s.demand.trip_states[car.trip].leg = here.leg
     lane = lane_for(s, here.leg, here.segment)
-    lost = time_lost(s.speed[v], cruise_on(s, queued, lane), queued.accel)
+    lost = time_lost(s.driving.speed[v], cruise_on(s, queued, lane), queued.accel)
     queued.goal, queued.ready = front(s, here), s.tick + lost * s.rate
     move_goal(s, queued, lane, max(s.model.segments[lane].length, queued.goal))
     join(s, car.trip, lane, True)
@@ -176,7 +187,7 @@ def uncounted(s: State, queued: QueuedVehicle) -> tuple[float, int]:
 
 @kernel
 def update_queued_totals(s: State, t: int) -> None:
-    queued = s.queued[t]
+    queued = s.meso.vehicles[t]
     free_time, waited = uncounted(s, queued)
     queued.waited += waited
     is_on_approach = s.model.segments[queued.lane].is_approach
@@ -187,8 +198,8 @@ def update_queued_totals(s: State, t: int) -> None:
 
 @entry
 def update_all_queued_totals(s: State) -> None:
-    for t in range(s.next_trip):
-        trip_state = s.trip_states[t]
+    for t in range(s.demand.next_trip):
+        trip_state = s.demand.trip_states[t]
         if trip_state.entered > 0 and trip_state.vehicle == 0 and trip_state.arrived == 0.0:
             update_queued_totals(s, t)
 
@@ -196,12 +207,12 @@ def update_all_queued_totals(s: State) -> None:
 @kernel
 def line_up(s: State, lane: int) -> None:
     """Estimate the positions and speeds of a lane's queued vehicles, for sensors and pictures."""
-    queue, line = s.queues[lane], s.model.segments[lane].stop_line
+    queue, line = s.meso.queues[lane], s.model.segments[lane].stop_line
     limit, t = line, queue.head
     has_settled = queue.is_halted and real(s.tick - queue.shut) * s.dt > SETTLING
     rolling = -1.0 if has_settled else WAVE * real(s.tick - queue.started) * s.dt
     for _ in range(queue.count):
-        queued = s.queued[t]
+        queued = s.meso.vehicles[t]
         free = queued.goal - (queued.ready - s.tick) * s.dt * queued.cruise
         queued.position, queued.speed = max(min(free, limit, queued.goal), 0.0), queued.cruise
         if free > queued.position:

@@ -12,10 +12,10 @@ be cut anywhere, and the result does not depend on who takes which part. The lea
 Alone, that is one pass over the whole range. With workers, it ends when every part is done.
 """
 
+from trafficgym.core.parallel.state import SharedStage
 from trafficgym.core.state import State
 from trafficgym.jit import atomic_add, atomic_read, atomic_swap, kernel
 
-CHECKING_LANES, CONSIDERING, LOOKING, GATHERING, DRIVING = range(5)  # the shared stages
 # The counters, a cache line apart. They count parts, and only grow.
 OFFERED, TAKEN, DONE, DISMISSED = range(0, 32, 8)
 COUNTERS = 32
@@ -23,20 +23,24 @@ PARTS = 8  # for each thread, so that one that finishes early takes over some wo
 
 
 @kernel
-def first_part(s: State, stage: int, size: int) -> tuple[int, int]:
-    if s.workers == 0:
+def first_part(s: State, stage: SharedStage, size: int) -> tuple[int, int]:
+    if s.parallel.workers == 0:
         return 0, size
-    s.stage, s.stage_size, s.stage_first = stage, size, s.counters[OFFERED]
-    s.part_size = (size // (PARTS * (s.workers + 1)) | 63) + 1  # flags are read 64 at a time
-    atomic_add(s.counters, OFFERED, -(-size // s.part_size))
+    s.parallel.stage = stage
+    s.parallel.stage_size = size
+    s.parallel.stage_first = s.parallel.counters[OFFERED]
+    s.parallel.part_size = (
+        size // (PARTS * (s.parallel.workers + 1)) | 63
+    ) + 1  # flags are read 64 at a time
+    atomic_add(s.parallel.counters, OFFERED, -(-size // s.parallel.part_size))
     return _take_or_wait(s)
 
 
 @kernel
 def next_part(s: State) -> tuple[int, int]:
-    if s.workers == 0:
+    if s.parallel.workers == 0:
         return 0, 0
-    atomic_add(s.counters, DONE, 1)
+    atomic_add(s.parallel.counters, DONE, 1)
     return _take_or_wait(s)
 
 
@@ -44,18 +48,18 @@ def next_part(s: State) -> tuple[int, int]:
 def take_part(s: State) -> tuple[int, int]:
     """An empty range if none is left. The stage cannot change while a part of it is held."""
     while True:
-        part = atomic_read(s.counters, TAKEN)
-        if part >= atomic_read(s.counters, OFFERED):
+        part = atomic_read(s.parallel.counters, TAKEN)
+        if part >= atomic_read(s.parallel.counters, OFFERED):
             return 0, 0
-        if atomic_swap(s.counters, TAKEN, part, part + 1):
-            start = (part - s.stage_first) * s.part_size
-            return start, min(start + s.part_size, s.stage_size)
+        if atomic_swap(s.parallel.counters, TAKEN, part, part + 1):
+            start = (part - s.parallel.stage_first) * s.parallel.part_size
+            return start, min(start + s.parallel.part_size, s.parallel.stage_size)
 
 
 @kernel
 def _take_or_wait(s: State) -> tuple[int, int]:
     start, stop = take_part(s)
-    while start == stop and atomic_read(s.counters, DONE) < s.counters[OFFERED]:
-        if atomic_read(s.counters, DISMISSED):  # a worker has raised, and will not finish
+    while start == stop and atomic_read(s.parallel.counters, DONE) < s.parallel.counters[OFFERED]:
+        if atomic_read(s.parallel.counters, DISMISSED):  # a worker has raised, and will not finish
             break
     return start, stop

@@ -12,6 +12,7 @@ from trafficgym.core.driving.lookahead import look_some
 from trafficgym.core.driving.movement import drive_some, gather_leaders
 from trafficgym.core.junctions.requests import consider_some
 from trafficgym.core.parallel import sharing
+from trafficgym.core.parallel.state import SharedStage
 from trafficgym.core.state import State
 from trafficgym.jit import atomic_add, atomic_read, entry
 from trafficgym.scenario.errors import is_whole
@@ -36,31 +37,31 @@ def pool(threads: int, process: int) -> ThreadPoolExecutor:
 @entry
 def _work_until_idle(s: State, patience: int) -> None:
     idle = 0
-    while idle < patience and not atomic_read(s.counters, sharing.DISMISSED):
+    while idle < patience and not atomic_read(s.parallel.counters, sharing.DISMISSED):
         start, stop = sharing.take_part(s)
         idle += 1
         if start < stop:
-            if s.stage == sharing.CHECKING_LANES:
+            if s.parallel.stage == SharedStage.CHECKING_LANES:
                 check_some_lanes(s, start, stop)
-            elif s.stage == sharing.CONSIDERING:
+            elif s.parallel.stage == SharedStage.CONSIDERING:
                 consider_some(s, start, stop)
-            elif s.stage == sharing.LOOKING:
+            elif s.parallel.stage == SharedStage.LOOKING:
                 look_some(s, start, stop)
-            elif s.stage == sharing.GATHERING:
+            elif s.parallel.stage == SharedStage.GATHERING:
                 gather_leaders(s, start, stop)
             else:
                 drive_some(s, start, stop)
-            atomic_add(s.counters, sharing.DONE, 1)
+            atomic_add(s.parallel.counters, sharing.DONE, 1)
             idle = 0
 
 
 def _work(state: State) -> None:
     try:
-        while not state.counters[sharing.DISMISSED]:
+        while not state.parallel.counters[sharing.DISMISSED]:
             _work_until_idle(state, PATIENCE)
             time.sleep(0)
     finally:
-        state.counters[sharing.DISMISSED] = 1
+        state.parallel.counters[sharing.DISMISSED] = 1
 
 
 def with_workers(state: State, threads: int, run: Callable[..., int], *arguments: Any) -> int:
@@ -68,14 +69,14 @@ def with_workers(state: State, threads: int, run: Callable[..., int], *arguments
     if threads == 1 or state.count < WORTHWHILE:
         return run(*arguments)
     _work_until_idle(state, 0)  # compiles here, and not in each worker
-    state.counters[:] = 0
-    state.workers = count = min(threads, max(os.cpu_count() or 1, 2)) - 1
+    state.parallel.counters[:] = 0
+    state.parallel.workers = count = min(threads, max(os.cpu_count() or 1, 2)) - 1
     workers = []
     try:
         workers += [pool(count, os.getpid()).submit(_work, state) for _ in range(count)]
         return run(*arguments)
     finally:
-        state.counters[sharing.DISMISSED], state.workers = 1, 0
+        state.parallel.counters[sharing.DISMISSED], state.parallel.workers = 1, 0
         for worker in workers:
             if not worker.cancel():  # the pool may be busy with another simulation
                 worker.result()

@@ -9,8 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trafficgym.core.model import FAR
+from trafficgym.core.meso.discharge import move_area
+from trafficgym.core.meso.state import Queue
+from trafficgym.core.model import FAR, NEVER
+from trafficgym.core.setup.growth import make_space, take_trips
 from trafficgym.core.setup.map import Map
+from trafficgym.core.state import State
 from trafficgym.scenario.settings.detail import Detail
 
 HANDOVER = 50.0  # m along an exit from the area, or half of a shorter one
@@ -38,3 +42,19 @@ def handovers(map: Map, detail: Detail | None, also: Any = ()) -> NDArray[np.flo
     inside = np.isin(group, group[inside])
     leaving = np.where(inside[start], np.minimum(HANDOVER, usable / 2), 0)
     return np.where(inside[end], FAR, leaving).astype(np.float32)
+
+
+def add_queues(state: State, handovers: NDArray[np.float32]) -> None:
+    state.meso.queues = Queue.table(handover=handovers, was_meso=handovers < FAR, shut=-NEVER)
+    state.meso.queue_tick = np.full(len(handovers), NEVER)
+    state.meso.is_called = np.zeros(-(-len(handovers) // 64) * 64, np.uint8)
+    make_space(state, len(state.vehicles), len(state.occupancies))
+
+
+def set_area(state: State, handovers: NDArray[np.float32]) -> None:
+    """Move the detailed area of a running state."""
+    if not len(state.meso.queues):
+        add_queues(state, handovers)
+        take_trips(state, state.demand.trips)
+    state.meso.queues["handover"][:], state.signals.measured = handovers, -1
+    move_area(state)

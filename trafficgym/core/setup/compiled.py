@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from trafficgym.core import compaction
-from trafficgym.core.setup import initial
-from trafficgym.core.setup.area import handovers
+from trafficgym.core.setup.area import add_queues, handovers
+from trafficgym.core.setup.growth import make_space
+from trafficgym.core.setup.initial import initial_signals, initial_state
 from trafficgym.core.setup.map import Map
 from trafficgym.core.setup.routes import Schedule
 from trafficgym.core.setup.signals import SignalModelBuilder
@@ -35,21 +36,17 @@ class CompiledScenario:
         if not is_real(dt) or not SHORTEST_STEP <= dt <= LONGEST_STEP:
             raise ValueError(f"dt is {dt!r}, expected {SHORTEST_STEP} to {LONGEST_STEP} s")
         scenario.scale_demand(variation.demand[1])  # raises if that is past the limit
-        self.scenario, self.protocol, self.dt, self.variation = (
-            scenario,
-            protocol,
-            float(dt),
-            variation,
-        )
+        self.scenario = scenario
+        self.protocol = protocol
+        self.dt = float(dt)
+        self.variation = variation
         self.map = Map.of(scenario)
         built = scenario.derived(
             (protocol, self.dt),
             lambda: SignalModelBuilder(self.map, scenario.begin, protocol, self.dt),
         )
         self.signal_model, self.signals = built.signal_model, built.views
-        self.initial = initial.initial_state(
-            scenario, initial.initial_signals(self.map, self.signal_model)
-        )
+        self.initial = initial_state(scenario, initial_signals(self.map, self.signal_model))
         self.end_tick = max(1, round(scenario.duration / self.dt))
         self.is_large = scenario.expected_vehicles > compaction.WORTHWHILE
         self._is_random = Timetable.of(scenario).is_random or variation != UNVARIED
@@ -62,7 +59,7 @@ class CompiledScenario:
         self.controlled = controlled
         if detail is not None:
             self.detail = detail.around(controlled)
-            initial.add_queues(self.initial, handovers(self.map, self.detail))
+            add_queues(self.initial, handovers(self.map, self.detail))
 
     @property
     def settings(self) -> dict[str, object]:
@@ -74,19 +71,19 @@ class CompiledScenario:
             "dt": self.dt,
             "variation": self.variation,
             "detail": self.detail,
-            "controller": states[["controller", "setting", "decision"]].tolist(),
+            "controller": states[["control", "rule", "setting", "decision"]].tolist(),
         }
 
     @cached_property
     def _digest(self) -> str:
         return digest(self.scenario)
 
-    def make_room(self, running: int, occupancies: int) -> None:
-        """Start later episodes with that much space. An interrupt leaves the old blank state."""
-        if running > len(self.initial.x) or occupancies > len(self.initial.occupancies):
+    def make_space(self, vehicles: int, occupancies: int) -> None:
+        """Start later episodes with that much space. An interrupt leaves the old initial state."""
+        least = len(self.initial.vehicles), len(self.initial.occupancies)
+        if vehicles > least[0] or occupancies > least[1]:
             larger = self.initial.copy()
-            initial.resize_vehicles(larger, max(running, len(larger.x)))
-            initial.resize_occupancies(larger, max(occupancies, len(larger.occupancies)))
+            make_space(larger, max(vehicles, least[0]), max(occupancies, least[1]))
             self.initial = larger
 
     def schedule(self, seed: int) -> Schedule:

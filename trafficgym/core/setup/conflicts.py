@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trafficgym.core.model import APART, DIVERGE, FAR, MERGE, SWING, Conflict, Model
+from trafficgym.core.model import FAR, SWING, Conflict, ConflictKind, Model, cuts_across
 from trafficgym.core.setup.swept_paths import STRIDE, Body, SweptPaths, compare_paths, place_bodies
 from trafficgym.scenario.network import Junction
 from trafficgym.scenario.signals import Signal
@@ -106,7 +106,7 @@ class ConflictBuilder:
             2 * (len(swept.connectors) // len(self.sizes), len(self.sizes))
         )
         cars = table[:, 0, :, 0]
-        return table, bool(((cars["kind"] >= MERGE) & (cars["enter"] <= -swept.approach)).any())
+        return table, bool((cuts_across(cars["kind"]) & (cars["enter"] <= -swept.approach)).any())
 
     def _layout(self, junction: Junction, segments: Array, rows: Array) -> _Layout:
         swept = self._sweep(segments, rows, APPROACH)
@@ -165,23 +165,23 @@ def _derive(
 ) -> _Layout:
     """`table` is indexed by my connector, my size, their connector and their size."""
     kind, enter, leave = table["kind"], table["enter"], table["leave"]
-    crosses = kind >= MERGE
+    crosses: Any = cuts_across(kind)  # type: ignore[arg-type]
     table["yields"] = crosses & yields[:, None, :, None]
     setback = np.where(crosses, enter, 0).min(axis=(2, 3)).clip(max=0)
-    leaves = np.where((kind != APART) & (leave < FAR), leave, 0)
+    leaves = np.where((kind != ConflictKind.APART) & (leave < FAR), leave, 0)
     watched: Any = table["yields"].any(axis=(1, 3))
     wait = np.minimum(wait, np.where(table["yields"], enter, FAR).min(axis=(1, 2, 3)))
     wait = np.where(
         (wait >= SHORTEST_WAIT) & watched.any(axis=1), np.minimum(wait, rows["length"]), 0
     )
     beyond = np.where(wait > 0, wait, FAR).astype(np.float32)[:, None, None, None]
-    table["is_late"] = (kind > DIVERGE) & (enter >= beyond)
+    table["is_late"] = crosses & (enter >= beyond)
     table["their_late"] = table["is_late"].transpose(2, 3, 0, 1)
     foes = [np.unique(lane_of[row]) for row in watched]
     return _Layout(
         first_row,
         setback,
-        swing=np.where(kind == DIVERGE, table["lag"], 0)
+        swing=np.where(kind == ConflictKind.DIVERGE, table["lag"], 0)
         .max(axis=(0, 1, 3))
         .clip(max=LONGEST_SWING),
         clear=np.maximum(rows["length"], leaves.max(axis=(0, 1, 3))),

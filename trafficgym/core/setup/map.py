@@ -112,18 +112,16 @@ class Map:
         lanes["road"], lanes["index"] = np.repeat(np.arange(len(widths)), widths), counting(widths)
         lanes["clear"], lanes["stop_line"] = lanes["length"], lanes["length"] * (1 - 1e-6) - LINE
         lanes["long_stop_line"] = lanes["stop_line"]
-        lanes["link"] = lanes["source"] = -1
+        lanes["link"] = lanes["upstream"] = -1
         segments["allowed"] = [
             sum(bit for name, bit in self.class_bits.items() if part.permits(name))
             for part in self.parts
         ]
         source = np.array([self.lane_index[c.source] for c in self.connectors], int)
         target = np.array([self.lane_index[c.target] for c in self.connectors], int)
-        connectors["is_connector"], connectors["source"], connectors["target"] = (
-            True,
-            source,
-            target,
-        )
+        connectors["is_connector"] = True
+        connectors["source"] = source
+        connectors["target"] = target
         connectors["road"] = lanes["road"][target]
         connectors["allowed"] &= lanes["allowed"][source] & lanes["allowed"][target]
         connectors["visibility"] = [c.visibility for c in self.connectors]
@@ -133,7 +131,7 @@ class Map:
         lanes["connectors"] = np.bincount(source, minlength=len(lanes))
         lanes["first_connector"] = len(lanes) + _starts(lanes["connectors"])
         straightest = np.argsort([c.speed for c in self.connectors], kind="stable")
-        lanes["source"][target[straightest]] = len(lanes) + straightest  # the last write stays
+        lanes["upstream"][target[straightest]] = len(lanes) + straightest  # the last write stays
         return segments
 
     def _ban_u_turns(self, scenario: Scenario, segments: Array) -> None:

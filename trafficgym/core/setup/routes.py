@@ -1,16 +1,15 @@
 """Compiles a scenario's paths into legs, and its departures into trips."""
 
 import copy
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from trafficgym.core.demand.lane_plan import plan_routes
-from trafficgym.core.model import FAR
-from trafficgym.core.setup.map import Map
-from trafficgym.core.state import (
+from trafficgym.core.demand.lane_plan import NewRoutes, plan_routes
+from trafficgym.core.demand.state import (
     AT_BASE,
     AT_RANDOM,
     BEST_LANE,
@@ -18,9 +17,13 @@ from trafficgym.core.state import (
     RANDOM_LANE,
     LanePlan,
     Leg,
-    State,
+    RoutingState,
     Trip,
 )
+from trafficgym.core.model import FAR
+from trafficgym.core.setup.growth import own_routes
+from trafficgym.core.setup.map import Map
+from trafficgym.core.state import State
 from trafficgym.scenario.departures import BLOCK, Departures, Timetable, vehicle_id
 from trafficgym.scenario.errors import ScenarioError
 from trafficgym.scenario.scenario import Scenario
@@ -45,16 +48,10 @@ class Routes:
                 roads += path
             self.first_leg[route, classes.index(name)] = starts[path, name]
         self.legs = Leg.table(road=roads)
-        firsts = list(starts.values())
-        self.legs["remaining"][firsts] = [len(path) for path, _ in starts]
-        self.legs["first_plan"][firsts] = [map.class_bits[name] for _, name in starts]
         self.lane_plans = LanePlan.zeros(map.model.roads["lanes"][self.legs["road"]].sum())
-        plan_routes(
-            State(
-                model=map.model, legs=self.legs, lane_plans=self.lane_plans, legs_used=len(roads)
-            ),
-            0,
-        )
+        new = [(first, len(path), map.class_bits[name]) for (path, name), first in starts.items()]
+        routing = RoutingState(legs=self.legs, lane_plans=self.lane_plans)
+        plan_routes(State(model=map.model, routing=routing), NewRoutes(routes=new))
         self._check(scenario)
         self.by_flow = Trip.table(
             lane=[_LANES.get(flow.lane, flow.lane) for flow in demand.flows],
@@ -77,6 +74,19 @@ class Routes:
                 f"{scenario.name}: a route cannot reach the lane that "
                 f"it needs after road {road.id!r}"
             )
+
+
+def add_route(state: State, roads: Sequence[int], class_bits: int) -> int:
+    """Plan a route of joined roads in a running state, and return its first leg."""
+    routing, first = state.routing, state.routing.legs_used
+    plans = routing.plans_used + state.model.roads["lanes"][list(roads)].sum()
+    is_full = first + len(roads) > len(routing.legs) or plans > len(routing.lane_plans)
+    if is_full or not routing.owns_routes:
+        own_routes(state, extra=len(roads))
+    routing.legs["road"][first : first + len(roads)] = roads
+    routing.legs_used += len(roads)
+    plan_routes(state, NewRoutes(routes=[(first, len(roads), class_bits)]))
+    return first
 
 
 class Schedule:

@@ -213,10 +213,8 @@ class SignalModelBuilder:
         }
         rows: list[dict[str, int]] = []
         served: list[list[int]] = [[] for _ in states]
-        totals, counts = (
-            np.zeros((len(sensors), len(states)), np.float32),
-            np.zeros(len(sensors), np.float32),
-        )
+        totals = np.zeros((len(sensors), len(states)), np.float32)
+        counts = np.zeros(len(sensors), np.float32)
         for (sensor, _), (links, exits) in found.items():
             shares = [max(worth[state[link]] for link in links) for state in states]
             if sensor in sensors:

@@ -3,7 +3,7 @@
 import math
 
 from trafficgym.core.measure.poses import locate
-from trafficgym.core.model import APART, CROSS, DIVERGE, FAR, MERGE, Conflict, Model
+from trafficgym.core.model import FAR, Conflict, ConflictKind, Model
 from trafficgym.jit import Floats, Ints, Row, Struct, Table, entry, kernel
 
 STRIDE = 0.5  # m between the poses of a sweep
@@ -78,7 +78,7 @@ def _separation(swept: SweptPaths, mine: int, a: Body, theirs: int, b: Body) -> 
 @kernel
 def _widen(conflict: Conflict, my_front: float, their_rear: float) -> None:
     """Cover one more pair of poses that overlap, and the stride around them."""
-    conflict.kind = CROSS
+    conflict.kind = ConflictKind.CROSS
     conflict.enter = min(conflict.enter, my_front - STRIDE)
     conflict.leave = max(conflict.leave, their_rear + STRIDE)
     conflict.lag = max(conflict.lag, their_rear - my_front + STRIDE)
@@ -95,7 +95,7 @@ def _is_approach_short(swept: SweptPaths, path: int) -> bool:
 def _compare(swept: SweptPaths, mine: int, theirs: int) -> None:
     paths = len(swept.connectors)
     forth, back = swept.conflicts[mine * paths + theirs], swept.conflicts[theirs * paths + mine]
-    forth.kind = back.kind = APART
+    forth.kind = back.kind = ConflictKind.APART
     forth.enter = back.enter = FAR
     forth.leave = back.leave = forth.lag = back.lag = -FAR
     is_guess = _is_approach_short(swept, mine) or _is_approach_short(swept, theirs)
@@ -118,15 +118,13 @@ def _compare(swept: SweptPaths, mine: int, theirs: int) -> None:
 
 @kernel
 def _classify(swept: SweptPaths, conflict: Conflict, mine: int, theirs: int) -> None:
-    a, b = (
-        swept.model.segments[swept.connectors[mine]],
-        swept.model.segments[swept.connectors[theirs]],
-    )
+    a = swept.model.segments[swept.connectors[mine]]
+    b = swept.model.segments[swept.connectors[theirs]]
     if a.source == b.source:
-        conflict.kind, conflict.enter = DIVERGE, 0.0
+        conflict.kind, conflict.enter = ConflictKind.DIVERGE, 0.0
         conflict.lag, conflict.leave = max(conflict.lag - STRIDE, 0.0), max(conflict.leave, 0.0)
     elif a.target == b.target:
-        conflict.kind, conflict.enter = MERGE, min(conflict.enter, a.length - STRIDE)
+        conflict.kind, conflict.enter = ConflictKind.MERGE, min(conflict.enter, a.length - STRIDE)
         conflict.lag = max(conflict.lag - STRIDE, b.length - a.length)
     if a.target == b.target:
         conflict.leave = FAR  # it ends with the other's claim, when the exit lane takes over

@@ -1,16 +1,28 @@
 """Signals and their sensors, apart from any vehicles, so that another simulator can feed them."""
 
+from enum import IntEnum
+
 from trafficgym.jit import Bytes, Double, Ints, Long, Row, Struct, Table, Unsigned
 
-SHOWING, AMBER, ALL_RED = range(3)  # the stages of a controlled signal
-PLAN = 0  # the controller that runs the file's programme
-NEAR, MIDDLE, OUTER, DISTANT = (
-    50.0,
-    100.0,
-    150.0,
-    250.0,
-)  # m before the line: bands for moving vehicles
+# m before the line: the ends of the bands for moving vehicles
+NEAR, MIDDLE, OUTER, DISTANT = 50.0, 100.0, 150.0, 250.0
 UPSTREAM = 200.0  # m before the line that sensors reach across other roads, at most
+
+
+class Control(IntEnum):
+    """Who runs a signal."""
+
+    PLAN = 0  # the file's programme
+    AGENT = 1
+    RULE = 2  # a classical controller
+
+
+class Stage(IntEnum):
+    """Of a signal that an agent or a rule runs."""
+
+    GREEN = 0
+    YELLOW = 1
+    ALL_RED = 2
 
 
 class SignalLayout(Row):
@@ -90,11 +102,12 @@ class SignalModel(Struct):
 class SignalState(Row):
     """The changing side of one signal."""
 
-    controller: int
+    control: Control
+    rule: int  # which classical controller
     green: int  # shown, or being changed to
     previous: int
     request: int  # -1 if none waits
-    stage: int
+    stage: Stage
     began: int  # the tick at which the last change began
     since: int  # and at which its green begins
     hold: int  # ticks of green that go with the request
@@ -106,7 +119,8 @@ class SignalState(Row):
     setting: float  # its controller's one parameter
     decision: Double  # ticks between its controller's decisions
     next_decision: int
-    memory: float
+    red_demand: float  # vehicle-seconds at red since the last change, for SOTL
+    overrun: float  # ticks by which the last phase of a cycle was too long
     passed: int  # vehicles over its lines, and the tick at which that last grew
     flowed: int
 
@@ -140,6 +154,6 @@ class Signals(Struct):
     splits: Ints  # ticks for each green phase, for controllers that keep a cycle
     seed: Unsigned
     tick: int
-    due: int  # the earliest of the lights'
+    due: int  # the earliest of the signals'
     measured: int  # the tick of the measures
     next_decision: int  # the earliest of the classical controllers'

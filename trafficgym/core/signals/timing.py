@@ -2,8 +2,9 @@
 
 import math
 
-from trafficgym.core.model import GO, NEVER, RED, STOP, YELLOW, YIELD
-from trafficgym.core.signals.state import ALL_RED, AMBER, PLAN, SHOWING, Change, GreenPhase, Signals
+from trafficgym.core.model import NEVER
+from trafficgym.core.signals.colours import Colour, is_green, is_stricter
+from trafficgym.core.signals.state import Change, Control, GreenPhase, Signals, Stage
 from trafficgym.jit import Double, entry, kernel
 
 
@@ -40,7 +41,7 @@ def request(signals: Signals, signal: int, green: int) -> None:
     """Ask for a green phase. The request waits until the timing allows it, or is replaced."""
     state = signals.states[signal]
     state.request = -1 if green == state.green else green
-    if state.request >= 0 and state.stage == SHOWING:
+    if state.request >= 0 and state.stage == Stage.GREEN:
         state.due = min(state.due, max(state.since + signals.model.min_green, state.held_until))
         signals.due = min(signals.due, state.due)
 
@@ -52,7 +53,7 @@ def update_signals(signals: Signals) -> None:
     for signal in range(len(signals.states)):
         state = signals.states[signal]
         if state.due <= signals.tick:
-            if state.controller == PLAN:
+            if state.control == Control.PLAN:
                 _follow_programme(signals, signal)
             else:
                 _follow_requests(signals, signal)
@@ -99,30 +100,30 @@ def _follow_programme(signals: Signals, signal: int) -> None:
 @kernel
 def _follow_requests(signals: Signals, signal: int) -> None:
     model, state = signals.model, signals.states[signal]
-    if state.stage == SHOWING:
+    if state.stage == Stage.GREEN:
         greens = model.layouts[signal].greens
         if state.request < 0 and greens > 1 and signals.tick - state.since >= model.max_green:
             state.request = (state.green + 1) % greens
             state.held_until = 0
         if state.request >= 0 and may_change(signals, signal):
             state.previous, state.green, state.request = state.green, state.request, -1
-            state.stage, state.began = AMBER, signals.tick
+            state.stage, state.began = Stage.YELLOW, signals.tick
             change = _last_change(signals, signal)
             state.since = signals.tick + change.yellow + change.all_red
             state.held_until = state.since + max(state.hold, change.hold)
     amber_end = state.since - _last_change(signals, signal).all_red
-    if state.stage == AMBER and signals.tick >= amber_end:
-        state.stage = ALL_RED
-    if state.stage == ALL_RED and signals.tick >= state.since:
-        state.stage = SHOWING
-    if state.stage == SHOWING:
+    if state.stage == Stage.YELLOW and signals.tick >= amber_end:
+        state.stage = Stage.ALL_RED
+    if state.stage == Stage.ALL_RED and signals.tick >= state.since:
+        state.stage = Stage.GREEN
+    if state.stage == Stage.GREEN:
         _show(signals, signal, green_phase(signals, signal, state.green).pattern)
         state.due = min(state.since + model.max_green, NEVER)
         if state.request >= 0:
             state.due = min(state.due, max(state.since + model.min_green, state.held_until))
     else:
         _show_transition(signals, signal)
-        state.due = amber_end if state.stage == AMBER else state.since
+        state.due = amber_end if state.stage == Stage.YELLOW else state.since
 
 
 @kernel
@@ -135,13 +136,18 @@ def _show_transition(signals: Signals, signal: int) -> None:
     for link in range(layout.links):
         before, after = model.patterns[old + link], model.patterns[new + link]
         if layout.clearance >= 0:
-            after = min(after, model.patterns[layout.clearance + link])
-        if before == GO and after == YIELD and _last_change(signals, signal).ends_protection:
-            after = RED
+            passing = model.patterns[layout.clearance + link]
+            after = passing if is_stricter(passing, after) else after
+        if (
+            before == Colour.GO
+            and after == Colour.YIELD
+            and _last_change(signals, signal).ends_protection
+        ):
+            after = Colour.RED
         colour = before
-        if before > STOP >= after:
-            colour = YELLOW if state.stage == AMBER else after
-        elif before == STOP and after == RED:
-            colour = RED
+        if is_green(before) and not is_green(after):
+            colour = Colour.YELLOW if state.stage == Stage.YELLOW else after
+        elif before == Colour.STOP and after == Colour.RED:
+            colour = Colour.RED
         signals.colours[layout.first_link + link] = colour
     state.has_changed = True

@@ -25,11 +25,9 @@ def one_signal(signal: str | None, options: dict[str, Any]) -> dict[str, Any]:
 
 def joint_spaces(batch: Batch, is_single: bool) -> tuple[Any, Discrete | MultiDiscrete, list[str]]:
     """One environment's observation space, action space and labels, all its agents together."""
-    spaces, choices, views = (
-        batch.spaces(),
-        batch.definitions[0].choices,
-        batch.definitions[0].views,
-    )
+    spaces = batch.spaces()
+    choices = batch.definitions[0].choices
+    views = batch.definitions[0].views
     if not spaces:
         raise ValueError("signals is empty, expected at least one id")
     low, high = (
@@ -94,10 +92,8 @@ class NetworkEnv(Adapter, gymnasium.Env[Observation, Any]):
 
     def _outcome(self) -> tuple[float, dict[str, Any]]:
         arrays, count = self.batch.arrays, self.batch.slots
-        term, starvation = (
-            sum(arrays.terms.tolist()) / count,
-            sum(arrays.starvation.tolist()) / count,
-        )
+        term = sum(arrays.terms.tolist()) / count
+        starvation = sum(arrays.starvation.tolist()) / count
         info = {"action_mask": self._mask(), "waiting": term, "starvation": starvation}
         return term + starvation, info | {"signal_rewards": arrays.rewards.copy()}
 

@@ -34,10 +34,8 @@ class NetworkVectorEnv(Adapter, VectorEnv[Array, Array, Array]):
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
-        self.batch, self.num_envs = (
-            make_batch(scenario, num_envs, options, threads=threads),
-            num_envs,
-        )
+        self.batch = make_batch(scenario, num_envs, options, threads=threads)
+        self.num_envs = num_envs
         self._set_render_mode(render_mode)
         self._mode = AutoresetMode(autoreset_mode)
         self.metadata = self.metadata | {"autoreset_mode": self._mode}

@@ -8,7 +8,7 @@ from trafficgym.control.classical import decide_alone
 from trafficgym.core.measure.metrics import Metrics
 from trafficgym.core.setup.compiled import UNVARIED
 from trafficgym.core.signals.timing import next_decision, tick_signals
-from trafficgym.envs.arrays import IDLE, RESET, RUNNING, STARTING
+from trafficgym.envs.arrays import Status
 from trafficgym.envs.backends.cityflow import CityFlow
 from trafficgym.envs.backends.sumo import Sumo
 from trafficgym.envs.backends.tracker import VehicleTracker
@@ -50,18 +50,16 @@ class OtherSimulatorBatch(Batch):
             raise ValueError(
                 f"the {backend} backend needs a scenario loaded from {backend} files, unchanged"
             )
-        self.tracker, self._is_open = (
-            VehicleTracker(self.episodes[0], SIMULATORS[backend](compiled, seed)),
-            True,
-        )
+        self.tracker = VehicleTracker(self.episodes[0], SIMULATORS[backend](compiled, seed))
+        self._is_open = True
 
     def _run(self, begins: bool) -> int:
         env, arrays = self.arrays.envs[0], self.arrays
-        signals, is_reset = env.signals, arrays.status[0] == RESET
+        signals, is_reset = env.signals, arrays.status[0] == Status.RESET
         if begins:
             self._reject()
         if not is_reset:
-            exchange(arrays, 0, STARTING)
+            exchange(arrays, 0, Status.STARTING)
             until = min(next_decision(signals.model.decision, signals.tick), env.end)
             while signals.tick < until:
                 if signals.tick >= signals.next_decision:
@@ -73,8 +71,8 @@ class OtherSimulatorBatch(Batch):
                 signals.states["has_changed"] = False
                 self.tracker.step()
         self.tracker.measure()
-        exchange(arrays, 0, RESET if is_reset else RUNNING)
-        arrays.status[0], arrays.is_over[0] = IDLE, signals.tick >= env.end
+        exchange(arrays, 0, Status.RESET if is_reset else Status.RUNNING)
+        arrays.status[0], arrays.is_over[0] = Status.IDLE, signals.tick >= env.end
         return HAS_ENDED * int(arrays.is_over[0])
 
     def metrics(self, e: int) -> Metrics:

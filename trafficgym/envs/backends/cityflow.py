@@ -13,9 +13,9 @@ import numpy as np
 
 from trafficgym.core.setup.compiled import CompiledScenario
 from trafficgym.core.setup.signals import greens_under
-from trafficgym.core.signals.state import PLAN, SHOWING, Signals
+from trafficgym.core.signals.state import Control, Signals, Stage
 from trafficgym.envs.backends.simulator import OtherSimulator, VehicleReport
-from trafficgym.plugins import MissingExtra
+from trafficgym.extras import MissingExtra
 
 
 def new_engine(
@@ -76,9 +76,9 @@ class CityFlow(OtherSimulator):
         """CityFlow shows only the file's phases, so a change shows the file's transition."""
         state, plan = signals.states[:][signal], self.compiled.scenario.network.signals[signal]
         greens = greens_under(plan, self.compiled.protocol)
-        if state["controller"] == PLAN:
+        if state["control"] == Control.PLAN:
             phase = state["interval"]
-        elif state["stage"] == SHOWING:
+        elif state["stage"] == Stage.GREEN:
             phase = greens[state["green"]]
         else:
             following = (greens[state["previous"]] + 1) % len(plan.phases)

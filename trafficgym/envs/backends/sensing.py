@@ -1,6 +1,6 @@
 """Turns what another simulator reports into lane measures, with the core's own sensors."""
 
-from trafficgym.core.measure.lanes import clear, sense, sense_exit
+from trafficgym.core.signals.detectors import clear, sense, sense_exit
 from trafficgym.core.signals.state import Signals
 from trafficgym.jit import Row, Struct, Table, entry
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import ClassVar
 
 from trafficgym.core.setup.compiled import CompiledScenario
-from trafficgym.core.signals.state import PLAN, Signals
+from trafficgym.core.signals.state import Control, Signals
 from trafficgym.envs.backends.simulator import OtherSimulator, VehicleReport
-from trafficgym.plugins import require
+from trafficgym.extras import require
 from trafficgym.scenario.signals import LETTERS
 
 _ALWAYS = {
@@ -82,7 +82,7 @@ class Sumo(OtherSimulator):
 
     def show(self, signals: Signals, signal: int) -> None:
         """Under `plan`, SUMO's own logic stays in charge."""
-        if signals.states["controller"][signal] == PLAN:
+        if signals.states["control"][signal] == Control.PLAN:
             return
         layout = signals.model.layouts[:][signal]
         colours = signals.colours[layout["first_link"] : layout["first_link"] + layout["links"]]
@@ -115,11 +115,9 @@ class Sumo(OtherSimulator):
     def reports(self) -> Iterator[VehicleReport]:
         vehicle, before, self._lanes = self.sumo.vehicle, self._lanes, {}
         for id in vehicle.getIDList():
-            lane, leg, position = (
-                vehicle.getLaneID(id),
-                vehicle.getRouteIndex(id),
-                vehicle.getLanePosition(id),
-            )
+            lane = vehicle.getLaneID(id)
+            leg = vehicle.getRouteIndex(id)
+            position = vehicle.getLanePosition(id)
             if lane.startswith(":"):
                 lane, position = None, position - self.sumo.lane.getLength(lane)
             else:

@@ -1,4 +1,4 @@
-"""Follows another simulator's vehicles second by second, and keeps the totals that the core would."""
+"""Follows another simulator's vehicles each second, and keeps the totals that the core would."""
 
 import math
 import warnings
@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from trafficgym.core.driving.state import WAITING_SPEED
 from trafficgym.core.episode import Episode
 from trafficgym.core.measure.metrics import Metrics, Trips, summarise
-from trafficgym.core.state import WAITING_SPEED
 from trafficgym.envs.backends.sensing import SeenVehicle, SeenVehicles, sense_all
 from trafficgym.envs.backends.simulator import OtherSimulator, VehicleReport
 from trafficgym.scenario.errors import ScenarioWarning
@@ -64,8 +64,8 @@ class VehicleTracker:
             path = [self.map.network.road_index[road] for road in roads]
             first = self.episode.add_route(path, sum(self.map.class_bits.values()))
             self._plans[roads] = []
-            for leg in state.legs[first : first + len(path)]:
-                steps = state.lane_plans[leg["first_plan"] :][
+            for leg in state.routing.legs[first : first + len(path)]:
+                steps = state.routing.lane_plans[leg["first_plan"] :][
                     : state.model.roads["lanes"][leg["road"]]
                 ]
                 lanes = [_Lane(*row) for row in steps[list(_Lane._fields)].tolist()]

@@ -3,18 +3,21 @@
 from trafficgym.control.rules import ask_for, is_allowed
 from trafficgym.core.signals.state import Signals
 from trafficgym.core.signals.timing import may_change
-from trafficgym.envs.arrays import Task
+from trafficgym.envs.arrays import Action, Task
 from trafficgym.jit import kernel
 
-PHASE, KEEP_OR_ADVANCE, PHASE_AND_DURATION = range(3)
-ACTIONS = {"phase": PHASE, "advance": KEEP_OR_ADVANCE, "duration": PHASE_AND_DURATION}
+ACTIONS = {
+    "phase": Action.PHASE,
+    "advance": Action.KEEP_OR_ADVANCE,
+    "duration": Action.PHASE_AND_DURATION,
+}
 
 
 @kernel
 def _green_of(signals: Signals, task: Task, signal: int, action: int) -> int:
-    if task.action == PHASE:
+    if task.action == Action.PHASE:
         return action
-    if task.action == KEEP_OR_ADVANCE:
+    if task.action == Action.KEEP_OR_ADVANCE:
         return (signals.states[signal].green + action) % signals.model.layouts[signal].greens
     return action // len(task.holds)
 
@@ -26,7 +29,7 @@ def act(signals: Signals, task: Task, signal: int, action: int) -> None:
         green = state.green
     could_change = may_change(signals, signal)
     ask_for(signals, signal, green)
-    if task.action == PHASE_AND_DURATION:
+    if task.action == Action.PHASE_AND_DURATION:
         state.hold = task.holds[action % len(task.holds)]
         if could_change and state.request < 0:
             state.held_until = signals.tick + state.hold
@@ -35,7 +38,7 @@ def act(signals: Signals, task: Task, signal: int, action: int) -> None:
 @kernel
 def may_act(signals: Signals, task: Task, signal: int, action: int, overdue: int) -> bool:
     green = _green_of(signals, task, signal, action)
-    if task.action == KEEP_OR_ADVANCE and action == 1 and overdue >= 0:
+    if task.action == Action.KEEP_OR_ADVANCE and action == 1 and overdue >= 0:
         return may_change(signals, signal)  # it moves on as far as the lane that is overdue
     return green < signals.model.layouts[signal].greens and is_allowed(
         signals, signal, green, overdue

@@ -12,13 +12,12 @@ from trafficgym.envs.arrays import ObservationEntry, ObservationTable
 from trafficgym.envs.spaces.observations import (
     ALIGNMENT,
     BY_CAPACITY,
-    CONSTANT,
     NEIGHBOURS,
     OBSERVATIONS,
     Feature,
 )
 
-_SERVES = Feature("serves", "phase", CONSTANT)
+_SERVES = Feature("serves", "phase", None)
 
 
 class Shape(NamedTuple):
@@ -39,10 +38,8 @@ class Shape(NamedTuple):
                 feature.name for feature in (*features, *ALIGNMENT) if feature.scope == scope
             )
 
-        lanes, phases = (
-            max(len(view.lanes) for view in views),
-            max(len(view.greens) for view in views),
-        )
+        lanes = max(len(view.lanes) for view in views)
+        phases = max(len(view.greens) for view in views)
         own = len(named("signal")) + NEIGHBOURS * len(named("neighbour"))
         return cls(lanes, phases, named("lane"), named("phase"), own, named("signal"))
 
@@ -91,7 +88,7 @@ class ObservationLayout:
         self.high: NDArray[np.float32] = np.array([cell.feature.high for cell in cells], np.float32)
         entries = [
             (
-                cell.feature.kind,
+                *cell.feature.measurement,
                 cell.signal,
                 cell.subject,
                 at,
@@ -100,13 +97,13 @@ class ObservationLayout:
                 cell.feature.high,
             )
             for at, cell in enumerate(cells)
-            if cell.signal >= 0
+            if cell.signal >= 0 and cell.feature.measurement
         ]
         self.table = ObservationTable(
             template=[cell.value if cell.signal < 0 else 0.0 for cell in cells],
             entries=np.array(
                 sorted(entries), ObservationEntry.dtype
-            ),  # like kinds together predict well
+            ),  # like entries together predict well
         )
 
     def _cells(self, index: int, signal: int) -> Iterator[_Cell]:
@@ -152,6 +149,6 @@ class ObservationLayout:
         elif feature.scope == "neighbour":
             signal = view.neighbours[i]
             subject, label = 0, f"neighbour {self._setup.signals[signal].id}/{label}"
-        if feature.kind == CONSTANT:
+        if feature.measurement is None:
             return _Cell(label, feature, value=index if feature.name == "index" else 1.0)
         return _Cell(label, feature, signal, subject, scale)

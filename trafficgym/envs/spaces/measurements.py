@@ -1,21 +1,39 @@
-"""Observations, from lane measures and signal state alone."""
+"""The numbers that observations are made of, each a kernel over lane measures and signal state.
 
-from trafficgym.control.classical import QUEUES, VEHICLES, exit_mean, phase_pressure
-from trafficgym.control.rules import is_allowed, overdue_lane, seconds
+An entry's `subject` is a lane's sensor or a green phase, by the scope of its feature.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from trafficgym.control import rules
+from trafficgym.control.pressure import Count, exit_mean, phase_pressure
 from trafficgym.core import draws
 from trafficgym.core.driving.idm import real
+from trafficgym.core.signals import timing
 from trafficgym.core.signals.state import Signals
-from trafficgym.core.signals.timing import may_change
 from trafficgym.envs.arrays import ObservationEntry
-from trafficgym.jit import kernel
+from trafficgym.jit import Switch, kernel
 
-HALTED, CLOSE, NEAR, MIDDLE, OUTER, DISTANT, BEYOND, COUNT, QUEUE = range(9)  # vehicles on a lane
-EXIT_COUNT, EXIT_QUEUE, PRESSURE, QUEUE_PRESSURE, SIGNAL_QUEUE, LONGEST = range(9, 15)
-STARVED, IS_TARGET, IS_ALLOWED, AGE, MAY_CHANGE, PHASE, WAITED, DELAY, PASSED = range(15, 24)
+_KERNELS = Switch()
+_value = _KERNELS.call
+
+
+class Measurement(NamedTuple):
+    number: int  # in `_KERNELS`
+    is_sensed: bool  # so that noise applies
+
+
+def sensed(function: Callable[[Signals, ObservationEntry], float]) -> Measurement:
+    return Measurement(_KERNELS.add(function), True)
+
+
+def exact(function: Callable[[Signals, ObservationEntry], float]) -> Measurement:
+    return Measurement(_KERNELS.add(function), False)
 
 
 @kernel
-def _exits(signals: Signals, entry: ObservationEntry, what: int) -> float:
+def _exits(signals: Signals, entry: ObservationEntry, what: Count) -> float:
     """The mean over the lane's movements."""
     layout, total, count = signals.model.layouts[entry.signal], 0.0, 0
     for m in range(layout.first_movement, layout.first_movement + layout.movements):
@@ -25,65 +43,136 @@ def _exits(signals: Signals, entry: ObservationEntry, what: int) -> float:
     return total / real(max(count, 1))
 
 
-@kernel
-def _count(signals: Signals, kind: int, sensor: int) -> int:
-    lane = signals.measures[sensor]
-    if kind == HALTED:
-        return lane.halted
-    if kind == CLOSE:
-        return lane.near + lane.middle
-    if kind == NEAR:
-        return lane.near
-    if kind == MIDDLE:
-        return lane.middle
-    if kind == OUTER:
-        return lane.outer
-    if kind == DISTANT:
-        return lane.distant
-    if kind == BEYOND:
-        return lane.beyond
-    return lane.count if kind == COUNT else lane.queue
+@sensed
+def halted(signals: Signals, entry: ObservationEntry) -> float:
+    return real(signals.measures[entry.subject].halted)
 
 
-@kernel
-def _value(signals: Signals, entry: ObservationEntry) -> float:
-    kind, signal, subject = entry.kind, entry.signal, entry.subject
-    if kind <= QUEUE:
-        return real(_count(signals, kind, subject))
-    if kind == LONGEST:
-        return signals.measures[subject].longest
-    if kind == IS_TARGET:
-        return real(signals.states[signal].green == subject)
-    if kind == IS_ALLOWED:
-        return real(is_allowed(signals, signal, subject, overdue_lane(signals, signal)))
-    if kind == AGE:
-        return max(seconds(signals, signals.tick - signals.states[signal].since), 0.0)
-    if kind == MAY_CHANGE:
-        return real(may_change(signals, signal))
-    if kind <= EXIT_QUEUE:
-        return _exits(signals, entry, VEHICLES if kind == EXIT_COUNT else QUEUES)
-    if kind <= QUEUE_PRESSURE:
-        return phase_pressure(signals, signal, subject, VEHICLES if kind == PRESSURE else QUEUES)
-    if kind == SIGNAL_QUEUE:
-        layout, total = signals.model.layouts[signal], 0
-        for sensor in range(layout.first_sensor, layout.first_sensor + layout.sensors):
-            total += signals.measures[sensor].halted
-        return real(total) / real(max(layout.sensors, 1))
-    if kind == PHASE:
-        return real(signals.states[signal].green)
-    lane = signals.measures[subject]
-    if kind == WAITED:
-        return lane.waited * signals.model.dt
-    if kind == DELAY:
-        return lane.delay
-    return lane.starved if kind == STARVED else real(lane.passed)
+@sensed
+def close(signals: Signals, entry: ObservationEntry) -> float:
+    return real(signals.measures[entry.subject].near + signals.measures[entry.subject].middle)
+
+
+@sensed
+def near(signals: Signals, entry: ObservationEntry) -> float:
+    return real(signals.measures[entry.subject].near)
+
+
+@sensed
+def middle(signals: Signals, entry: ObservationEntry) -> float:
+    return real(signals.measures[entry.subject].middle)
+
+
+@sensed
+def outer(signals: Signals, entry: ObservationEntry) -> float:
+    return real(signals.measures[entry.subject].outer)
+
+
+@sensed
+def distant(signals: Signals, entry: ObservationEntry) -> float:
+    return real(signals.measures[entry.subject].distant)
+
+
+@sensed
+def beyond(signals: Signals, entry: ObservationEntry) -> float:
+    return real(signals.measures[entry.subject].beyond)
+
+
+@sensed
+def count(signals: Signals, entry: ObservationEntry) -> float:
+    return real(signals.measures[entry.subject].count)
+
+
+@sensed
+def queue(signals: Signals, entry: ObservationEntry) -> float:
+    return real(signals.measures[entry.subject].queue)
+
+
+@sensed
+def exit_count(signals: Signals, entry: ObservationEntry) -> float:
+    return _exits(signals, entry, Count.VEHICLES)
+
+
+@sensed
+def exit_queue(signals: Signals, entry: ObservationEntry) -> float:
+    return _exits(signals, entry, Count.QUEUES)
+
+
+@sensed
+def pressure(signals: Signals, entry: ObservationEntry) -> float:
+    return phase_pressure(signals, entry.signal, entry.subject, Count.VEHICLES)
+
+
+@sensed
+def queue_pressure(signals: Signals, entry: ObservationEntry) -> float:
+    return phase_pressure(signals, entry.signal, entry.subject, Count.QUEUES)
+
+
+@sensed
+def signal_queue(signals: Signals, entry: ObservationEntry) -> float:
+    layout, total = signals.model.layouts[entry.signal], 0
+    for sensor in range(layout.first_sensor, layout.first_sensor + layout.sensors):
+        total += signals.measures[sensor].halted
+    return real(total) / real(max(layout.sensors, 1))
+
+
+@sensed
+def longest(signals: Signals, entry: ObservationEntry) -> float:
+    return signals.measures[entry.subject].longest
+
+
+@exact
+def starved(signals: Signals, entry: ObservationEntry) -> float:
+    return signals.measures[entry.subject].starved
+
+
+@exact
+def is_target(signals: Signals, entry: ObservationEntry) -> float:
+    return real(signals.states[entry.signal].green == entry.subject)
+
+
+@exact
+def is_allowed(signals: Signals, entry: ObservationEntry) -> float:
+    overdue = rules.overdue_lane(signals, entry.signal)
+    return real(rules.is_allowed(signals, entry.signal, entry.subject, overdue))
+
+
+@exact
+def age(signals: Signals, entry: ObservationEntry) -> float:
+    return max(rules.seconds(signals, signals.tick - signals.states[entry.signal].since), 0.0)
+
+
+@exact
+def may_change(signals: Signals, entry: ObservationEntry) -> float:
+    return real(timing.may_change(signals, entry.signal))
+
+
+@exact
+def phase(signals: Signals, entry: ObservationEntry) -> float:
+    return real(signals.states[entry.signal].green)
+
+
+@exact
+def waited(signals: Signals, entry: ObservationEntry) -> float:
+    return signals.measures[entry.subject].waited * signals.model.dt
+
+
+@exact
+def delay(signals: Signals, entry: ObservationEntry) -> float:
+    return signals.measures[entry.subject].delay
+
+
+@exact
+def passed(signals: Signals, entry: ObservationEntry) -> float:
+    return real(signals.measures[entry.subject].passed)
 
 
 @kernel
 def observed(signals: Signals, entry: ObservationEntry, noise: float) -> float:
-    """Noise is relative, and only on what sensors report."""
-    value = _value(signals, entry)
-    if noise > 0.0 and entry.kind <= LONGEST:
+    """Noise is relative."""
+    value = _value(entry.measurement, signals, entry)
+    if noise > 0.0 and entry.is_sensed:
         subject = (signals.tick << 32) + (entry.signal << 20) + entry.subject
-        value *= 1.0 + noise * draws.normal(signals.seed, subject, draws.NOISE + (entry.kind << 8))
+        purpose = draws.NOISE + (entry.measurement << 8)
+        value *= 1.0 + noise * draws.normal(signals.seed, subject, purpose)
     return min(max(value * entry.scale, entry.low), entry.high)

@@ -4,80 +4,110 @@ import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from trafficgym.envs.spaces import measurements as kinds
+from trafficgym.envs.spaces import measurements
+from trafficgym.envs.spaces.measurements import Measurement
 
 Scope = Literal["lane", "phase", "signal", "neighbour"]
 CARS, MINUTES = 0.1, 1 / 60  # counts are in tens and times in minutes
 BY_CAPACITY = 0.0  # in place of a scale: one over the lane's capacity
-CONSTANT = -1  # in place of a kind: the layout knows the value
 NEIGHBOURS = 4
 
 
 class Feature(NamedTuple):
     name: str
     scope: Scope
-    kind: int
+    measurement: Measurement | None  # None: a constant, which the layout knows
     scale: float = 1.0
     high: float = 1.0
     low: float = 0.0
 
 
-def _cars(name: str, kind: int, scope: Scope = "lane", low: float = 0.0) -> Feature:
-    return Feature(name, scope, kind, CARS, 20.0, low)
+def _cars(name: str, measurement: Measurement, scope: Scope = "lane", low: float = 0.0) -> Feature:
+    return Feature(name, scope, measurement, CARS, 20.0, low)
 
 
-_QUEUE = _cars("queue", kinds.HALTED)
-_LONGEST = Feature("longest_wait", "lane", kinds.LONGEST, MINUTES, 10.0)
-_TARGET = Feature("is_target", "phase", kinds.IS_TARGET)
-_MAY_CHANGE = Feature("may_change", "signal", kinds.MAY_CHANGE)
-_TIMING = (_TARGET, Feature("age", "signal", kinds.AGE, MINUTES, 5.0), _MAY_CHANGE)
+_QUEUE = _cars("queue", measurements.halted)
+_LONGEST = Feature("longest_wait", "lane", measurements.longest, MINUTES, 10.0)
+_TARGET = Feature("is_target", "phase", measurements.is_target)
+_MAY_CHANGE = Feature("may_change", "signal", measurements.may_change)
+_TIMING = (_TARGET, Feature("age", "signal", measurements.age, MINUTES, 5.0), _MAY_CHANGE)
 _BANDS = {
-    "moving_50": kinds.NEAR,
-    "moving_100": kinds.MIDDLE,
-    "moving_150": kinds.OUTER,
-    "moving_250": kinds.DISTANT,
-    "moving_beyond": kinds.BEYOND,
+    "moving_50": measurements.near,
+    "moving_100": measurements.middle,
+    "moving_150": measurements.outer,
+    "moving_250": measurements.distant,
+    "moving_beyond": measurements.beyond,
 }
 
 OBSERVATIONS: dict[str, tuple[Feature, ...]] = {
-    "default": (_QUEUE, _cars("moving", kinds.CLOSE), _LONGEST, *_TIMING),
-    "bands": (_QUEUE, *(_cars(name, kind) for name, kind in _BANDS.items()), _LONGEST, *_TIMING),
-    "counts": (_cars("vehicles", kinds.COUNT), *_TIMING),
-    "exits": (_cars("exit_vehicles", kinds.EXIT_COUNT), _cars("exit_queue", kinds.EXIT_QUEUE)),
+    "default": (_QUEUE, _cars("moving", measurements.close), _LONGEST, *_TIMING),
+    "bands": (
+        _QUEUE,
+        *(_cars(name, measurement) for name, measurement in _BANDS.items()),
+        _LONGEST,
+        *_TIMING,
+    ),
+    "counts": (_cars("vehicles", measurements.count), *_TIMING),
+    "exits": (
+        _cars("exit_vehicles", measurements.exit_count),
+        _cars("exit_queue", measurements.exit_queue),
+    ),
     "pressure": (
-        _cars("pressure", kinds.PRESSURE, "phase", -20.0),
-        _cars("queue_pressure", kinds.QUEUE_PRESSURE, "phase", -20.0),
+        _cars("pressure", measurements.pressure, "phase", -20.0),
+        _cars("queue_pressure", measurements.queue_pressure, "phase", -20.0),
     ),
     "neighbours": (
-        _cars("queue", kinds.SIGNAL_QUEUE, "neighbour"),
-        Feature("phase", "neighbour", kinds.PHASE, 0.1, 100.0),
-        Feature("age", "neighbour", kinds.AGE, MINUTES, 5.0),
+        _cars("queue", measurements.signal_queue, "neighbour"),
+        Feature("phase", "neighbour", measurements.phase, 0.1, 100.0),
+        Feature("age", "neighbour", measurements.age, MINUTES, 5.0),
     ),
-    "identity": (Feature("index", "signal", CONSTANT, high=1e6),),
+    "identity": (Feature("index", "signal", None, high=1e6),),
     "sumo-rl": (
         _TARGET,
         _MAY_CHANGE,
-        Feature("density", "lane", kinds.COUNT, BY_CAPACITY),
-        Feature("queue", "lane", kinds.QUEUE, BY_CAPACITY),
+        Feature("density", "lane", measurements.count, BY_CAPACITY),
+        Feature("queue", "lane", measurements.queue, BY_CAPACITY),
     ),
 }
 # What the shared layout adds, so that one policy can tell what it is looking at.
-ALIGNMENT = (Feature("exists", "lane", CONSTANT), Feature("is_allowed", "phase", kinds.IS_ALLOWED))
+ALIGNMENT = (
+    Feature("exists", "lane", None),
+    Feature("is_allowed", "phase", measurements.is_allowed),
+)
 
 
-def _raw(scope: Scope, **named: int) -> list[Feature]:
-    return [Feature(name, scope, kind, 1.0, math.inf, -math.inf) for name, kind in named.items()]
+def _raw(scope: Scope, **named: Measurement) -> list[Feature]:
+    return [
+        Feature(name, scope, measurement, 1.0, math.inf, -math.inf)
+        for name, measurement in named.items()
+    ]
 
 
 READINGS = (
-    *_raw("lane", queue=kinds.HALTED, moving=kinds.CLOSE, longest_wait=kinds.LONGEST, **_BANDS),
     *_raw(
-        "lane", vehicles=kinds.COUNT, lane_queue=kinds.QUEUE, longest_wait_anywhere=kinds.STARVED
+        "lane",
+        queue=measurements.halted,
+        moving=measurements.close,
+        longest_wait=measurements.longest,
+        **_BANDS,
     ),
-    *_raw("lane", exit_vehicles=kinds.EXIT_COUNT, exit_queue=kinds.EXIT_QUEUE),
-    *_raw("lane", total_waiting=kinds.WAITED, total_delay=kinds.DELAY, total_passed=kinds.PASSED),
-    *_raw("phase", pressure=kinds.PRESSURE, queue_pressure=kinds.QUEUE_PRESSURE),
-    *_raw("signal", phase=kinds.PHASE, age=kinds.AGE, may_change=kinds.MAY_CHANGE),
+    *_raw(
+        "lane",
+        vehicles=measurements.count,
+        lane_queue=measurements.queue,
+        longest_wait_anywhere=measurements.starved,
+    ),
+    *_raw("lane", exit_vehicles=measurements.exit_count, exit_queue=measurements.exit_queue),
+    *_raw(
+        "lane",
+        total_waiting=measurements.waited,
+        total_delay=measurements.delay,
+        total_passed=measurements.passed,
+    ),
+    *_raw("phase", pressure=measurements.pressure, queue_pressure=measurements.queue_pressure),
+    *_raw(
+        "signal", phase=measurements.phase, age=measurements.age, may_change=measurements.may_change
+    ),
 )
 
 

@@ -1,58 +1,109 @@
-"""Rewards, from lane measures alone."""
+"""Rewards, from lane measures alone. Each is a kernel that gives one signal's term for the step
+just taken, scaled to about unit size."""
 
-from trafficgym.control.classical import VEHICLES, movement_pressure
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from trafficgym.control.pressure import Count, movement_pressure
 from trafficgym.core.driving.idm import real
-from trafficgym.core.signals.state import Signals
-from trafficgym.envs.arrays import Env
-from trafficgym.jit import Double, kernel
+from trafficgym.core.signals.state import SignalLayout, Signals
+from trafficgym.envs.arrays import Env, SignalReward
+from trafficgym.jit import Double, Switch, kernel
 
-WAITING, DELAY, THROUGHPUT, DIFF_WAITING, QUEUE, PRESSURE = range(6)
-REWARDS = {
-    "waiting": WAITING,
-    "delay": DELAY,
-    "throughput": THROUGHPUT,
-    "diff-waiting-time": DIFF_WAITING,
-    "queue": QUEUE,
-    "pressure": PRESSURE,
-}
 PATIENCE = 60.0  # s of waiting before the starvation penalty begins; each further 60 s costs 1
 
 
+class Reward(NamedTuple):
+    number: int  # in `_TERMS`
+    starvation: float  # the penalty's default weight
+
+
+REWARDS: dict[str, Reward] = {}
+_TERMS = Switch()
+_term = _TERMS.call
+Term = Callable[[Signals, int, SignalReward], float]
+
+
+def reward(name: str, starvation: float = 0.0) -> Callable[[Term], None]:
+    def register(term: Term) -> None:
+        REWARDS[name] = Reward(_TERMS.add(term), starvation)
+
+    return register
+
+
 @kernel
-def _total(signals: Signals, signal: int, kind: int) -> Double:
-    layout, total = signals.model.layouts[signal], 0.0 * signals.model.dt
-    if kind == PRESSURE:
-        for m in range(layout.first_movement, layout.first_movement + layout.movements):
-            total += movement_pressure(signals, signals.model.movements[m], VEHICLES)
-        return abs(total)
+def _fall(earned: SignalReward, total: Double) -> Double:
+    """Of a running total, since the last step."""
+    before, earned.total = earned.total, total
+    return before - total
+
+
+@kernel
+def _lanes(layout: SignalLayout) -> Double:
+    return max(layout.sensors, 1)
+
+
+@kernel
+def _step(signals: Signals) -> Double:
+    return signals.model.decision * signals.model.dt
+
+
+@reward("waiting", starvation=1.0)
+def _waiting(signals: Signals, signal: int, earned: SignalReward) -> Double:
+    layout, total = signals.model.layouts[signal], np.float64(0)
     for sensor in range(layout.first_sensor, layout.first_sensor + layout.sensors):
-        lane = signals.measures[sensor]
-        if kind == WAITING:
-            total += lane.waited * signals.model.dt
-        elif kind == DELAY:
-            total += lane.delay
-        elif kind == THROUGHPUT:
-            total -= lane.passed
-        else:
-            total += lane.wait_sum if kind == DIFF_WAITING else real(lane.queue)
-    return total
+        total += signals.measures[sensor].waited * signals.model.dt
+    return _fall(earned, total) / (_step(signals) * _lanes(layout))
+
+
+@reward("delay", starvation=1.0)
+def _delay(signals: Signals, signal: int, earned: SignalReward) -> Double:
+    layout, total = signals.model.layouts[signal], np.float64(0)
+    for sensor in range(layout.first_sensor, layout.first_sensor + layout.sensors):
+        total += signals.measures[sensor].delay
+    return _fall(earned, total) / (_step(signals) * _lanes(layout))
+
+
+@reward("throughput")
+def _throughput(signals: Signals, signal: int, earned: SignalReward) -> Double:
+    layout, total = signals.model.layouts[signal], np.float64(0)
+    for sensor in range(layout.first_sensor, layout.first_sensor + layout.sensors):
+        total -= signals.measures[sensor].passed
+    return _fall(earned, total) / _step(signals)
+
+
+@reward("diff-waiting-time")
+def _diff_waiting_time(signals: Signals, signal: int, earned: SignalReward) -> Double:
+    layout, total = signals.model.layouts[signal], np.float64(0)
+    for sensor in range(layout.first_sensor, layout.first_sensor + layout.sensors):
+        total += signals.measures[sensor].wait_sum
+    return _fall(earned, total) / 100.0
+
+
+@reward("queue")
+def _queue(signals: Signals, signal: int, earned: SignalReward) -> Double:
+    layout, total = signals.model.layouts[signal], np.float64(0)
+    for sensor in range(layout.first_sensor, layout.first_sensor + layout.sensors):
+        total += signals.measures[sensor].queue
+    return -total / _lanes(layout)
+
+
+@reward("pressure")
+def _pressure(signals: Signals, signal: int, earned: SignalReward) -> Double:
+    layout, total = signals.model.layouts[signal], np.float64(0)
+    for m in range(layout.first_movement, layout.first_movement + layout.movements):
+        total += movement_pressure(signals, signals.model.movements[m], Count.VEHICLES)
+    return -abs(total) / _lanes(layout)
 
 
 @kernel
 def update_rewards(env: Env) -> None:
-    """Each signal's two terms for the step just taken, both scaled to about unit size."""
-    signals, kind = env.signals, env.task.reward
-    step = signals.model.decision * signals.model.dt
+    signals = env.signals
     for signal in range(len(signals.states)):
-        layout, earned = signals.model.layouts[signal], env.signal_rewards[signal]
-        total, lanes = _total(signals, signal, kind), real(max(layout.sensors, 1))
-        if kind >= QUEUE:
-            earned.term = -total / lanes
-        elif kind == DIFF_WAITING:
-            earned.term = (earned.total - total) / 100.0
-        else:
-            earned.term = (earned.total - total) / (step if kind == THROUGHPUT else step * lanes)
-        earned.total, overdue = total, 0.0
+        layout, earned, overdue = signals.model.layouts[signal], env.signal_rewards[signal], 0.0
+        earned.term = _term(env.task.reward, signals, signal, earned)
         for sensor in range(layout.first_sensor, layout.first_sensor + layout.sensors):
             overdue += max(signals.measures[sensor].starved - PATIENCE, 0.0)
         earned.starvation = 0.0 - env.task.starvation * overdue / PATIENCE

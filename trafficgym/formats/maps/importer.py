@@ -8,12 +8,12 @@ from xml.etree.ElementTree import ElementTree
 
 import yaml
 
+from trafficgym.extras import require
 from trafficgym.formats.files import read_xml
 from trafficgym.formats.maps import opendrive, osm
 from trafficgym.formats.native import VERSION
 from trafficgym.formats.outputs import check_writable, writing
 from trafficgym.formats.source import load
-from trafficgym.plugins import require
 from trafficgym.scenario import Network, ScenarioError
 from trafficgym.scenario.errors import located
 

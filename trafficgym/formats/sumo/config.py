@@ -49,10 +49,8 @@ def read_config(path: Path) -> Loaded:
             if end <= begin:
                 raise ScenarioError(f"end is {end:g}, expected a time after begin ({begin:g})")
         scale = number(options["scale"], "value") if "scale" in options else 1.0
-    routes, additional = (
-        files("route-files", "routes", "r"),
-        files("additional-files", "additional", "a"),
-    )
+    routes = files("route-files", "routes", "r")
+    additional = files("additional-files", "additional", "a")
     loaded = read_files(nets[0], routes, additional, begin)
     loaded.end, loaded.scale, loaded.config = end, scale, path
     return loaded

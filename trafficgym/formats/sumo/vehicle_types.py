@@ -1,10 +1,10 @@
 """Turns SUMO's vehicle types into drivers."""
 
-import math
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
+from trafficgym.formats.sumo.car_following import idm_parameters
 from trafficgym.formats.sumo.values import finite, invalid, number, text
 from trafficgym.scenario.drivers import Driver
 
@@ -37,8 +37,6 @@ BUILT_IN = {
     "DEFAULT_BIKETYPE": "bicycle",
     "DEFAULT_TAXITYPE": "taxi",
 }
-ACCEL_PIVOT, HEADWAY_GAIN, CRITICAL_GAP = 3.0, 0.95, 7.0  # m/s2, 1, s
-GAP_TIME = 0.12  # s/m: IDM's discharge depends on the standing gap by this much more than SUMO's
 
 
 def _speed_factor(element: Element, spread: float) -> tuple[float, float]:
@@ -51,17 +49,20 @@ def _speed_factor(element: Element, spread: float) -> tuple[float, float]:
 
 
 def read_type(element: Element) -> Driver:
-    """The IDM driver that discharges a queue as this type does; see docs/agreement.md."""
     for nested in element:  # <carFollowing-Krauss accel=.../> is an older way to give parameters
         if nested.tag.startswith("carFollowing"):
             element.attrib.update(nested.attrib)
     vehicle_class = element.get("vClass", "passenger")
     usual = _BY_CLASS.get(vehicle_class, _PASSENGER)
     factor, spread = _speed_factor(element, usual.speed_spread)
-    accel = number(element, "accel", usual.accel)
-    is_idm = element.get("carFollowModel", "").endswith(("IDM", "IDMM"))
-    tau, min_gap = number(element, "tau", 1.0), number(element, "minGap", usual.min_gap)
-    headway = HEADWAY_GAIN * tau + GAP_TIME * (_PASSENGER.min_gap - min_gap)
+    following: dict[str, Any] = idm_parameters(
+        accel=number(element, "accel", usual.accel),
+        decel=number(element, "decel", usual.decel),
+        tau=number(element, "tau", 1.0),
+        sigma=number(element, "sigma", 0.5),
+        min_gap=number(element, "minGap", usual.min_gap),
+        is_idm=element.get("carFollowModel", "").endswith(("IDM", "IDMM")),
+    )
     return Driver(
         text(element, "id"),
         vehicle_class,
@@ -70,11 +71,5 @@ def read_type(element: Element) -> Driver:
         max_speed=min(number(element, "maxSpeed", usual.max_speed), 200.0),
         speed_factor=factor,
         speed_spread=spread,
-        dawdle=0.0 if is_idm else number(element, "sigma", 0.5) * accel / 2,
-        accel=accel if is_idm else math.sqrt(max(accel, 0.0) * ACCEL_PIVOT),
-        decel=number(element, "decel", usual.decel),
-        headway=tau if is_idm or tau <= 0 else max(headway, tau / 2),
-        min_gap=min_gap,
-        critical_gap=CRITICAL_GAP,
-        spread=0.0,
+        **following,
     )

@@ -1,0 +1,198 @@
+"""Answers one request for a junction.
+
+A grant gives a vehicle occupancies on the connector and on the lane beyond it, and a ticket. Where
+that lane is too short to clear the junction, the grant covers the whole chain or none of it.
+"""
+
+from trafficgym.core.driving.idm import LINE_MARGIN, can_stop, ticks_in
+from trafficgym.core.driving.state import WAITING_SPEED
+from trafficgym.core.junctions.claims import Part, check_claims, is_crossed_for_long, is_held_up
+from trafficgym.core.junctions.gap_acceptance import has_gap
+from trafficgym.core.junctions.room_beyond import SHORT, STANDING, has_room
+from trafficgym.core.junctions.state import Answer
+from trafficgym.core.meso.queues import is_meso, spilling_lane
+from trafficgym.core.model import FAR, NEVER
+from trafficgym.core.occupancy import (
+    extend,
+    is_clear_from,
+    lane_plan,
+    line_of,
+    list_claim,
+    space,
+    space_cm,
+    stop_line_for,
+)
+from trafficgym.core.signals.colours import Colour, is_green, must_stop
+from trafficgym.core.state import State
+from trafficgym.jit import kernel
+
+LONGEST_CHAIN = 64  # junctions in one grant
+AT_THE_LINE = 2.5  # m
+BETWEEN_LIGHTS = 20  # s of waiting, after which a driver will stand between two lights
+
+
+@kernel
+def answer_request(s: State, v: int) -> Answer:
+    car = s.vehicles[v]
+    car.request.waits_for = -1
+    if s.model.segments[s.occupancies[car.last].segment].is_connector:
+        return _request_rest(s, v)
+    if is_held_up(s, v):
+        return Answer.BLOCKED
+    answer, junctions, waits_inside = _check_chain(s, v)
+    if answer == Answer.GRANTED:
+        _grant(s, v, junctions, waits_inside)
+    return answer
+
+
+@kernel
+def _check_chain(s: State, v: int) -> tuple[Answer, int, bool]:
+    """The answer, the number of junctions that it covers, and whether it lets the vehicle only as
+    far as the waiting point in the last."""
+    car = s.vehicles[v]
+    last = s.occupancies[car.last]
+    c, leg, line = last.exit, last.leg, line_of(s, last)
+    origin = last.origin + s.model.segments[last.segment].length
+    clear_at = -FAR  # where its front must get to be out of everyone's way
+    count, is_lit = 0, False
+    while True:
+        connector = s.model.segments[c]
+        lane, lane_origin = connector.target, origin + connector.length
+        count, leg, is_lit = count + 1, leg + 1, is_lit or connector.link >= 0
+        if connector.is_box:
+            clear_at = origin + connector.box_end + car.length
+        exit = lane_plan(s, leg, lane).exit
+        is_clear = clear_at <= lane_origin + stop_line_for(s, v, lane) - LINE_MARGIN
+        ends = is_clear or exit < 0 or count == LONGEST_CHAIN
+        ends = ends or (is_lit and _settles_between_lights(s, v, lane, exit))
+        answer = _check_way(s, v, c, leg)
+        if answer == Answer.GRANTED and ends:
+            answer = _check_end(s, v, c, exit, clear_at - lane_origin, is_lit)
+        if answer == Answer.GRANTED and _has_yet_to_stop(s, v, c, line):
+            answer = Answer.GAP
+        if answer != Answer.GRANTED:
+            return answer, 0, False
+        answer = _may_cross(s, v, c, origin, line if count == 1 else origin, Part.WHOLE)
+        if answer != Answer.GRANTED:
+            may_wait = ends and _may_wait_inside(s, v, c, origin)
+            return Answer.GRANTED if may_wait else answer, count, True
+        if ends:
+            return Answer.GRANTED, count, False
+        tail = s.segments[lane].tail
+        if tail != 0 and not _is_flowing(s, tail, exit):
+            return Answer.ROOM, 0, False
+        c, origin = exit, lane_origin + s.model.segments[lane].length
+
+
+@kernel
+def _settles_between_lights(s: State, v: int, lane: int, exit: int) -> bool:
+    """Two lights in a row may never be green together."""
+    is_tired = s.driving.waited[v] > ticks_in(s, BETWEEN_LIGHTS)
+    return must_stop(s.segments[exit].colour) and is_tired and s.segments[lane].tail == 0
+
+
+@kernel
+def _check_way(s: State, v: int, c: int, leg: int) -> Answer:
+    """Whether a connector, and the road of `leg` beyond it, are open."""
+    if must_stop(s.segments[c].colour) or s.routing.loads[s.model.segments[c].road].is_closed:
+        return Answer.BLOCKED
+    is_queue = is_meso(s, s.model.segments[c].target)
+    if is_queue and spilling_lane(s, c, leg, space(s, v)) >= 0:
+        return Answer.ROOM
+    return Answer.GRANTED
+
+
+@kernel
+def _check_end(s: State, v: int, c: int, exit: int, needed: float, is_lit: bool) -> Answer:
+    """Whether it can get `needed` metres beyond the last connector of a chain, and stand there."""
+    if needed > 0.0 and not has_room(s, v, s.model.segments[c].target, needed, not is_lit):
+        return Answer.ROOM
+    if exit >= 0 and _may_stick_out(s, v, c) and is_crossed_for_long(s, v, exit):
+        return Answer.BLOCKED  # each would stand with its tail across the other's way
+    return Answer.GRANTED
+
+
+@kernel
+def _has_yet_to_stop(s: State, v: int, c: int, line: float) -> bool:
+    if s.segments[c].colour != Colour.STOP:
+        return False
+    return s.driving.speed[v] >= WAITING_SPEED or line - s.driving.x[v] > AT_THE_LINE
+
+
+@kernel
+def _may_wait_inside(s: State, v: int, c: int, origin: float) -> bool:
+    has_point = s.model.segments[c].stop_line != 0.0
+    return has_point and check_claims(s, v, c, origin, Part.EARLY) == Answer.GRANTED
+
+
+@kernel
+def _grant(s: State, v: int, junctions: int, waits_inside: bool) -> None:
+    s.junctions.tickets += 1
+    for index in range(junctions):
+        last = s.occupancies[s.vehicles[v].last]
+        is_whole = index < junctions - 1 or not waits_inside
+        claim = extend(s, v, last.exit, last.leg + 1)
+        list_claim(s, claim, s.junctions.tickets if is_whole else NEVER)
+        if is_whole:
+            extend(s, v, s.model.segments[last.exit].target, last.leg + 1)
+
+
+@kernel
+def _may_stick_out(s: State, v: int, c: int) -> bool:
+    """Whether, stopped on the short lane beyond a junction, its tail would be in someone's way."""
+    connector = s.model.segments[c]
+    if not connector.is_box:
+        return False
+    lane, needed = connector.target, connector.clear - connector.length + s.vehicles[v].length
+    if needed > stop_line_for(s, v, lane) - LINE_MARGIN:
+        return True
+    return s.model.segments[lane].length < SHORT and not has_room(s, v, lane, needed, False)
+
+
+@kernel
+def _is_flowing(s: State, tail: int, exit: int) -> bool:
+    """Whether the traffic on a short lane inside a chain will get out of the way."""
+    occupancy = s.occupancies[tail]
+    is_parting = occupancy.exit != exit and s.driving.speed[occupancy.vehicle] < STANDING
+    return is_clear_from(s, tail) and not is_parting
+
+
+@kernel
+def _may_cross(s: State, v: int, c: int, origin: float, line: float, part: Part) -> Answer:
+    connector = s.model.segments[c]
+    gives_way = s.segments[c].colour != Colour.GO and connector.foes > 0
+    is_next = (
+        part == Part.LATE or c == s.occupancies[s.vehicles[v].last].exit
+    )  # not further down a chain
+    if gives_way and is_next and not _can_see(s, v, c, max(line, origin + connector.stop_line)):
+        return Answer.GAP
+    answer = check_claims(s, v, c, origin, part)
+    if answer == Answer.GRANTED and gives_way and not has_gap(s, v, c, line):
+        return Answer.GAP
+    return answer
+
+
+@kernel
+def _can_see(s: State, v: int, c: int, line: float) -> bool:
+    """A driver must be close to the line, or slow enough to stop within the view from there."""
+    view, distance = s.model.segments[c].visibility, line - s.driving.x[v]
+    return distance <= view + AT_THE_LINE or can_stop(s.driving.speed[v], view)
+
+
+@kernel
+def _request_rest(s: State, v: int) -> Answer:
+    """A turner that waits inside the junction needs a gap, or the end of its green."""
+    last = s.occupancies[s.vehicles[v].last]
+    c = last.segment
+    connector = s.model.segments[c]
+    if last.ahead != 0 and s.occupancies[last.ahead].late_ticket == NEVER:
+        return Answer.GAP
+    if connector.link < 0 or is_green(s.segments[c].colour):
+        answer = _may_cross(s, v, c, last.origin, line_of(s, last), Part.LATE)
+        if answer != Answer.GRANTED:
+            return answer
+    s.junctions.tickets += 1
+    last.late_ticket, last.since, last.is_contested = s.junctions.tickets, s.tick, True
+    s.segments[connector.target].reserved -= space_cm(s, v)
+    extend(s, v, connector.target, last.leg)
+    return Answer.GRANTED

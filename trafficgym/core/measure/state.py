@@ -1,0 +1,33 @@
+"""What is kept so that waiting and delay can be added up."""
+
+from trafficgym.jit import (
+    Double,
+    Long,
+    Row,
+)
+
+
+class Sensing(Row):
+    """The sensors that one vehicle counts towards, and how far it has been counted."""
+
+    seen_by: int  # of the signalled lane that it is on or coming to
+    exit_sensor: int  # of the lane that it is on, if that is only an exit
+    charged_to: int  # of its next signalled movement
+    delayed_by: int  # the same, but it stays with a signal while the vehicle crosses its junction
+    line_at: float  # its odometer at the line of `seen_by`
+    counted_wait: int  # `waited`, the tick and its odometer when its totals were last updated
+    counted_tick: int
+    counted_x: float
+    entry_wait: int  # the part of `waited` that it spent outside the network
+    is_on_approach: bool
+
+
+class SensorTotals(Row):
+    """The waiting charged to one sensor by vehicles that have moved on, or cannot enter."""
+
+    waited: Long
+    delay: Double
+    backlog_ticks: Long  # the sum of the ticks at which the backlog fell due
+    backlog: int
+    passed: int
+    longest: int

@@ -1,0 +1,42 @@
+"""Writes the incidents that are under way into a state."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from trafficgym.core.demand.incidents import alert_all
+from trafficgym.core.model import FAR
+from trafficgym.core.setup.compiled import CompiledScenario
+from trafficgym.core.setup.initial import free_times
+from trafficgym.core.setup.routes import Schedule
+from trafficgym.core.state import State
+from trafficgym.scenario.incidents import Incident
+
+
+def apply_incidents(
+    state: State, compiled: CompiledScenario, schedule: Schedule, incidents: Sequence[Incident]
+) -> None:
+    """Whatever earlier incidents wrote is undone."""
+    map, network = compiled.map, compiled.map.network
+    segments, loads, is_held = state.segments, state.routing.loads, state.vehicles["is_held"]
+    segments["limit"], segments["blocked_at"] = compiled.initial.segments["limit"], FAR
+    loads["is_closed"] = is_held[:] = False
+    for incident in incidents:
+        target = incident.target
+        if incident.kind == "stop":
+            is_held[state.demand.trip_states["vehicle"][schedule.trip_of[target]]] = True
+        elif incident.kind == "close":
+            loads["is_closed"][network.road_index[target]] = True
+        elif incident.kind == "block":
+            lane, at = map.lane_index[target], incident.position
+            at = network.lanes[target].length / 2 if at is None else at
+            segments["blocked_at"][lane] = min(segments["blocked_at"][lane], at)
+        else:
+            road = network.road_index.get(target)
+            ids = [target] if road is None else [lane.id for lane in network.roads[road].lanes]
+            segments["limit"][[map.lane_index[id] for id in ids]] = incident.speed
+    loads["free_time"] = free_times(map, segments)
+    loads["cost"] = np.maximum(loads["cost"], loads["free_time"])
+    state.routing.closures = int(loads["is_closed"].sum())
+    state.routing.tracks_costs = True
+    alert_all(state, state.routing.closures > 0)

@@ -39,6 +39,7 @@ class Loaded:
     scale: float = 1.0
     discretionary_changes: bool = True
     allows_empty: bool = False  # a window with no departures
+    skips_bad_trips: bool = False  # the files themselves ask for that
     notes: list[str] = field(default_factory=list)
     additional_files: list[Path] = field(default_factory=list)
     config: Path | None = None
@@ -46,7 +47,7 @@ class Loaded:
     def scenario(self, name: str, skip_bad_trips: bool) -> Scenario:
         with located(", ".join(map(str, self.demand_files)) or self.network_file):
             raise_any(list(self.demand.problems()))
-            skipped = self._skip_bad_trips() if skip_bad_trips else ()
+            skipped = self._skip_bad_trips() if skip_bad_trips or self.skips_bad_trips else ()
             begin = self._first_hour() if self.begin is None else self.begin
             duration = HOUR if self.end is None else self.end - begin
             if early := int(Timetable(self.demand.flows, begin).sent_by(0).sum()):

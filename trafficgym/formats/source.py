@@ -19,7 +19,7 @@ File = str | os.PathLike[str]
 Source = File | Scenario
 _builtin = functools.lru_cache(maxsize=8)(builtin)
 # In a folder, the first of these that matches is the scenario.
-_CONFIGS = ("scenario.yaml", "*.sumocfg", "config*.json", "*.y*ml")
+_CONFIGS = ("scenario.yaml", "*.sumocfg", "*.sumo.cfg", "config*.json", "*.y*ml")
 _PAIRS = (("*.net.xml*", "*.rou.xml*"), ("roadnet*.json", "flow*.json"))
 
 
@@ -102,9 +102,13 @@ def _find_in(folder: Path, demand: list[Path] | None) -> tuple[Path, list[Path] 
     raise ScenarioError(f"{folder}: holds no scenario.yaml, .sumocfg, config.json or network file")
 
 
+def _is_config(path: Path) -> bool:
+    return path.name.lower().endswith((".sumocfg.xml", ".cfg.xml", "config.xml"))
+
+
 def _read(path: Path, demand: list[Path] | None) -> Loaded:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix == ".sumocfg" and not demand:
+    if (suffix in (".sumocfg", ".cfg") or (suffix == ".xml" and _is_config(path))) and not demand:
         return sumo.read_config(path)
     if suffix == ".json" and demand is None:
         return cityflow.read_config(path)

@@ -32,8 +32,8 @@ class Driver(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 _RANGES = {
-    "length": (0.5, 60),
-    "width": (0.2, 5),
+    "length": (0.1, 1000),
+    "width": (0.2, 100),
     "max_speed": (0.2, limits.SPEED),
     "speed_factor": (0.1, 3),
     "speed_spread": (0, 1),

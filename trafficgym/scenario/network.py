@@ -78,6 +78,8 @@ class Connector(Struct, frozen=True, eq=False):
 
 
 def _permits(part: Lane | Connector, vehicle_class: str) -> bool:
+    if vehicle_class == "ignoring":  # SUMO's class for a vehicle that may go anywhere
+        return True
     return (part.allow is None or vehicle_class in part.allow) and vehicle_class not in part.deny
 
 

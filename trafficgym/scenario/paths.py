@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import groupby, pairwise
 from typing import Any
@@ -19,20 +19,21 @@ Paths = dict[tuple[int, str], Path]  # by route index and vehicle class
 
 
 class RoadGraph:
-    """The turns that one vehicle class may make."""
+    """The turns that one vehicle class may make, or that several all may."""
 
-    def __init__(self, network: Network, vehicle_class: str) -> None:
-        self.network, self.vehicle_class = network, vehicle_class
-        usable = {id for id, lane in network.lanes.items() if lane.permits(vehicle_class)}
+    def __init__(self, network: Network, *classes: str) -> None:
+        self.network, self.vehicle_class = network, " and ".join(classes)
+        usable = {id for id, lane in network.lanes.items() if all(map(lane.permits, classes))}
         road_of = network.road_of_lane
         self.roads = {road_of[id] for id in usable}
         self.turns: dict[tuple[int, int], float] = {}  # seconds from one road's end to the next's
         for c in network.connectors:
-            if c.source in usable and c.target in usable and c.permits(vehicle_class):
+            if c.source in usable and c.target in usable and all(map(c.permits, classes)):
                 lane, turn = network.lanes[c.target], (road_of[c.source], road_of[c.target])
                 time = c.length / c.speed + lane.length / lane.speed
                 self.turns[turn] = min(time, self.turns.get(turn, time))
         self._joins: dict[tuple[int, int], list[int] | None] = {}
+        self._reached: tuple[Sequence[str], Any, Any] = (), (), ()  # from the last `nearest`
 
     def search_routes(self, routes: Iterable[Route]) -> None:
         number = self.network.road_index
@@ -72,6 +73,27 @@ class RoadGraph:
         from scipy.sparse import csgraph
 
         return csgraph.dijkstra(self._matrix, indices=start, return_predecessors=True)[1].tolist()
+
+    def nearest(self, starts: Sequence[str], goals: Sequence[str]) -> tuple[str, str]:
+        """The ids of the pair with the fastest way between them; the first of each, if none has
+        a way."""
+        from scipy.sparse import csgraph
+
+        number = self.network.road_index
+        sources, sinks = (
+            [number[id] for id in ids if number.get(id) in self.roads] for ids in (starts, goals)
+        )
+        if not (sources and sinks and self.turns):
+            return starts[0], goals[0]
+        if self._reached[0] != starts:
+            times, _, origins = csgraph.dijkstra(
+                self._matrix, indices=sources, return_predecessors=True, min_only=True
+            )
+            self._reached = starts, times, origins
+        _, times, origins = self._reached
+        goal = min(sinks, key=times.__getitem__)
+        start = origins[goal] if times[goal] < math.inf else sources[0]
+        return self.network.roads[start].id, self.network.roads[goal].id
 
     def connects(self, start: int, goal: int) -> bool:
         self.search([(start, goal)])

@@ -18,6 +18,7 @@ from trafficgym.scenario.settings.variation import STYLES, styled
 
 Array = NDArray[Any]
 LONG = 6.0  # m: a longer vehicle sweeps its own, wider, conflict areas
+TRAIN, CARRIAGE = 60.0, 12.0  # m: a train follows its track, and sweeps only as one carriage does
 U_TURN = -0.85  # the cosine of the least angle that is one
 LINE = 0.01  # m: how far before a lane's end vehicles are held
 
@@ -30,7 +31,7 @@ class Map:
         self.class_bits = {name: 1 << i for i, name in enumerate(scenario.demand.vehicle_classes)}
         self.long_classes = {d.vehicle_class for d in self.drivers if d.length > LONG}
         long_bits = sum(self.class_bits[name] for name in self.long_classes)
-        longest = max(driver.length for driver in self.drivers)
+        longest = float(self._rigid_bodies[:, 0].max())
         self._is_short = [
             min(lane.length for lane in road.lanes) < longest + SPARE for road in network.roads
         ]
@@ -225,9 +226,15 @@ class Map:
             row["size"] = len(self._sizes) > 1 and driver.length > LONG
         return table
 
+    @property
+    def _rigid_bodies(self) -> Array:
+        bodies = self.bodies.copy()
+        bodies[bodies[:, 0] > TRAIN, 0] = CARRIAGE
+        return bodies
+
     @cached_property
     def _sizes(self) -> Array:
-        bodies = self.bodies
+        bodies = self._rigid_bodies
         groups = bodies[bodies[:, 0] <= LONG], bodies[bodies[:, 0] > LONG]
         return np.array([group.max(axis=0) for group in groups if len(group)])
 

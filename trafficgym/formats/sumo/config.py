@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
+from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
 import msgspec
@@ -16,7 +17,7 @@ from trafficgym.scenario.demand import Demand, Flow
 from trafficgym.scenario.errors import ScenarioError, located, raise_any
 from trafficgym.scenario.network import Network
 
-DEMAND_ROOTS = ("routes", "flows", "trips", "additional", "additionals", "add", "tlLogics")
+OTHER_FILES = ("net", "configuration", "sumoConfiguration")  # roots of what cannot be demand
 
 
 def read_config(path: Path) -> Loaded:
@@ -30,7 +31,7 @@ def read_config(path: Path) -> Loaded:
         found = option(*names)
         listed = [] if found is None else found.attrib["value"].split(",")
         return [
-            path.parent / PureWindowsPath(name.strip()).as_posix()
+            path.parent / PureWindowsPath(unquote(name.strip())).as_posix()
             for name in listed
             if name.strip()
         ]
@@ -53,6 +54,8 @@ def read_config(path: Path) -> Loaded:
     additional = files("additional-files", "additional", "a")
     loaded = read_files(nets[0], routes, additional, begin)
     loaded.end, loaded.scale, loaded.config = end, scale, path
+    skips = option("ignore-route-errors")
+    loaded.skips_bad_trips = skips is not None and skips.attrib["value"].lower() in ("true", "1")
     return loaded
 
 
@@ -63,19 +66,24 @@ def read_files(
     begin: float | None = None,
 ) -> Loaded:
     net = read_xml(net_file, "net")
-    trips, programmes = DemandReader(begin or 0.0), net.findall("tlLogic")
+    trips, programmes = DemandReader(net, begin or 0.0), net.findall("tlLogic")
     for path in (*additional, *routes):
-        root = read_xml(path, *DEMAND_ROOTS)
+        root = read_xml(path)
+        if root.tag in OTHER_FILES:
+            raise ScenarioError(f"{path}: the root element is <{root.tag}>, expected <routes>")
+        if root.attrib.keys() & {"id", "type"}:  # SUMO takes any root, even an element to read
+            root, only = Element("additional"), root
+            root.append(only)
         programmes += root.findall("tlLogic")
         with located(path):
             trips.read(root)
-    demand = trips.demand
     notes = [f"not simulated: {what} ({count})" for what, count in trips.ignored.items()]
     with located(net_file), np.errstate(all="ignore"):
-        reader = NetReader(net, demand.vehicle_classes)
+        reader = NetReader(net, trips.vehicle_classes)
         network = reader.network(read_programmes(programmes, notes))
         raise_any(network.problems)
     with located(", ".join(map(str, routes))):
+        demand = trips.demand(network)
         flows = tuple(_renumber_lane(flow, demand, reader, network) for flow in demand.flows)
     return Loaded(
         "sumo",

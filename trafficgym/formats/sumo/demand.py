@@ -3,15 +3,18 @@
 import math
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from typing import Any
 from xml.etree.ElementTree import Element
 
+from trafficgym.formats.sumo.districts import Districts, OpenRoute, choose_ends
 from trafficgym.formats.sumo.values import describe, finite, index, invalid, number, seconds, text
 from trafficgym.formats.sumo.vehicle_types import BUILT_IN, read_type
 from trafficgym.scenario import limits
 from trafficgym.scenario.demand import Demand, Flow, Route
 from trafficgym.scenario.drivers import Driver
 from trafficgym.scenario.errors import ScenarioError
+from trafficgym.scenario.network import Network
 
 DAY = 86_400.0  # how long a flow with no end lasts
 RATES = ("period", "vehsPerHour", "perHour", "probability")
@@ -36,13 +39,13 @@ ADDS_TRAFFIC = ("calibrator", "vaporizer", "include")  # to ignore these would c
 
 
 class DemandReader:
-    def __init__(self, begin: float) -> None:
-        self.begin = begin
+    def __init__(self, net: Element, begin: float) -> None:
+        self.begin, self.districts = begin, Districts(net)
         self.flows: list[Flow] = []
-        self.routes: dict[Route, int] = {}
+        self.routes: dict[Route | OpenRoute, int] = {}
         self.drivers: dict[Driver, int] = {}
         self.ignored: Counter[str] = Counter()
-        self._ids: set[str] = set()
+        self._ids: set[tuple[bool, str]] = set()
         self._types: dict[str, dict[Driver, float]] = {
             id: {read_type(Element("vType", id=id, vClass=vehicle_class)): 1.0}
             for id, vehicle_class in BUILT_IN.items()
@@ -50,9 +53,12 @@ class DemandReader:
         self._named_routes: dict[str, dict[Route, float]] = {}
 
     @property
-    def demand(self) -> Demand:
+    def vehicle_classes(self) -> set[str]:
+        return {driver.vehicle_class for driver in self.drivers}
+
+    def demand(self, network: Network) -> Demand:
         drivers = tuple(self.drivers or self._types["DEFAULT_VEHTYPE"])
-        return Demand(tuple(self.flows), tuple(self.routes), drivers)
+        return Demand(tuple(self.flows), choose_ends(list(self.routes), network), drivers)
 
     def read(self, root: Element) -> None:
         self.ignored.update(NOT_SIMULATED[e.tag] for e in root.iter() if e.tag in NOT_SIMULATED)
@@ -63,6 +69,8 @@ class DemandReader:
                 self._type(element)
             elif element.tag in ("route", "routeDistribution"):
                 self._route(element)
+            elif element.tag == "taz":
+                self.districts.add(element)
         for element in root:
             for item in element if element.tag == "interval" else [element]:
                 if item.tag in ("vehicle", "trip", "flow"):
@@ -113,29 +121,24 @@ class DemandReader:
             raise invalid(element, name, "the id of a route")
         return self._named_routes[element.attrib[name]]
 
-    def _routes_of(self, element: Element) -> dict[Route, float]:
+    def _routes_of(self, element: Element, drivers: Iterable[Driver]) -> dict[Any, float]:
         if "route" in element.attrib:
             return self._named(element, "route")
         for child in element:
             if child.tag in ("route", "routeDistribution"):
                 return self._route(child)
-        if not {"from", "to"} <= element.attrib.keys():
-            raise ScenarioError(
-                f"{describe(element)}: expected a route, or from and to edges "
-                "(SUMO's duarouter turns districts and junctions into those)"
-            )
-        via = element.get("via", "").split()
-        roads = (text(element, "from"), *via, text(element, "to"))
-        return {Route(roads, "waypoints" if via else "trip"): 1.0}
+        classes = frozenset(driver.vehicle_class for driver in drivers)
+        return {self.districts.route(element, tuple(element.get("via", "").split()), classes): 1.0}
 
     def _flow(self, element: Element) -> Flow:
         id, kind = text(element, "id"), element.get("type", "DEFAULT_VEHTYPE")
-        if id in self._ids:
+        if (key := (element.tag == "flow", id)) in self._ids:
             raise ScenarioError(f"{describe(element)}: this id is used twice")
-        self._ids.add(id)
+        self._ids.add(key)
         if kind not in self._types:
             raise invalid(element, "type", "the id of a vType")
-        routes, drivers = self._routes_of(element), self._types[kind]
+        drivers = self._types[kind]
+        routes = self._routes_of(element, drivers)
         if "arrivalPos" in element.attrib:
             self.ignored["arrival positions (vehicles drive to the end of their last road)"] += 1
         return Flow(

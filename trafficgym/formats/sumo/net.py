@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from trafficgym.formats.sumo.values import describe, index, invalid, number, seconds, text
+from trafficgym.formats.sumo.vehicle_types import classes
 from trafficgym.scenario import geometry, limits
 from trafficgym.scenario.errors import ScenarioError
 from trafficgym.scenario.geometry import Line
@@ -48,7 +49,7 @@ def _shape(lane: Element) -> Line:
 
 
 def _permissions(element: Element) -> dict[str, Any]:
-    allow, deny = (frozenset(element.get(key, "").split()) for key in ("allow", "disallow"))
+    allow, deny = (classes(element, key) for key in ("allow", "disallow"))
     return {
         "allow": frozenset() if "all" in deny else allow if allow and "all" not in allow else None,
         "deny": deny,
@@ -70,20 +71,17 @@ class NetReader:
     """Leaves out lanes and turns, such as sidewalks, that no vehicle of the demand or of a road
     may use."""
 
-    def __init__(self, net: Element, classes: Iterable[str]) -> None:
+    def __init__(self, net: Element, vehicle_classes: Iterable[str]) -> None:
         self.net = net
         self.lanes: dict[tuple[str, int], Lane] = {}  # by edge and index, internal ones too
         self.roads: list[Road] = []
         self.functions = {
             text(edge, "id"): edge.get("function", "normal") for edge in net.findall("edge")
         }
-        self.wanted = wanted = {*ROAD_CLASSES, *classes}
+        self.wanted = wanted = {*ROAD_CLASSES, *vehicle_classes}
         for edge in net.findall("edge"):
             id = text(edge, "id")
-            lanes = sorted(
-                ((index(e, "index", i), _lane(e)) for i, e in enumerate(edge.findall("lane"))),
-                key=lambda pair: pair[0],
-            )
+            lanes = list(enumerate(map(_lane, edge.findall("lane"))))  # SUMO, too, goes by order
             self.lanes.update(((id, i), lane) for i, lane in lanes)
             usable = tuple(lane for _, lane in lanes if any(map(lane.permits, wanted)))
             if self.functions[id] in ("normal", "connector") and usable:

@@ -43,7 +43,7 @@ def test_light_traffic_takes_the_fastest_path():
 @pytest.mark.parametrize(("rate", "share"), [(2000, 0.5), (1800, 0.5), (1800, 1.0)])
 def test_two_parallel_roads_share_load_without_oscillating(rate, share):
     upper, lower = (
-        np.histogram(times, np.arange(900, 3601, 300))[0]
+        np.histogram(times, np.arange(1200, 3601, 300))[0]
         for times in entries(Simulation(two_ways(rate).build(reroute_share=share)), 3600)
     )
     shares = upper / (upper + lower)

@@ -171,9 +171,9 @@ def test_gzipped_files_and_either_side_of_the_road_run_without_overlap(tmp_path,
 def test_what_is_not_simulated_is_listed_once(tmp_path):
     body = (
         '<person id="p" depart="0"/><person id="q" depart="0"/><trip id="t" depart="0" '
-        f'{ACROSS}><stop lane="AB_0" duration="5"/></trip>'
+        f'{ACROSS}></trip><calibrator id="c"/>'
     )
-    with pytest.warns(ScenarioWarning, match=r"pedestrians \(2\).*stops \(1\)") as caught:
+    with pytest.warns(ScenarioWarning, match=r"pedestrians \(2\).*calibrators.* \(1\)") as caught:
         with_routes(tmp_path, body)
     assert len(caught) == 1
 
@@ -195,7 +195,15 @@ def test_what_is_not_simulated_is_listed_once(tmp_path):
         ('<trip id="v" depart="0" from="WA"/>', "from and to edges"),
         (f'<flow id="v" end="9" number="3" period="2" {ACROSS}/>', "at most two"),
         (f'<flow id="v" probability="1.5" {ACROSS}/>', "0 to 1"),
-        ('<calibrator id="c"/>', "changes the demand"),
+        (f'<trip id="v" depart="0" {ACROSS}><stop busStop="b"/></trip>', "busStop is 'b'"),
+        (f'<trip id="v" depart="0" {ACROSS}><stop lane="x"/></trip>', "lane is 'x'"),
+        (
+            '<vehicle id="v" depart="0"><route edges="WA AN"/><stop edge="BE"/></vehicle>',
+            "stop on road 'BE' is not on its route",
+        ),
+        ('<vType id="t" vClass="lorry"/>', "vClass is 'lorry'"),
+        ('<include href="own.rou.xml"/>', "includes itself"),
+        ('<include href="gone.xml"/>', "gone.xml: no such file"),
         ("<trip", "line 1"),
     ],
 )

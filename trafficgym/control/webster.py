@@ -27,8 +27,9 @@ def lane_flows(compiled: CompiledScenario) -> NDArray[np.float64]:
     flows = np.zeros(len(compiled.map.sensor_lanes))
     if not len(by_leg):
         return flows
-    starts = np.flatnonzero(np.roll(routes.legs["remaining"], 1) == 0)
-    by_leg = np.repeat(by_leg[starts], routes.legs["remaining"][starts] + 1)
+    ends = (routes.legs["remaining"] == 0) & (routes.legs["stop"] == 0)
+    starts = np.flatnonzero(np.roll(ends, 1))
+    by_leg = np.repeat(by_leg[starts], np.flatnonzero(ends) - starts + 1)
     leg = np.repeat(np.arange(len(by_leg)), model.roads["lanes"][routes.legs["road"]])
     exits = routes.lane_plans["exit"]
     is_used = (exits >= 0) & (routes.lane_plans["shift"] == 0) & (routes.lane_plans["cost"] < FAR)

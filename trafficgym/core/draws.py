@@ -5,7 +5,9 @@ import numpy as np
 from trafficgym.jit import Unsigned, kernel
 
 SPEED, ACCEL, DECEL, HEADWAY, CRITICAL, LANE, STAGGER, REROUTES, PHASE, NOISE = range(10)
+ARRIVAL = 10
 POSITION, TASTE = 1 << 32, 2 << 32  # plus a tick, plus a road
+SPEED_AGAIN, DIVERSION = 3 << 32, 4 << 32  # plus an attempt, plus a road
 
 
 @kernel
@@ -19,8 +21,9 @@ def _mix(bits: Unsigned) -> Unsigned:
 
 @kernel
 def _bits(seed: Unsigned, subject: Unsigned, purpose: Unsigned) -> int:
+    """The finaliser leaves zero as it is, so each stage counts from one, as SplitMix64 does."""
     golden = np.uint64(0x9E3779B97F4A7C15)
-    return _mix(_mix(seed + golden * subject) + golden * purpose)  # type: ignore[arg-type]
+    return _mix(_mix(seed + golden * subject + golden) + golden * purpose + golden)  # type: ignore[arg-type]
 
 
 @kernel

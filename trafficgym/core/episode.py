@@ -154,7 +154,7 @@ class Episode:
 
     @property
     def running(self) -> int:
-        return self.state.count + self.state.meso.count
+        return self.state.count + self.state.meso.count + self.state.demand.parked
 
     def set_detail(self, detail: Detail | None) -> None:
         self._draw_area(detail and detail.around(self.compiled.controlled))

@@ -46,6 +46,7 @@ class Segment(Row):
     target: int
     junction: int
     link: int  # the signal link that controls a connector, or -1
+    inner_link: int  # the one at its waiting point, or -1
     visibility: float
     row: int  # in the conflict table, for the smallest size of vehicle
     row_step: int  # to the row for the next size
@@ -89,6 +90,20 @@ class Turn(Row):
     time: float  # s across the junction
 
 
+class Barrier(Row):
+    connector: int
+    crossing: int
+
+
+class Track(Row):
+    """A segment on which trains come to a level crossing."""
+
+    crossing: int
+    segment: int
+    distance: float  # from its start to the crossing
+    classes: int  # of the trains
+
+
 class Outline(Row):
     """Where a segment's points are."""
 
@@ -108,6 +123,9 @@ class DriverClass(Row):
     max_speed: float
     speed_factor: float
     speed_spread: float
+    min_speed_factor: float
+    max_speed_factor: float
+    desired_max_speed: float
     dawdle: float
     accel: float
     decel: float
@@ -128,6 +146,8 @@ class Model(Struct):
     foe_lanes: Ints  # for each connector, the lanes that its drivers watch for a gap
     roads: Table[Road]
     turns: Table[Turn]
+    barriers: Table[Barrier]
+    tracks: Table[Track]
     outlines: Table[Outline]
     points: Table[Point]
     drivers: Table[DriverClass]

@@ -63,6 +63,11 @@ def lane_plan(s: State, leg: int, lane: int) -> LanePlan:
 
 
 @kernel
+def ends_at_stop(s: State, leg: int) -> bool:
+    return s.routing.legs[leg].stop != 0 and s.routing.legs[leg].remaining == 0
+
+
+@kernel
 def spare_occupancies(s: State) -> int:
     return len(s.occupancies) - s.occupancies_used + s.released_count
 

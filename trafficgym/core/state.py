@@ -84,7 +84,10 @@ class Vehicle(Row):
     listed: int  # 1 + its position among the awake
     command: float  # a limit on its acceleration from outside, until the next field's tick
     command_until: int
-    is_held: bool  # by an incident
+    is_held: bool  # for one of the next two reasons
+    is_broken_down: bool  # by an incident
+    is_dwelling: bool  # at a stop
+    has_stops: bool  # or it ends its trip before the end of a road
     request: Request
     rerouting: Rerouting
     lane_change: LaneChange
@@ -131,6 +134,7 @@ class State(Struct):
     demand: DemandState
     routing: RoutingState
     signals: Signals
+    barriers_open_at: Ints  # by level crossing, a tick
     meso: MesoState
     sensor_totals: Table[SensorTotals]
     parallel: ParallelState

@@ -12,6 +12,7 @@ from trafficgym.core.junctions.lights import show_signals
 from trafficgym.core.junctions.requests import gather_requests, grant_requests
 from trafficgym.core.meso.discharge import call_queues, serve_queues
 from trafficgym.core.occupancy import spare_occupancies
+from trafficgym.core.signals.crossings import work_barriers
 from trafficgym.core.state import Need, State
 from trafficgym.jit import kernel
 
@@ -28,6 +29,8 @@ def step(s: State) -> Need:
         if need != Need.NOTHING:
             return need
         show_signals(s)
+        if len(s.model.tracks):
+            work_barriers(s)
         change_lanes(s)
         serve_queues(s)
         insert(s)
@@ -45,7 +48,7 @@ def step(s: State) -> Need:
 
 @kernel
 def _lacking_space(s: State) -> Need:
-    newcomers = s.demand.entrance_count + s.meso.returning
+    newcomers = s.demand.entrance_count + s.meso.returning + s.demand.parked
     if s.count + newcomers + SPARE_VEHICLES > len(s.vehicles):
         return Need.VEHICLES
     if s.count + (1 + 2 * LONGEST_TAIL) * newcomers > spare_occupancies(s):

@@ -7,11 +7,13 @@ from pathlib import Path
 from trafficgym.scenario.demand import Demand
 from trafficgym.scenario.departures import Timetable
 from trafficgym.scenario.errors import ScenarioError, located, raise_any
+from trafficgym.scenario.incidents import Incident, counted_from
 from trafficgym.scenario.network import Network
 from trafficgym.scenario.paths import find_paths
-from trafficgym.scenario.scenario import Scenario
+from trafficgym.scenario.scenario import Scenario, checked_span
 
-HOUR = 3600.0
+HOUR, DAY = 3600.0, 86_400.0
+RUN_OUT = 900.0  # s after the last departure, for a window that lasts as long as its demand
 
 
 def check_departures(scenario: Scenario) -> None:
@@ -36,6 +38,8 @@ class Loaded:
     demand: Demand
     begin: float | None = None  # None: the window follows the demand
     end: float | None = None
+    lasts_as_demand: bool = False  # without an end; otherwise it lasts an hour
+    incidents: list[Incident] = field(default_factory=list)  # at times on the clock
     scale: float = 1.0
     discretionary_changes: bool = True
     allows_empty: bool = False  # a window with no departures
@@ -49,7 +53,7 @@ class Loaded:
             raise_any(list(self.demand.problems()))
             skipped = self._skip_bad_trips() if skip_bad_trips or self.skips_bad_trips else ()
             begin = self._first_hour() if self.begin is None else self.begin
-            duration = HOUR if self.end is None else self.end - begin
+            duration = self._duration(begin) if self.end is None else checked_span(begin, self.end)
             if early := int(Timetable(self.demand.flows, begin).sent_by(0).sum()):
                 self.notes.append(f"{early} vehicles depart before the window and are left out")
             scenario = Scenario(
@@ -59,6 +63,7 @@ class Loaded:
                 begin,
                 duration,
                 self.scale,
+                counted_from(begin, self.incidents),
                 discretionary_changes=self.discretionary_changes,
                 notes=tuple(self.notes),
                 files=self._files(),
@@ -85,6 +90,15 @@ class Loaded:
             (max(flow.begin, 0) for flow in self.demand.flows if flow.count != 0), default=0
         )
         return 0.0 if first < HOUR else 60.0 * math.floor(first / 60)
+
+    def _duration(self, begin: float) -> float:
+        if not self.lasts_as_demand:
+            return HOUR
+        last = Timetable(self.demand.flows, begin).last_departure
+        if last > DAY:
+            self.notes.append("the config has no end, so the window is the demand's first day")
+            return DAY
+        return max(HOUR, 60.0 * math.ceil((last + RUN_OUT) / 60))
 
     def _skip_bad_trips(self) -> tuple[str, ...]:
         faults = find_paths(self.network, self.demand)[1]

@@ -15,12 +15,25 @@ LANE_CHOICES = ("best", "random", "first")
 Arrivals = Literal["even", "poisson", "bernoulli"]
 
 
+class Stop(Struct, frozen=True):
+    """A vehicle stands for `duration`, and at least until `until` seconds after it fell due."""
+
+    road: str
+    position: float  # of its front
+    duration: float = 0.0
+    until: float = 0.0
+    lane: str | None = None  # an id; None is any
+    start: float = limits.LENGTH  # of a stopping place with room for several
+    parking: bool = False  # it leaves the lane meanwhile
+
+
 class Route(Struct, frozen=True):
     """Road ids. A `path` names every road; `waypoints` are joined by fastest paths at load;
     a `trip` is routed again, by the traffic of the moment, when it departs."""
 
     roads: tuple[str, ...]
     kind: Literal["path", "waypoints", "trip"] = "trip"
+    stops: tuple[Stop, ...] = ()  # in order, on those roads
 
 
 class Flow(Struct, frozen=True):
@@ -40,6 +53,8 @@ class Flow(Struct, frozen=True):
     speed: float | None = None  # None: the fastest that is safe
     position: float | Literal["base", "random"] = "base"  # of the front bumper
     separator: str | None = "."  # vehicle n is id + separator + n; None: just id
+    arrival: float | Literal["end", "random"] = "end"  # on its last road; negative from the end
+    speed_factor: float | None = None  # None: each vehicle draws one
 
     def expected(self, begin: float, end: float) -> float:
         """About how many vehicles depart in a window."""
@@ -64,6 +79,8 @@ class Demand:
             yield from driver.problems()
         if not 1 <= len(self.vehicle_classes) <= limits.VEHICLE_CLASSES:
             yield f"expected drivers of 1 to {limits.VEHICLE_CLASSES} vehicle classes"
+        for stop in (stop for route in self.routes for stop in route.stops):
+            yield from out_of_range(f"a stop on road {stop.road!r}", stop, _STOP)
         for flow in self.flows:
             yield from self._flow_problems(flow)
 
@@ -78,6 +95,10 @@ class Demand:
             yield from out_of_range(name, flow, {"speed": (0, limits.SPEED)})
         if flow.position not in ("base", "random"):
             yield from out_of_range(name, flow, {"position": (-limits.LENGTH, limits.LENGTH)})
+        if flow.arrival not in ("end", "random"):
+            yield from out_of_range(name, flow, {"arrival": (-limits.LENGTH, limits.LENGTH)})
+        if flow.speed_factor is not None:
+            yield from out_of_range(name, flow, {"speed_factor": (0.1, 3)})
         if isinstance(flow.lane, str) and flow.lane not in LANE_CHOICES:
             yield f"{name}: lane is {flow.lane!r}, expected an index or one of {LANE_CHOICES}"
         for kind, chosen, weights, known in (
@@ -90,6 +111,8 @@ class Demand:
                 yield f"{name}: expected a share for each {kind}, none negative and not all zero"
 
 
+_STOP = dict.fromkeys(("position", "start"), (0.0, limits.LENGTH))
+_STOP |= dict.fromkeys(("duration", "until"), (0.0, limits.DURATION))
 _FLOW = {"begin": (-limits.CLOCK, limits.CLOCK), "period": (1e-4, 1e12)}
 
 

@@ -1,6 +1,7 @@
 """Expands flows into single departures, an hour at a time, from a seed."""
 
 from collections.abc import Callable, Sequence
+from copy import copy as duplicate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,9 +91,27 @@ class Timetable:
 
     def sent_by(self, time: float) -> Indices:
         """How many vehicles each evenly spaced flow has sent before a time."""
+        return self._due_by(time).astype(int)
+
+    def _due_by(self, time: float) -> NDArray[np.float64]:
         flows = self.even
         span = np.minimum(self.end[flows], time) - self.begin[flows]
-        return np.clip(np.ceil(span / self.period[flows] - 1e-9), 0, self.count[flows]).astype(int)
+        return np.clip(np.ceil(span / self.period[flows] - 1e-9), 0, self.count[flows])
+
+    def _scaled(self, scale: float) -> tuple["Timetable", NDArray[np.bool_]]:
+        """With evenly spaced flows at another rate; and, by flow, whether it is a single trip,
+        which has no rate. What rounding takes from one flow, it gives to the next."""
+        totals, scaled = np.zeros(len(self.count)), duplicate(self)
+        totals[self.even] = self._due_by(np.inf)
+        scaled.period, scaled.count = self.period.copy(), self.count.copy()
+        scaled.period[totals > 1] /= max(scale, 1e-9)
+        finite = np.flatnonzero((totals > 1) & (totals < np.inf))
+        counts = np.diff(np.floor(totals[finite].cumsum() * scale + 0.5), prepend=0)
+        span = np.minimum(self.end - self.begin, totals * self.period)[finite]
+        scaled.count[finite] = counts
+        scaled.period[finite] = np.minimum(scaled.period[finite], span / np.maximum(counts, 1))
+        scaled.count[(totals == np.inf) & (scale == 0)] = 0
+        return scaled, totals == 1
 
     def block(self, index: int, seed: int, scale: float, sent: Indices) -> Departures:
         """The departures of one hour. `sent` counts each random flow's earlier vehicles."""
@@ -112,18 +131,20 @@ class Timetable:
         return Departures(time[order], flow, number[order], copy[order], *chosen)
 
     def _listed(self, start: float, stop: float, scale: float) -> tuple[NDArray[Any], ...]:
-        before = self.sent_by(start)
-        counts = self.sent_by(stop) - before
+        table, is_single = (self, None) if scale == 1 else self._scaled(scale)
+        before = table.sent_by(start)
+        counts = table.sent_by(stop) - before
         flow = np.repeat(self.even, counts)
         number = np.repeat(before, counts) + counting(counts)
-        time = np.maximum(self.begin[flow] + number * self.period[flow], start)
+        time = np.maximum(self.begin[flow] + number * table.period[flow], start)
         copies = np.ones_like(flow)
-        if scale != 1:
+        if is_single is not None:
             # Counting through one route after another keeps each route's share.
             order = np.lexsort(
                 (time, self.routes.values[np.searchsorted(self.routes.bounds, flow, "right")])
             )
-            copies[order] = np.diff(np.floor(np.arange(len(flow) + 1) * scale + 0.5))
+            order = order[is_single[flow[order]]]
+            copies[order] = np.diff(np.floor(np.arange(len(order) + 1) * scale + 0.5))
         return *(np.repeat(column, copies) for column in (time, flow, number)), counting(copies)
 
     def _random(

@@ -26,6 +26,9 @@ class Driver(Struct, frozen=True, forbid_unknown_fields=True):
     bias: float = 0.2  # m/s2 towards the kerb lane; negative favours the inner lanes
     critical_gap: float = 5.0  # s, at junctions
     spread: float = 0.1  # relative deviation of accel, decel, headway and critical_gap
+    min_speed_factor: float = 0.0  # a factor outside these two is drawn again
+    max_speed_factor: float = 100.0
+    desired_max_speed: float = 1e4  # m/s; like a limit, it is multiplied by the factor
 
     def problems(self) -> list[str]:
         return out_of_range(f"driver {self.name!r}", self, _RANGES)
@@ -47,6 +50,9 @@ _RANGES = {
     "bias": (-20, 20),
     "critical_gap": (0, 60),
     "spread": (0, 0.4),
+    "min_speed_factor": (0, 3),
+    "max_speed_factor": (0.1, 100),
+    "desired_max_speed": (0.2, 1e4),
 }
 
 CLASSES = {

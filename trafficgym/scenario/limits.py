@@ -3,6 +3,8 @@
 FILE_BYTES = 1 << 30  # after gzip expansion too
 YAML_BYTES = 16 << 20
 NESTING = 64
+INCLUDE_DEPTH = 16
+INCLUDED_AGAIN = 200_000  # elements of files that are included more than once
 VEHICLES = 20_000_000  # expected departures in the window
 DURATION = 31 * 86_400.0  # s
 CLOCK = 1e10  # s: the latest time of day that a file may name

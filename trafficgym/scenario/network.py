@@ -69,6 +69,8 @@ class Connector(Struct, frozen=True, eq=False):
     )
     allow: frozenset[str] | None = None  # as on a lane: a turn may be for buses only
     deny: frozenset[str] = frozenset()
+    inner_link: int | None = None  # of a second light of the same signal, at the waiting point
+    has_barrier: bool = False  # it is closed while a train takes another connector of its junction
 
     def __post_init__(self) -> None:
         _freeze(self.shape)
@@ -187,6 +189,7 @@ def _junction_problems(network: Network, junction: Junction, links: dict[str, in
             found.append(f"{name}: lane {c.target!r} does not start at junction {junction.id!r}")
         if c.rule not in ("G", "g", "s"):
             found.append(f"{name}: rule is {c.rule!r}, expected G, g or s")
-        if c.signal is not None and not 0 <= c.link < links.get(c.signal, 0):
-            found.append(f"{name}: signal {c.signal!r} has no link {c.link}")
+        for link in {c.link, c.inner_link or 0}:
+            if c.signal is not None and not 0 <= link < links.get(c.signal, 0):
+                found.append(f"{name}: signal {c.signal!r} has no link {link}")
     return found

@@ -131,7 +131,23 @@ class RoadGraph:
                     f"from road {start!r} to {goal!r} for class {self.vehicle_class!r}"
                 )
             path += join
+        stop_legs(self.network, route, path)  # raises if one is off the path
         return tuple(path)
+
+
+def stop_legs(network: Network, route: Route, path: Sequence[int]) -> list[int]:
+    """For each stop, the index of its road in the path. One that lies no further than the last is
+    made when the path next comes by, or else at once."""
+    legs: list[int] = []
+    position = -1.0
+    for stop in route.stops:
+        road, first = network.road_index.get(stop.road), legs[-1] if legs else 0
+        visits = (leg for leg in range(first, len(path)) if path[leg] == road)
+        if (leg := next(visits, None)) is None:
+            raise ScenarioError(f"its stop on road {stop.road!r} is not on its route, in order")
+        legs.append(next(visits, leg) if leg == first and stop.position <= position else leg)
+        position = stop.position
+    return legs
 
 
 def find_paths(network: Network, demand: Demand) -> tuple[Paths, dict[int, str]]:

@@ -13,7 +13,7 @@ from trafficgym.scenario import limits
 from trafficgym.scenario.demand import Demand
 from trafficgym.scenario.drivers import CLASSES, Driver
 from trafficgym.scenario.errors import ScenarioError, is_real, out_of_range, raise_any
-from trafficgym.scenario.incidents import Incident
+from trafficgym.scenario.incidents import Incident, counted_from
 from trafficgym.scenario.network import Network
 from trafficgym.scenario.paths import Paths, find_paths
 
@@ -60,7 +60,7 @@ class Scenario:
 
     @property
     def config(self) -> Path | None:
-        """The .sumocfg that it was loaded from, while its network and demand are that file's."""
+        """The .sumocfg that it was loaded from, until its network or demand is changed."""
         return Path(self.files["config"][0]) if "config" in self.files else None
 
     @property
@@ -78,7 +78,7 @@ class Scenario:
         return self._derived[key]
 
     def scale_demand(self, factor: float) -> "Scenario":
-        """Random flows change their rate; listed trips are thinned or repeated evenly."""
+        """Flows change their rate; single trips are thinned or repeated evenly."""
         if not is_real(factor) or not 0 <= self.scale * factor <= _MAX_SCALE:
             raise ScenarioError(f"demand scale is {factor!r}, expected 0 to {_MAX_SCALE}")
         scaled = copy.copy(self)
@@ -101,6 +101,13 @@ class Scenario:
             if f.begin < end
         )
         return self.replace(demand=dataclasses.replace(self.demand, flows=flows), duration=seconds)
+
+    def between(self, begin: float | None, end: float | None) -> "Scenario":
+        """The same traffic in another window of the clock. None keeps that end of it."""
+        begin = self.begin if begin is None else begin
+        duration = checked_span(begin, self.begin + self.duration if end is None else end)
+        incidents = counted_from(begin - self.begin, self.incidents)
+        return self.replace(begin=begin, duration=duration, incidents=incidents, files=self.files)
 
     def with_drivers(self, mix: Mapping[Any, float]) -> "Scenario":
         """The same trips by other drivers: shares keyed by a class name or a `Driver`."""
@@ -132,6 +139,12 @@ _RANGES = {
     "scale": (0, _MAX_SCALE),
     "reroute_share": (0, 1),
 }
+
+
+def checked_span(begin: float, end: float) -> float:
+    if end <= begin:
+        raise ScenarioError(f"the window ends at {end:g} s, expected a time after {begin:g} s")
+    return end - begin
 
 
 def driver_class(key: str | Driver) -> Driver:

@@ -3,7 +3,13 @@ Queued vehicles return from the queue model in the same way."""
 
 from trafficgym.core import draws
 from trafficgym.core.demand.placement import ANY_SPEED, FASTEST, start_position, try_to_place
-from trafficgym.core.demand.routing import QUEUE_CM, SPARE, better_route, meets_closure
+from trafficgym.core.demand.routing import (
+    QUEUE_CM,
+    SPARE,
+    better_route,
+    hears_of_diversion,
+    meets_closure,
+)
 from trafficgym.core.demand.state import AT_RANDOM, FIRST_LANE, RANDOM_LANE
 from trafficgym.core.draws import uniform
 from trafficgym.core.driving.idm import desired_speed, real
@@ -30,7 +36,8 @@ def queue_due_trips(s: State) -> bool:
         t = s.demand.next_trip
         trip, trip_state = s.demand.trips[t], s.demand.trip_states[t]
         leg = trip.leg
-        if trip.is_routed or (s.routing.closures > 0 and meets_closure(s, leg)):
+        hears_of_diversion(s, t, s.routing.legs[leg].road)
+        if trip.is_routed or (s.routing.closures > 0 and meets_closure(s, t, leg)):
             leg = better_route(s, t, leg, -1, False)
             if leg == SPARE:
                 return False
@@ -82,6 +89,8 @@ def _choose_lane(s: State, t: int, leg: int) -> int:
 def insert(s: State) -> None:
     """Each lane admits its first waiting trip, at most. Earlier trips go first."""
     demand = s.demand
+    if demand.parked:
+        _serve_parked(s)
     for i in range(demand.entrance_count):
         queue = s.segments[demand.entrances[i]].entry
         if queue.retry <= s.tick:
@@ -123,6 +132,30 @@ def _try_to_enter(s: State, t: int, lane: int) -> bool:
     s.vehicles[v].sensing.entry_wait = waited
     trip_state.entered = s.tick + 1
     return True
+
+
+@subroutine
+def _serve_parked(s: State) -> None:
+    """Those whose time is up pull out, if there is a gap."""
+    before, t = -1, s.demand.first_parked
+    for _ in range(s.demand.parked):
+        trip_state = s.demand.trip_states[t]
+        lane, following = trip_state.parked_lane, trip_state.next_waiting
+        if s.tick < trip_state.dwell_end:
+            trip_state.free_time += s.dt
+        elif try_to_place(s, t, lane, start_position(s, t, lane, trip_state.parked_at), 0.0):
+            s.driving.waited[s.count] = 0
+            trip_state.is_parked = False
+            s.demand.parked -= 1
+        else:
+            trip_state.waited += 1
+        if trip_state.is_parked:
+            before = t
+        elif before < 0:
+            s.demand.first_parked = following
+        else:
+            s.demand.trip_states[before].next_waiting = following
+        t = following
 
 
 @subroutine

@@ -9,6 +9,7 @@ from trafficgym.jit import Row, Struct, Table, entry, kernel
 
 AMPLE = 200.0  # m of road on which a lane change costs 1; on a shorter road it costs more
 DETOUR_COST = 20.0
+MISSED_STOP_COST = 50.0  # for making a stop on another lane than its own
 URGENT_COST = 6.0  # a change that saves more than this is worth asking others for room
 DRIFT_COST = 0.001  # for each lane that a connector moves sideways: it only settles ties
 
@@ -16,10 +17,20 @@ DRIFT_COST = 0.001  # for each lane that a connector moves sideways: it only set
 @kernel
 def plan_route(s: State, first: int, count: int, class_bit: int) -> None:
     """Fill in the legs from `first`, whose roads are set, and append their lane plans."""
+    _lay_out(s, first, count)
+    _choose_lanes(s, first, count, class_bit)
+
+
+@kernel
+def _lay_out(s: State, first: int, count: int) -> None:
     for leg in range(first, first + count):
         s.routing.legs[leg].first_plan = s.routing.plans_used
         s.routing.legs[leg].remaining = first + count - 1 - leg
         s.routing.plans_used += s.model.roads[s.routing.legs[leg].road].lanes
+
+
+@kernel
+def _choose_lanes(s: State, first: int, count: int, class_bit: int) -> None:
     for leg in range(first + count - 1, first - 1, -1):
         road = s.model.roads[s.routing.legs[leg].road]
         for lane in range(road.first_lane, road.first_lane + road.lanes):
@@ -37,6 +48,8 @@ def _choose_exit(s: State, leg: int, lane: int, class_bit: int) -> None:
     plan.exit, plan.cost = NO_EXIT, FAR
     if s.routing.legs[leg].remaining == 0 and segment.allowed & class_bit:
         plan.exit, plan.cost = ARRIVE, 0.0
+        if s.routing.legs[leg].stop:
+            _plan_stop(s, leg, lane)
     best = FAR
     for c in range(segment.first_connector, segment.first_connector + segment.connectors):
         connector = s.model.segments[c]
@@ -53,6 +66,18 @@ def _choose_exit(s: State, leg: int, lane: int, class_bit: int) -> None:
             plan.to_line = segment.length + connector.length + after.to_line
     if segment.is_approach:
         plan.seen_by, plan.to_line = segment.sensor, segment.length
+
+
+@kernel
+def _plan_stop(s: State, leg: int, lane: int) -> None:
+    """The legs beyond the stop are planned already."""
+    segment, stop = s.model.segments[lane], s.routing.stops[s.routing.legs[leg].stop]
+    plan, after = lane_plan(s, leg, lane), lane_plan(s, stop.onward, lane)
+    plan.exit = NO_EXIT
+    plan.cost = after.cost if s.model.roads[segment.road].is_short or after.cost >= FAR else 0.0
+    if stop.lane >= 0 and stop.lane != segment.index:
+        plan.cost += MISSED_STOP_COST * real(abs(stop.lane - segment.index))
+    plan.seen_by, plan.to_line, plan.charged_to = after.seen_by, after.to_line, after.charged_to
 
 
 @kernel
@@ -98,5 +123,7 @@ class NewRoutes(Struct):
 @entry
 def plan_routes(s: State, new: NewRoutes) -> None:
     for i in range(len(new.routes)):
+        _lay_out(s, new.routes[i].first_leg, new.routes[i].legs)
+    for i in range(len(new.routes) - 1, -1, -1):  # what follows a stop is planned first
         route = new.routes[i]
-        plan_route(s, route.first_leg, route.legs, route.class_bit)
+        _choose_lanes(s, route.first_leg, route.legs, route.class_bit)

@@ -4,7 +4,8 @@ import math
 
 from trafficgym.core import draws
 from trafficgym.core.demand.routing import REROUTE_PERIOD
-from trafficgym.core.demand.state import ARRIVE, AT_BASE, AT_RANDOM, NO_EXIT
+from trafficgym.core.demand.state import ARRIVE, AT_BASE, AT_END, AT_RANDOM, NO_EXIT
+from trafficgym.core.demand.stops import stop_position
 from trafficgym.core.draws import normal, uniform
 from trafficgym.core.driving.idm import FIRM, desired_speed, real, ticks_in
 from trafficgym.core.driving.lane_change import last_chance, schedule_lane_check
@@ -29,6 +30,7 @@ from trafficgym.jit import kernel
 KEEPING_UP = 0.9  # of the leader's speed: a trip waits rather than crawl into fast traffic
 FASTEST, ANY_SPEED = -1.0, -2.0  # the fastest that is safe; and that, even if it is a crawl
 GENTLE_BRAKING = 2.0  # m/s2 that a departure may cost anyone else
+REDRAWS = 64  # of a speed factor outside its bounds
 LONGEST_TAIL = 3  # junctions that a new body may lie across
 
 
@@ -55,8 +57,11 @@ def try_to_place(s: State, t: int, lane: int, position: float, speed: float) -> 
         )
         - position
     )
-    exit = lane_plan(s, s.demand.trip_states[t].leg, lane).exit
-    if exit == NO_EXIT:
+    leg = s.demand.trip_states[t].leg
+    exit = lane_plan(s, leg, lane).exit
+    if exit == NO_EXIT and stop_position(s, leg, lane) < FAR:
+        ahead = min(ahead, stop_position(s, leg, lane) - position)
+    elif exit == NO_EXIT:
         ahead = min(ahead, last_chance(s, lane) - s.model.longest - 6.0 - position)
     elif exit == ARRIVE and segment_state.blocked_at == FAR:
         ahead = FAR
@@ -92,7 +97,10 @@ def start_position(s: State, t: int, lane: int, wanted: float) -> float:
     end = max(
         segment.long_stop_line if driver.size else segment.stop_line, 0.5 * min(segment.length, 0.1)
     )
-    if lane_plan(s, s.demand.trip_states[t].leg, lane).exit == NO_EXIT:
+    leg = s.demand.trip_states[t].leg
+    if stop_position(s, leg, lane) < FAR:
+        end = min(end, max(stop_position(s, leg, lane), min(driver.length, 0.5 * end)))
+    elif lane_plan(s, leg, lane).exit == NO_EXIT:
         end = max(
             last_chance(s, lane) - s.model.longest - 6.0,
             min(driver.length + 7.0, last_chance(s, lane) - 0.5),
@@ -192,15 +200,33 @@ def _vary(s: State, t: int, purpose: int, mean: float, spread: float) -> float:
 
 
 @kernel
+def _speed_factor(s: State, t: int) -> float:
+    """The trip's own, or one from a normal distribution that is cut off at the class's bounds."""
+    if s.demand.trips[t].speed_factor > 0.0:
+        return s.demand.trips[t].speed_factor
+    driver = s.model.drivers[s.demand.trips[t].driver]
+    mean, low, high = driver.speed_factor, driver.min_speed_factor, driver.max_speed_factor
+    for attempt in range(REDRAWS):
+        purpose = draws.SPEED_AGAIN + attempt if attempt else draws.SPEED
+        factor = _vary(s, t, purpose, mean, driver.speed_spread / mean)
+        if low <= factor <= high:
+            return factor
+    return min(max(mean, low), high)
+
+
+@kernel
 def _draw_driver(s: State, v: int, t: int, lane: int) -> None:
     s.vehicles[v] = s.vehicles[0]
     car, driver = s.vehicles[v], s.model.drivers[s.demand.trips[t].driver]
     car.trip, car.driver, car.size = t, s.demand.trips[t].driver, driver.size
     car.length = driver.length
-    car.preference.max_speed = driver.max_speed
+    car.has_stops = (
+        s.demand.trips[t].arrival != AT_END or s.routing.legs[s.demand.trip_states[t].leg].stop != 0
+    )
     car.preference.dawdle = driver.dawdle
-    car.preference.speed_factor = _vary(
-        s, t, draws.SPEED, driver.speed_factor, driver.speed_spread / driver.speed_factor
+    car.preference.speed_factor = _speed_factor(s, t)
+    car.preference.max_speed = min(
+        driver.max_speed, car.preference.speed_factor * driver.desired_max_speed
     )
     car.decel = min(_vary(s, t, draws.DECEL, driver.decel, driver.spread), FIRM)
     car.stopping = 0.5 / car.decel

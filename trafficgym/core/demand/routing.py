@@ -3,7 +3,7 @@
 import math
 
 from trafficgym.core.demand.lane_plan import plan_route
-from trafficgym.core.draws import TASTE, uniform
+from trafficgym.core.draws import DIVERSION, TASTE, uniform
 from trafficgym.core.driving.idm import can_stop, reach, real, ticks_in
 from trafficgym.core.driving.lane_change import has_time, schedule_lane_check
 from trafficgym.core.heap import pop, push
@@ -55,8 +55,18 @@ def _expect(s: State, leg: int, vehicles: float) -> None:
 
 
 @kernel
+def _is_closed_to(s: State, trip: int, road: int) -> bool:
+    load = s.routing.loads[road]
+    return load.is_closed or (
+        load.avoided_by != 0
+        and s.demand.trip_states[trip].is_diverted
+        and load.avoided_by & s.model.drivers[s.demand.trips[trip].driver].class_bit != 0
+    )
+
+
+@kernel
 def _cost(s: State, trip: int, road: int) -> float:
-    if s.routing.loads[road].is_closed:
+    if _is_closed_to(s, trip, road):
         return CLOSED
     return s.routing.loads[road].cost * (
         1.0 + TASTE_SPREAD * (uniform(s.seed, trip, TASTE + road) - 0.5)
@@ -64,21 +74,31 @@ def _cost(s: State, trip: int, road: int) -> float:
 
 
 @kernel
-def _is_congested(s: State, leg: int) -> bool:
+def _is_congested(s: State, trip: int, leg: int) -> bool:
     cost = free = 0.0
     for later in range(leg + 1, leg + 1 + s.routing.legs[leg].remaining):
-        load = s.routing.loads[s.routing.legs[later].road]
-        cost += CLOSED if load.is_closed else load.cost
-        free += load.free_time
+        road = s.routing.legs[later].road
+        cost += CLOSED if _is_closed_to(s, trip, road) else s.routing.loads[road].cost
+        free += s.routing.loads[road].free_time
     return cost > CONGESTED * free
 
 
 @kernel
-def meets_closure(s: State, leg: int) -> bool:
+def meets_closure(s: State, trip: int, leg: int) -> bool:
     for later in range(leg + 1, leg + 1 + s.routing.legs[leg].remaining):
-        if s.routing.loads[s.routing.legs[later].road].is_closed:
+        if _is_closed_to(s, trip, s.routing.legs[later].road):
             return True
     return False
+
+
+@kernel
+def hears_of_diversion(s: State, trip: int, road: int) -> bool:
+    """As a driver comes onto a road."""
+    if s.routing.closures == 0 or s.routing.loads[road].diverts == 0.0:
+        return False
+    hears = uniform(s.seed, trip, DIVERSION + road) < s.routing.loads[road].diverts
+    s.demand.trip_states[trip].is_diverted |= hears
+    return hears
 
 
 @kernel
@@ -150,7 +170,7 @@ def _is_drivable(s: State, leg: int, lane: int) -> bool:
 @subroutine
 def better_route(s: State, trip: int, leg: int, lane: int, is_forced: bool) -> int:
     """The first leg of a better route from the same road, or `leg` itself, or SPARE."""
-    if s.routing.legs[leg].remaining == 0 or not (is_forced or _is_congested(s, leg)):
+    if s.routing.legs[leg].remaining == 0 or not (is_forced or _is_congested(s, trip, leg)):
         return leg
     start, goal = s.routing.legs[leg].road, s.routing.legs[leg + s.routing.legs[leg].remaining].road
     bound = 0.5 * CLOSED if is_forced else min(WORTHWHILE * _route_cost(s, trip, leg), 0.5 * CLOSED)
@@ -169,6 +189,8 @@ def better_route(s: State, trip: int, leg: int, lane: int, is_forced: bool) -> i
     s.routing.legs[first].road, at = start, goal
     for new in range(first + count - 1, first, -1):
         s.routing.legs[new].road, at = at, s.routing.loads[at].via
+    for new in range(first, first + count):
+        s.routing.legs[new].stop = s.routing.legs[leg].stop
     plan_route(s, first, count, s.model.drivers[s.demand.trips[trip].driver].class_bit)
     if not _is_drivable(s, first, lane):
         s.routing.plans_used -= plans
@@ -210,7 +232,7 @@ def reroute(s: State) -> bool:
         if segment.is_connector or not can_stop(s.driving.speed[v], room):
             car.rerouting.tick = s.tick + s.second
             continue
-        is_cut_off = s.routing.closures > 0 and meets_closure(s, here.leg)
+        is_cut_off = s.routing.closures > 0 and meets_closure(s, car.trip, here.leg)
         if car.rerouting.is_regular or car.rerouting.is_lost or is_cut_off:
             is_near = (
                 car.rerouting.is_lost

@@ -15,6 +15,7 @@ from trafficgym.jit import (
 NO_EXIT, ARRIVE, SHADOW = -1, -2, -3
 BEST_LANE, RANDOM_LANE, FIRST_LANE = -1, -2, -3  # in place of a lane of departure
 AT_BASE, AT_RANDOM = -1e6, -2e6  # in place of a position of departure
+AT_END = 0.0  # in place of a position of arrival
 
 
 class Trip(Row):
@@ -24,6 +25,8 @@ class Trip(Row):
     lane: int  # an index, or a rule such as BEST_LANE
     speed: float  # negative: the fastest that is safe
     position: float
+    arrival: float  # a position; negative from the end
+    speed_factor: float  # 0: it is drawn
     is_routed: bool  # at departure, by the traffic
 
 
@@ -41,6 +44,12 @@ class TripState(Row):
     queued: int  # waiting on signalled lanes
     approach: int  # on signalled lanes
     was_seen: bool  # on one
+    is_diverted: bool  # it has heard of the diversions
+    is_parked: bool
+    parked_lane: int
+    parked_at: float
+    dwell_end: int
+    dwell_counted: int  # the tick up to which its dwell has been counted
 
 
 class EntryQueue(Row):
@@ -60,6 +69,8 @@ class DemandState(Group):
     next_trip: int  # the first that is not yet due
     entrances: Ints  # lanes with trips waiting
     entrance_count: int
+    first_parked: int  # a trip; the others follow by `next_waiting`
+    parked: int
 
 
 class RoadLoad(Row):
@@ -67,6 +78,8 @@ class RoadLoad(Row):
     free_time: float
     cost: float  # s
     is_closed: bool
+    avoided_by: int  # the classes that go round it, once they have heard of the diversion
+    diverts: float  # the share of its drivers who hear of that
     search: int  # the route search that last reached it, and what that found
     reached: float
     via: int
@@ -78,6 +91,17 @@ class Leg(Row):
     road: int
     first_plan: int
     remaining: int  # legs after this one
+    stop: int  # at which these legs end, or 0
+
+
+class Stop(Row):
+    lane: int  # an index from the kerb, or -1 for any
+    start: float  # of the stopping place
+    position: float  # of the front
+    duration: float  # s
+    until: float  # s after the trip fell due
+    is_parking: bool
+    onward: int  # the first leg after it, on the same road
 
 
 class LanePlan(Row):
@@ -101,10 +125,11 @@ class Rerouting(Row):
 
 
 class RoutingState(Group):
-    shared = frozenset({"legs", "lane_plans"})
+    shared = frozenset({"legs", "lane_plans", "stops"})
 
     legs: Table[Leg]  # only appended to, and copied before the first write; so is the next
     lane_plans: Table[LanePlan]
+    stops: Table[Stop]  # from index 1
     legs_used: int
     plans_used: int
     owns_routes: bool  # it has made that copy
@@ -112,6 +137,6 @@ class RoutingState(Group):
     tracks_costs: bool
     next_update: int  # of the costs, a tick
     reroute_share: float
-    closures: int  # roads
+    closures: int  # roads, those of diversions too
     searches: int
     reroutes: int

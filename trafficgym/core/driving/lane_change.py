@@ -13,6 +13,7 @@ from trafficgym.core.measure.totals import adopt_segment, update_totals
 from trafficgym.core.model import FAR, NEVER
 from trafficgym.core.occupancy import (
     drop_onward,
+    ends_at_stop,
     find_follower,
     front,
     lane_plan,
@@ -122,6 +123,8 @@ def has_time(s: State, occupancy: Occupancy) -> bool:
 
 @kernel
 def _notice(s: State, v: int, lanes: int) -> float:
+    if ends_at_stop(s, s.occupancies[s.vehicles[v].here].leg):  # which may be anywhere on the road
+        return real(abs(lanes)) * s.model.segments[s.occupancies[s.vehicles[v].here].segment].length
     return real(abs(lanes)) * max(NOTICE, NOTICE_TIME * s.vehicles[v].desired)
 
 

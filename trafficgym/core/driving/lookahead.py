@@ -5,6 +5,7 @@ occupancies wakes it. Whatever else is in its way is handled here, tick by tick.
 """
 
 from trafficgym.core.demand.state import ARRIVE, NO_EXIT
+from trafficgym.core.demand.stops import mind_stop
 from trafficgym.core.driving.idm import (
     EMERGENCY,
     FIRM,
@@ -83,6 +84,10 @@ def _look(s: State, v: int) -> None:
             _mind_vehicle_ahead(s, v, occupancy, sight)
         p = occupancy.onward
     _mind_line(s, v, sight)
+    if car.has_stops:
+        place = mind_stop(s, v)
+        if place < FAR:
+            _stop_at(s, v, place)
 
     if car.lane_change.shadow:
         if s.occupancies[car.lane_change.shadow].ahead:

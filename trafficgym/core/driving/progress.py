@@ -1,13 +1,15 @@
 """What follows from moving: fronts cross into new segments, rears leave old ones, and vehicles
 arrive or pass into the queue model."""
 
+from trafficgym.core.demand.routing import hears_of_diversion
 from trafficgym.core.demand.state import ARRIVE
+from trafficgym.core.demand.stops import arrival_position, park, serve_stop
 from trafficgym.core.driving.lane_change import schedule_lane_check
 from trafficgym.core.heap import pop, push
 from trafficgym.core.indices import VEHICLE
 from trafficgym.core.measure.totals import adopt_segment, pass_signal, update_totals
 from trafficgym.core.meso.queues import enqueue, is_meso, may_enqueue
-from trafficgym.core.occupancy import needs_exit, next_in_line, release, wake, wake_behind
+from trafficgym.core.occupancy import front, needs_exit, next_in_line, release, wake, wake_behind
 from trafficgym.core.state import State
 from trafficgym.jit import copier, flagged, kernel
 
@@ -23,12 +25,17 @@ def progress(s: State) -> None:
     for i in range(s.driving.awake_count):
         v = s.driving.awake[i]
         _move_on(s, v)
-        if _has_arrived(s, v) or (len(s.meso.queues) > 0 and may_enqueue(s, v)):
+        parks = s.vehicles[v].has_stops and serve_stop(s, v)
+        if parks or _has_arrived(s, v) or (len(s.meso.queues) > 0 and may_enqueue(s, v)):
             push(s, 0, s.vehicles[v].trip)
     while s.heap_size:
         v = s.demand.trip_states[pop(s)].vehicle
         if _has_arrived(s, v):
             _arrive(s, v)
+        elif s.vehicles[v].has_stops and serve_stop(s, v):
+            here = s.occupancies[s.vehicles[v].here]
+            update_totals(s, v, s.driving.x[v])
+            park(s, s.vehicles[v].trip, here.leg, here.segment, front(s, here))
         else:
             enqueue(s, v)
         _remove(s, v)
@@ -50,6 +57,8 @@ def _move_on(s: State, v: int) -> None:
             pass_signal(s, v, lane)
         adopt_segment(s, v)
         schedule_lane_check(s, v)
+        if hears_of_diversion(s, car.trip, s.model.segments[here.segment].road):
+            car.rerouting.tick = s.tick
     while car.rear != car.here:
         hindmost = s.occupancies[car.rear]
         if x - car.length < hindmost.origin + s.model.segments[hindmost.segment].clear:
@@ -67,11 +76,17 @@ def _move_on(s: State, v: int) -> None:
 def _has_arrived(s: State, v: int) -> bool:
     here = s.occupancies[s.vehicles[v].here]
     segment = s.model.segments[here.segment]
-    return (
-        not segment.is_connector
-        and here.exit == ARRIVE
-        and s.driving.x[v] >= here.origin + segment.length
-    )
+    return not segment.is_connector and here.exit == ARRIVE and s.driving.x[v] >= _end_of_trip(s, v)
+
+
+@kernel
+def _end_of_trip(s: State, v: int) -> float:
+    """The odometer reading, for a vehicle on its last lane."""
+    car = s.vehicles[v]
+    here = s.occupancies[car.here]
+    if car.has_stops:
+        return here.origin + arrival_position(s, car.trip, here.segment)
+    return here.origin + s.model.segments[here.segment].length
 
 
 @kernel
@@ -93,8 +108,8 @@ def _rebase(s: State, v: int) -> None:
 @kernel
 def _arrive(s: State, v: int) -> None:
     car = s.vehicles[v]
-    here, trip_state = s.occupancies[car.here], s.demand.trip_states[car.trip]
-    end = here.origin + s.model.segments[here.segment].length
+    trip_state = s.demand.trip_states[car.trip]
+    end = max(_end_of_trip(s, v), car.sensing.counted_x)
     update_totals(s, v, end)
     overshoot = min((s.driving.x[v] - end) / max(s.driving.speed[v], 0.01), 0.999 * s.dt)
     trip_state.arrived = s.tick * s.signals.model.dt - overshoot

@@ -23,6 +23,7 @@ from trafficgym.core.occupancy import (
     stop_line_for,
 )
 from trafficgym.core.signals.colours import Colour, is_green, must_stop
+from trafficgym.core.signals.inner import is_red_inside
 from trafficgym.core.state import State
 from trafficgym.jit import kernel
 
@@ -160,6 +161,8 @@ def _is_flowing(s: State, tail: int, exit: int) -> bool:
 @kernel
 def _may_cross(s: State, v: int, c: int, origin: float, line: float, part: Part) -> Answer:
     connector = s.model.segments[c]
+    if is_red_inside(s, c):
+        return Answer.GAP
     gives_way = s.segments[c].colour != Colour.GO and connector.foes > 0
     is_next = (
         part == Part.LATE or c == s.occupancies[s.vehicles[v].last].exit
@@ -187,7 +190,7 @@ def _request_rest(s: State, v: int) -> Answer:
     connector = s.model.segments[c]
     if last.ahead != 0 and s.occupancies[last.ahead].late_ticket == NEVER:
         return Answer.GAP
-    if connector.link < 0 or is_green(s.segments[c].colour):
+    if connector.link < 0 or is_green(s.segments[c].colour) or is_red_inside(s, c):
         answer = _may_cross(s, v, c, last.origin, line_of(s, last), Part.LATE)
         if answer != Answer.GRANTED:
             return answer

@@ -24,11 +24,11 @@ def show_signals(s: State) -> None:
             colour = signals.colours[signals.model.links[i]]
             if colour != s.junctions.shown[i]:
                 s.junctions.shown[i] = colour
-                _show_colour(s, signals.model.connectors[i], colour)
+                show_colour(s, signals.model.connectors[i], colour)
 
 
 @kernel
-def _show_colour(s: State, c: int, colour: int) -> None:
+def show_colour(s: State, c: int, colour: int) -> None:
     lane, segment_state = s.model.segments[c].source, s.segments[c]
     before, segment_state.colour = segment_state.colour, colour
     if is_meso(s, lane):

@@ -7,8 +7,15 @@ The constants here and in `queues` were read off IDM's discharge from one synthe
 import math
 
 from trafficgym.core.demand.departures import try_to_return
-from trafficgym.core.demand.routing import REROUTE_PERIOD, SPARE, better_route, meets_closure
+from trafficgym.core.demand.routing import (
+    REROUTE_PERIOD,
+    SPARE,
+    better_route,
+    hears_of_diversion,
+    meets_closure,
+)
 from trafficgym.core.demand.state import ARRIVE
+from trafficgym.core.demand.stops import park
 from trafficgym.core.driving.idm import FIRM, desired_speed, ticks_in
 from trafficgym.core.driving.progress import progress
 from trafficgym.core.heap import pop, push
@@ -16,6 +23,7 @@ from trafficgym.core.meso.queues import (
     ROLLING,
     call_at,
     cruise_on,
+    end_on,
     has_choice,
     is_meso,
     join,
@@ -29,7 +37,7 @@ from trafficgym.core.meso.queues import (
 )
 from trafficgym.core.meso.state import QueuedVehicle
 from trafficgym.core.model import NEVER
-from trafficgym.core.occupancy import wake
+from trafficgym.core.occupancy import ends_at_stop, wake
 from trafficgym.core.signals.colours import Colour, must_stop
 from trafficgym.core.state import State
 from trafficgym.jit import Double, entry, flagged, kernel, prefetch, subroutine
@@ -57,7 +65,8 @@ def call_queues(s: State) -> bool:
 def _reroute(s: State, lane: int) -> bool:
     t = s.meso.queues[lane].head
     queued, trip_state = s.meso.vehicles[t], s.demand.trip_states[t]
-    is_cut_off = s.routing.closures > 0 and meets_closure(s, trip_state.leg)
+    hears_of_diversion(s, t, s.model.segments[lane].road)
+    is_cut_off = s.routing.closures > 0 and meets_closure(s, t, trip_state.leg)
     if s.tick < queued.route_tick or not (queued.reroutes or is_cut_off):
         return True
     leg = better_route(s, t, trip_state.leg, -1, False)
@@ -113,6 +122,10 @@ def _serve(s: State, lane: int) -> None:
     elif c == ARRIVE:
         update_queued_totals(s, t)
         s.demand.trip_states[t].arrived = moment * s.signals.model.dt
+        leave(s, lane)
+    elif ends_at_stop(s, s.demand.trip_states[t].leg):  # here, every stop is made off the road
+        update_queued_totals(s, t)
+        park(s, t, s.demand.trip_states[t].leg, lane, queued.goal)
         leave(s, lane)
     elif must_stop(s.segments[c].colour) and not _is_too_late_to_stop(s, lane, c, moment):
         queue.is_halted, s.meso.queue_tick[lane] = True, NEVER  # the light will call it
@@ -174,7 +187,7 @@ def _cross(s: State, lane: int, c: int, target: int, moment: Double) -> None:
     s.demand.trip_states[t].leg += 1
     queued.goal, queued.ready = 0.0, moment + (connector.length / turn + lost) * s.rate
     queued.free_left = connector.length / desired_speed(s, queued.preference, c)
-    goal = s.model.segments[target].length if is_meso(s, target) else queued.length
+    goal = end_on(s, t, target) if is_meso(s, target) else queued.length
     move_goal(s, queued, target, goal)
     queued.ready = max(queued.ready, s.tick + 0.001)  # it is not served twice in a tick
     join(s, t, target, has_choice(s, target))
@@ -205,7 +218,7 @@ def _give_new_goals(s: State, lane: int) -> None:
         behind, new_lane = queued.behind, lane_for(s, s.demand.trip_states[t].leg, lane)
         queued.ready = max(queued.ready, s.tick)
         if is_meso(s, lane):
-            move_goal(s, queued, new_lane, s.model.segments[new_lane].length)
+            move_goal(s, queued, new_lane, end_on(s, t, new_lane))
         else:
             move_goal(s, queued, lane, queued.position)
             queued.ready = s.tick

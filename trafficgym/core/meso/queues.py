@@ -8,6 +8,7 @@ it is the point at which it returns to the detailed model. Times are ticks, and 
 import math
 
 from trafficgym.core.demand.state import NO_EXIT
+from trafficgym.core.demand.stops import arrival_position, stop_position
 from trafficgym.core.driving.idm import cruising_speed, desired_speed, real
 from trafficgym.core.measure.totals import add_time, add_waiting, update_totals
 from trafficgym.core.meso.state import QueuedVehicle
@@ -95,6 +96,15 @@ def time_lost(speed: float, cruise: float, accel: float) -> float:
 
 
 @kernel
+def end_on(s: State, t: int, lane: int) -> float:
+    """How far a queued vehicle goes on a lane: to its end, a stop, or the end of the trip."""
+    leg = s.demand.trip_states[t].leg
+    if s.routing.legs[leg].remaining == 0 and s.routing.legs[leg].stop == 0:
+        return arrival_position(s, t, lane)
+    return min(stop_position(s, leg, lane), s.model.segments[lane].length)
+
+
+@kernel
 def move_goal(s: State, queued: QueuedVehicle, lane: int, goal: float) -> None:
     distance = goal - queued.goal
     queued.goal, queued.cruise = goal, cruise_on(s, queued, lane)
@@ -172,7 +182,7 @@ def enqueue(s: State, v: int) -> None:
     lane = lane_for(s, here.leg, here.segment)
     lost = time_lost(s.driving.speed[v], cruise_on(s, queued, lane), queued.accel)
     queued.goal, queued.ready = front(s, here), s.tick + lost * s.rate
-    move_goal(s, queued, lane, max(s.model.segments[lane].length, queued.goal))
+    move_goal(s, queued, lane, max(end_on(s, car.trip, lane), queued.goal))
     join(s, car.trip, lane, True)
 
 
@@ -200,7 +210,8 @@ def update_queued_totals(s: State, t: int) -> None:
 def update_all_queued_totals(s: State) -> None:
     for t in range(s.demand.next_trip):
         trip_state = s.demand.trip_states[t]
-        if trip_state.entered > 0 and trip_state.vehicle == 0 and trip_state.arrived == 0.0:
+        is_on_road = trip_state.entered > 0 and trip_state.arrived == 0.0
+        if is_on_road and trip_state.vehicle == 0 and not trip_state.is_parked:
             update_queued_totals(s, t)
 
 

@@ -32,6 +32,7 @@ def grow(state: State, need: int) -> None:
     vehicles, occupancies = len(state.vehicles), len(state.occupancies)
     if need == Need.VEHICLES:
         expected = state.count + state.demand.entrance_count + state.meso.returning
+        expected += state.demand.parked
         make_space(state, max(expected * 3 // 2 + 128, vehicles), occupancies)
     elif need == Need.OCCUPANCIES:
         make_space(state, vehicles, occupancies * 3 // 2)

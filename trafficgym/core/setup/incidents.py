@@ -18,13 +18,20 @@ def apply_incidents(
 ) -> None:
     """Whatever earlier incidents wrote is undone."""
     map, network = compiled.map, compiled.map.network
-    segments, loads, is_held = state.segments, state.routing.loads, state.vehicles["is_held"]
+    segments, loads, cars = state.segments, state.routing.loads, state.vehicles
     segments["limit"], segments["blocked_at"] = compiled.initial.segments["limit"], FAR
-    loads["is_closed"] = is_held[:] = False
+    loads["is_closed"] = cars["is_broken_down"] = False
+    loads["avoided_by"] = loads["diverts"] = 0
     for incident in incidents:
         target = incident.target
         if incident.kind == "stop":
-            is_held[state.demand.trip_states["vehicle"][schedule.trip_of[target]]] = True
+            vehicle = state.demand.trip_states["vehicle"][schedule.trip_of[target]]
+            cars["is_broken_down"][vehicle] = True
+        elif incident.kind == "divert":
+            classes = (bit for name, bit in map.class_bits.items() if name not in incident.exempt)
+            loads["avoided_by"][network.road_index[target]] |= sum(classes)
+            signs = [network.road_index[road] for road in incident.signs]
+            loads["diverts"][signs] = np.maximum(loads["diverts"][signs], incident.share)
         elif incident.kind == "close":
             loads["is_closed"][network.road_index[target]] = True
         elif incident.kind == "block":
@@ -35,8 +42,9 @@ def apply_incidents(
             road = network.road_index.get(target)
             ids = [target] if road is None else [lane.id for lane in network.roads[road].lanes]
             segments["limit"][[map.lane_index[id] for id in ids]] = incident.speed
+    cars["is_held"] = cars["is_broken_down"] | cars["is_dwelling"]
     loads["free_time"] = free_times(map, segments)
     loads["cost"] = np.maximum(loads["cost"], loads["free_time"])
-    state.routing.closures = int(loads["is_closed"].sum())
+    state.routing.closures = int((loads["is_closed"] | (loads["avoided_by"] != 0)).sum())
     state.routing.tracks_costs = True
     alert_all(state, state.routing.closures > 0)

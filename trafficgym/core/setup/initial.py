@@ -67,6 +67,7 @@ def initial_state(scenario: Scenario, signals: Signals) -> State:
         routing=RoutingState(
             legs=routes.legs,
             lane_plans=routes.lane_plans,
+            stops=routes.stops,
             legs_used=len(routes.legs),
             plans_used=len(routes.lane_plans),
             loads=RoadLoad.table(free_time=free, cost=free),
@@ -75,6 +76,7 @@ def initial_state(scenario: Scenario, signals: Signals) -> State:
             reroute_share=scenario.reroute_share,
         ),
         signals=signals,
+        barriers_open_at=np.zeros(len(map.model.barriers)),
         meso=MesoState(queues=[], queue_tick=[], is_called=[], vehicles=[]),
         sensor_totals=SensorTotals.zeros(len(map.sensor_lanes)),
         parallel=ParallelState(counters=np.zeros(sharing.COUNTERS)),

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from trafficgym.core.model import DriverClass, Model, Outline, Point, Road, Segment, Turn
 from trafficgym.core.setup.conflicts import ConflictBuilder
+from trafficgym.core.setup.crossings import level_crossings
 from trafficgym.core.setup.detours import SPARE, stranding_turns, with_detours
 from trafficgym.scenario.departures import counting
 from trafficgym.scenario.drivers import Driver
@@ -63,6 +64,7 @@ class Map:
         connectors["is_detour"] = (counting(counts) >= np.repeat(own, counts))[order]
         self._ban_u_turns(scenario, segments)
         self._assign_sensors(segments)
+        barred = [len(self.lanes) + i for i, c in enumerate(self.connectors) if c.has_barrier]
         self.model = Model(
             segments=segments,
             drivers=self._driver_classes(),
@@ -71,6 +73,7 @@ class Map:
             top_speed=max(lane.speed for lane in self.lanes),
             **self._roads(segments),
             **self._outlines(),
+            **level_crossings(segments, barred),
         )
         conflicts = ConflictBuilder(self.model, self._sizes, long_bits, network.signals)
         rows = len(self.lanes) + np.argsort(order)
@@ -129,6 +132,10 @@ class Map:
         connectors["link"] = [
             -1 if c.signal is None else self.first_link[c.signal] + c.link for c in self.connectors
         ]
+        segments["inner_link"] = -1
+        for row, c in enumerate(self.connectors):
+            if c.signal is not None and c.inner_link is not None:
+                connectors["inner_link"][row] = self.first_link[c.signal] + c.inner_link
         lanes["connectors"] = np.bincount(source, minlength=len(lanes))
         lanes["first_connector"] = len(lanes) + _starts(lanes["connectors"])
         straightest = np.argsort([c.speed for c in self.connectors], kind="stable")

@@ -1,7 +1,7 @@
 """Compiles a scenario's paths into legs, and its departures into trips."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from trafficgym.core.demand.lane_plan import NewRoutes, plan_routes
 from trafficgym.core.demand.state import (
     AT_BASE,
+    AT_END,
     AT_RANDOM,
     BEST_LANE,
     FIRST_LANE,
@@ -18,19 +19,38 @@ from trafficgym.core.demand.state import (
     LanePlan,
     Leg,
     RoutingState,
+    Stop,
     Trip,
 )
 from trafficgym.core.model import FAR
 from trafficgym.core.setup.growth import own_routes
 from trafficgym.core.setup.map import Map
 from trafficgym.core.state import State
+from trafficgym.scenario.demand import Route
 from trafficgym.scenario.departures import BLOCK, Departures, Timetable, vehicle_id
 from trafficgym.scenario.errors import ScenarioError
+from trafficgym.scenario.network import Network
+from trafficgym.scenario.paths import Path, stop_legs
 from trafficgym.scenario.scenario import Scenario
 from trafficgym.scenario.settings.variation import STYLES, Variation
 
 _LANES: dict[object, int] = {"best": BEST_LANE, "random": RANDOM_LANE, "first": FIRST_LANE}
 _POSITIONS: dict[object, float] = {"base": AT_BASE, "random": AT_RANDOM}
+_ARRIVALS: dict[object, float] = {"end": AT_END, "random": AT_RANDOM, 0.0: 1e-3}
+
+
+def _parts(
+    network: Network, route: Route, path: Path
+) -> Iterator[tuple[Path, tuple[Any, ...] | None]]:
+    """A path from stop to stop, each part with the first fields of its `Stop` row."""
+    first = 0
+    for stop, last in zip(route.stops, stop_legs(network, route, path), strict=True):
+        lanes = [lane.id for lane in network.roads[path[last]].lanes]
+        lane = lanes.index(stop.lane) if stop.lane in lanes else -1
+        row = lane, stop.start, stop.position, stop.duration, stop.until, stop.parking
+        yield path[first : last + 1], row
+        first = last
+    yield path[first:], None
 
 
 class Routes:
@@ -40,23 +60,31 @@ class Routes:
         self.first_leg = np.zeros((len(demand.routes), len(classes)), np.int32)
         self.class_of = np.array([classes.index(driver.vehicle_class) for driver in demand.drivers])
         self.is_routed = np.array([route.kind == "trip" for route in demand.routes], bool)
-        starts: dict[tuple[tuple[int, ...], str], int] = {}
+        starts: dict[object, int] = {}
         roads: list[int] = []
+        ends_at: list[int] = []
+        stops: list[tuple[Any, ...]] = Stop.zeros(1).tolist()
+        new: list[tuple[int, int, int]] = []
         for (route, name), path in scenario.paths.items():
-            if (path, name) not in starts:
-                starts[path, name] = len(roads)
-                roads += path
-            self.first_leg[route, classes.index(name)] = starts[path, name]
-        self.legs = Leg.table(road=roads)
+            if (key := (path, name, demand.routes[route].stops)) not in starts:
+                starts[key] = len(roads)
+                for part, stop in _parts(scenario.network, demand.routes[route], path):
+                    new.append((len(roads), len(part), map.class_bits[name]))
+                    roads += part
+                    ends_at += [len(stops) if stop else 0] * len(part)
+                    stops += [(*stop, len(roads))] if stop else []
+            self.first_leg[route, classes.index(name)] = starts[key]
+        self.legs, self.stops = Leg.table(road=roads, stop=ends_at), np.array(stops, Stop.dtype)
         self.lane_plans = LanePlan.zeros(map.model.roads["lanes"][self.legs["road"]].sum())
-        new = [(first, len(path), map.class_bits[name]) for (path, name), first in starts.items()]
-        routing = RoutingState(legs=self.legs, lane_plans=self.lane_plans)
+        routing = RoutingState(legs=self.legs, lane_plans=self.lane_plans, stops=self.stops)
         plan_routes(State(model=map.model, routing=routing), NewRoutes(routes=new))
         self._check(scenario)
         self.by_flow = Trip.table(
             lane=[_LANES.get(flow.lane, flow.lane) for flow in demand.flows],
             speed=[-1.0 if flow.speed is None else flow.speed for flow in demand.flows],
             position=[_POSITIONS.get(flow.position, flow.position) for flow in demand.flows],
+            arrival=[_ARRIVALS.get(flow.arrival, flow.arrival) for flow in demand.flows],
+            speed_factor=[flow.speed_factor or 0.0 for flow in demand.flows],
         )
 
     @classmethod
@@ -84,6 +112,7 @@ def add_route(state: State, roads: Sequence[int], class_bits: int) -> int:
     if is_full or not routing.owns_routes:
         own_routes(state, extra=len(roads))
     routing.legs["road"][first : first + len(roads)] = roads
+    routing.legs["stop"][first : first + len(roads)] = 0
     routing.legs_used += len(roads)
     plan_routes(state, NewRoutes(routes=[(first, len(roads), class_bits)]))
     return first

@@ -1,8 +1,7 @@
 """Reads a .sumocfg, or a net with its route files. SUMO need not be installed."""
 
 from collections.abc import Sequence
-from pathlib import Path, PureWindowsPath
-from urllib.parse import unquote
+from pathlib import Path
 from xml.etree.ElementTree import Element
 
 import msgspec
@@ -10,52 +9,54 @@ import numpy as np
 
 from trafficgym.formats.files import read_xml
 from trafficgym.formats.loaded import Loaded
+from trafficgym.formats.sumo.coverage import SYNONYMS
 from trafficgym.formats.sumo.demand import DemandReader
+from trafficgym.formats.sumo.incidents import IncidentReader
+from trafficgym.formats.sumo.includes import beside, read_elements
 from trafficgym.formats.sumo.net import NetReader, read_programmes
-from trafficgym.formats.sumo.values import number, seconds
+from trafficgym.formats.sumo.notes import Notes
+from trafficgym.formats.sumo.values import flag, number, seconds, text
 from trafficgym.scenario.demand import Demand, Flow
 from trafficgym.scenario.errors import ScenarioError, located, raise_any
+from trafficgym.scenario.incidents import Incident
 from trafficgym.scenario.network import Network
 
-OTHER_FILES = ("net", "configuration", "sumoConfiguration")  # roots of what cannot be demand
+_FULL_NAMES = {short: name for name, shorts in SYNONYMS.items() for short in shorts.split()}
 
 
-def read_config(path: Path) -> Loaded:
-    root = read_xml(path, "configuration", "sumoConfiguration")
-    options = {element.tag: element for element in root.iter() if element.get("value", "").strip()}
+def _options(path: Path) -> Element:
+    """One element, whose attributes are the options. A value may be `value`, `v` or the text."""
+    root = read_xml(path, "configuration", "sumoConfiguration", keeps_text=True)
+    values = {
+        _FULL_NAMES.get(e.tag, e.tag): e.get("value", e.get("v", e.text or "")).strip()
+        for e in root.iter()
+        if not len(e) and e is not root
+    }
+    return Element("configuration", {name: value for name, value in values.items() if value})
 
-    def option(*names: str) -> Element | None:
-        return next((options[name] for name in names if name in options), None)
 
-    def files(*names: str) -> list[Path]:
-        found = option(*names)
-        listed = [] if found is None else found.attrib["value"].split(",")
-        return [
-            path.parent / PureWindowsPath(unquote(name.strip())).as_posix()
-            for name in listed
-            if name.strip()
-        ]
+def read_config(path: Path, routes: Sequence[Path] = (), begin: float | None = None) -> Loaded:
+    """`routes` and `begin` take the place of the config's own."""
+    options = _options(path)
+
+    def files(name: str) -> list[Path]:
+        names = (name.strip() for name in options.get(name, "").split(","))
+        return [beside(path, name) for name in names if name]
 
     with located(path):
-        nets = files("net-file", "net", "n")
-        if len(nets) != 1:
+        if len(files("net-file")) != 1:
             raise ScenarioError("expected one <net-file value=...>")
-        begin, end = (
-            None if found is None else seconds(found, "value")
-            for found in (option("begin", "b"), option("end", "e"))
-        )
-        end = None if end is not None and end < 0 else end
-        if end is not None:
-            begin = begin or 0.0
-            if end <= begin:
-                raise ScenarioError(f"end is {end:g}, expected a time after begin ({begin:g})")
-        scale = number(options["scale"], "value") if "scale" in options else 1.0
-    routes = files("route-files", "routes", "r")
-    additional = files("additional-files", "additional", "a")
-    loaded = read_files(nets[0], routes, additional, begin)
-    loaded.end, loaded.scale, loaded.config = end, scale, path
-    skips = option("ignore-route-errors")
-    loaded.skips_bad_trips = skips is not None and skips.attrib["value"].lower() in ("true", "1")
+        start, end = seconds(options, "begin", 0.0), seconds(options, "end", -1.0)
+        if 0 <= end <= start:
+            raise ScenarioError(f"end is {end:g}, expected a time after begin ({start:g})")
+        if begin is None and (end >= 0 or "begin" in options.attrib):
+            begin = start
+        scale, skips = number(options, "scale", 1.0), flag(options, "ignore-route-errors")
+        number(options, "default.speeddev", 0.0), flag(options, "tls.all-off")  # raise if invalid
+    routes = routes or files("route-files")
+    loaded = read_files(files("net-file")[0], routes, files("additional-files"), begin, options)
+    loaded.end, loaded.lasts_as_demand = (end, False) if end >= 0 else (None, True)
+    loaded.scale, loaded.skips_bad_trips, loaded.config = scale, skips, path
     return loaded
 
 
@@ -64,27 +65,36 @@ def read_files(
     routes: Sequence[Path],
     additional: Sequence[Path] = (),
     begin: float | None = None,
+    options: Element | None = None,
 ) -> Loaded:
+    options = Element("configuration") if options is None else options
     net = read_xml(net_file, "net")
-    trips, programmes = DemandReader(net, begin or 0.0), net.findall("tlLogic")
-    for path in (*additional, *routes):
-        root = read_xml(path)
-        if root.tag in OTHER_FILES:
-            raise ScenarioError(f"{path}: the root element is <{root.tag}>, expected <routes>")
-        if root.attrib.keys() & {"id", "type"}:  # SUMO takes any root, even an element to read
-            root, only = Element("additional"), root
-            root.append(only)
-        programmes += root.findall("tlLogic")
-        with located(path):
-            trips.read(root)
-    notes = [f"not simulated: {what} ({count})" for what, count in trips.ignored.items()]
+    contents = [(path, read_elements(path)) for path in (*additional, *routes)]
+    elements = [element for _, content in contents for element in content]
+    with located(net_file):
+        trips = DemandReader(net, begin or 0.0, options)
+    for read in (trips.read_places, trips.read):
+        for path, content in contents:
+            with located(path):
+                read(content)
+    programmes = [element for element in (*net, *elements) if element.tag == "tlLogic"]
     with located(net_file), np.errstate(all="ignore"):
         reader = NetReader(net, trips.vehicle_classes)
-        network = reader.network(read_programmes(programmes, notes))
+        network = reader.network(read_programmes(programmes, flag(options, "tls.all-off")))
         raise_any(network.problems)
     with located(", ".join(map(str, routes))):
         demand = trips.demand(network)
         flows = tuple(_renumber_lane(flow, demand, reader, network) for flow in demand.flows)
+    incidents: list[Incident] = []
+    incident_reader = IncidentReader(net, network, set(demand.vehicle_classes))
+    for path, content in contents:
+        with located(path):
+            incidents += (found for element in content for found in incident_reader.read(element))
+    notes = Notes()
+    notes.add_options(options.attrib)
+    last = {text(p, "id"): p for p in programmes if p.find("phase") is not None}
+    replaced = {p for p in programmes if text(p, "id") in last}
+    notes.add_elements([net, *elements], replaced - {last[s.id] for s in network.signals})
     return Loaded(
         "sumo",
         net_file,
@@ -92,7 +102,8 @@ def read_files(
         network,
         Demand(flows, demand.routes, demand.drivers),
         begin,
-        notes=list(dict.fromkeys(notes)),
+        incidents=incidents,
+        notes=notes.sentences(),
         additional_files=list(additional),
     )
 

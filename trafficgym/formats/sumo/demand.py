@@ -1,56 +1,54 @@
 """Reads SUMO's routes, vehicles, trips and flows."""
 
 import math
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from typing import Any
 from xml.etree.ElementTree import Element
 
+from msgspec.structs import replace
+
+from trafficgym.formats.sumo.departures import AT_ONCE, manner, timing
 from trafficgym.formats.sumo.districts import Districts, OpenRoute, choose_ends
+from trafficgym.formats.sumo.stops import PLACES, StopReader
 from trafficgym.formats.sumo.values import describe, finite, index, invalid, number, seconds, text
 from trafficgym.formats.sumo.vehicle_types import BUILT_IN, read_type
 from trafficgym.scenario import limits
-from trafficgym.scenario.demand import Demand, Flow, Route
+from trafficgym.scenario.demand import Demand, Flow, Route, Stop
 from trafficgym.scenario.drivers import Driver
-from trafficgym.scenario.errors import ScenarioError
+from trafficgym.scenario.errors import ScenarioError, located
 from trafficgym.scenario.network import Network
 
-DAY = 86_400.0  # how long a flow with no end lasts
-RATES = ("period", "vehsPerHour", "perHour", "probability")
-LANES = {"first": "first", "random": "random"} | dict.fromkeys(
-    ("best", "best_prob", "free", "allowed"), "best"
-)
-FULL_SPEEDS = ("max", "desired", "speedLimit", "last", "avg", "random")
-POSITIONS = dict.fromkeys(("base", "last", "stop", "splitFront"), "base") | dict.fromkeys(
-    ("random", "free", "random_free"), "random"
-)
-NOT_SIMULATED = {
-    "person": "pedestrians",
-    "personFlow": "pedestrians",
-    "container": "containers",
-    "containerFlow": "containers",
-    "stop": "stops",
-    "rerouter": "rerouters",
-    "variableSpeedSign": "variable speed signs",
-    "WAUT": "programme schedules",
-}
-ADDS_TRAFFIC = ("calibrator", "vaporizer", "include")  # to ignore these would change the demand
+TRIGGERED = ("triggered", "containerTriggered", "split")
+# The options that give a default, and the attribute that each is for.
+TYPE_DEFAULTS = {"default.carfollowmodel": "carFollowModel"}
+TRIP_DEFAULTS = {"default.departlane": "departLane", "default.departspeed": "departSpeed"}
+
+
+def _defaults(options: Element, names: dict[str, str]) -> dict[str, str]:
+    return {names[option]: value for option, value in options.attrib.items() if option in names}
 
 
 class DemandReader:
-    def __init__(self, net: Element, begin: float) -> None:
-        self.begin, self.districts = begin, Districts(net)
+    def __init__(self, net: Element, begin: float, options: Element) -> None:
+        end = seconds(options, "end", -1.0)
+        self.begin, self.end = begin, end if end >= 0 else None
         self.flows: list[Flow] = []
         self.routes: dict[Route | OpenRoute, int] = {}
         self.drivers: dict[Driver, int] = {}
-        self.ignored: Counter[str] = Counter()
+        self._districts, self._stops = Districts(net), StopReader(net)
+        self._type_defaults = _defaults(options, TYPE_DEFAULTS)
+        self._trip_defaults = _defaults(options, TRIP_DEFAULTS)
+        self._speed_spread = number(options, "default.speeddev", -1.0)
         self._ids: set[tuple[bool, str]] = set()
-        self._types: dict[str, dict[Driver, float]] = {
-            id: {read_type(Element("vType", id=id, vClass=vehicle_class)): 1.0}
-            for id, vehicle_class in BUILT_IN.items()
-        }
+        self._types: dict[str, dict[Driver, float]] = {}
+        self._type_attributes: dict[str, dict[str, str]] = {}
+        self._scales: dict[Driver, float] = {}
+        self._owed: dict[str, float] = defaultdict(float)  # by type, vehicles lost to rounding
         self._named_routes: dict[str, dict[Route, float]] = {}
+        for id, vehicle_class in BUILT_IN.items():
+            self._type(Element("vType", id=id, vClass=vehicle_class))
 
     @property
     def vehicle_classes(self) -> set[str]:
@@ -60,22 +58,24 @@ class DemandReader:
         drivers = tuple(self.drivers or self._types["DEFAULT_VEHTYPE"])
         return Demand(tuple(self.flows), choose_ends(list(self.routes), network), drivers)
 
-    def read(self, root: Element) -> None:
-        self.ignored.update(NOT_SIMULATED[e.tag] for e in root.iter() if e.tag in NOT_SIMULATED)
-        for element in root:
-            if element.tag in ADDS_TRAFFIC:
-                raise ScenarioError(f"{describe(element)} changes the demand, and is not simulated")
+    def read_places(self, elements: Sequence[Element]) -> None:
+        for element in elements:
+            if element.tag == "taz":
+                self._districts.add(element)
+            elif element.tag in PLACES:
+                self._stops.add_place(element)
+
+    def read(self, elements: Sequence[Element]) -> None:
+        for element in elements:
             if element.tag in ("vType", "vTypeDistribution"):
                 self._type(element)
             elif element.tag in ("route", "routeDistribution"):
-                self._route(element)
-            elif element.tag == "taz":
-                self.districts.add(element)
-        for element in root:
+                self._route(element, 0.0)
+        for element in elements:
             for item in element if element.tag == "interval" else [element]:
-                if item.tag in ("vehicle", "trip", "flow"):
-                    if item is not element:
-                        item.attrib = {**element.attrib, **item.attrib}
+                if item.tag in ("vehicle", "trip", "flow") and item.get("depart") not in TRIGGERED:
+                    inherited = element.attrib if item.tag == "flow" else {}
+                    item.attrib = self._trip_defaults | inherited | item.attrib
                     self.flows.append(self._flow(item))
 
     def _distribution(self, element: Element, listed: str, known: dict[str, Any], read: Any) -> Any:
@@ -95,23 +95,41 @@ class DemandReader:
         return dict(choice)
 
     def _type(self, element: Element) -> dict[Driver, float]:
-        if element.tag == "vType":
-            choice = {read_type(element): number(element, "probability", 1.0)}
-        else:
+        if element.tag == "vTypeDistribution":
             choice = self._distribution(element, "vTypes", self._types, self._type)
+        else:
+            like = self._type_attributes.get(element.get("refId", ""), self._type_defaults)
+            if "refId" in element.attrib and like is self._type_defaults:
+                raise invalid(element, "refId", "the id of a vType that is defined before it")
+            element.attrib = like | element.attrib
+            driver = read_type(element, self._speed_spread)
+            self._type_attributes[driver.name] = element.attrib
+            self._scales[driver] = number(element, "scale", 1.0)
+            if self._scales[driver] < 0:
+                raise invalid(element, "scale", "0 or more")
+            choice = {driver: number(element, "probability", 1.0)}
         self._types[text(element, "id")] = choice
         return choice
 
-    def _route(self, element: Element) -> dict[Route, float]:
+    def _route(self, element: Element, start: float) -> dict[Route, float]:
+        """The times of its stops count from `start`; in a route of its own, from the departure."""
         if element.tag == "routeDistribution":
-            choice = self._distribution(element, "routes", self._named_routes, self._route)
+            choice = self._distribution(
+                element, "routes", self._named_routes, lambda route: self._route(route, start)
+            )
         elif "refId" in element.attrib:
             return self._named(element, "refId")
         else:
             roads, laps = tuple(text(element, "edges").split()), 1 + index(element, "repeat", 0)
-            if len(roads) * laps > limits.ROUTE_ROADS:
+            stops, cycle = self._stops.read(element, start), seconds(element, "cycleTime", 0.0)
+            if max(len(roads), len(stops)) * laps > limits.ROUTE_ROADS:
                 raise ScenarioError(f"{describe(element)}: more than {limits.ROUTE_ROADS} roads")
-            choice = {Route(roads * laps, "path"): number(element, "probability", 1.0)}
+            repeated = tuple(
+                replace(stop, until=stop.until and min(stop.until + lap * cycle, limits.DURATION))
+                for lap in range(laps if stops else 0)
+                for stop in stops
+            )
+            choice = {Route(roads * laps, "path", repeated): number(element, "probability", 1.0)}
         if "id" in element.attrib:
             self._named_routes[text(element, "id")] = choice
         return choice
@@ -121,14 +139,24 @@ class DemandReader:
             raise invalid(element, name, "the id of a route")
         return self._named_routes[element.attrib[name]]
 
-    def _routes_of(self, element: Element, drivers: Iterable[Driver]) -> dict[Any, float]:
+    def _routes_of(
+        self, element: Element, begin: float, drivers: Iterable[Driver]
+    ) -> dict[Any, float]:
+        own = next((child for child in element if child.tag.startswith("route")), None)
+        with located(describe(element)) if len(element) else nullcontext():
+            stops = tuple(self._stops.read(element, begin))
+            listed = None if own is None else self._route(own, begin)
         if "route" in element.attrib:
-            return self._named(element, "route")
-        for child in element:
-            if child.tag in ("route", "routeDistribution"):
-                return self._route(child)
-        classes = frozenset(driver.vehicle_class for driver in drivers)
-        return {self.districts.route(element, tuple(element.get("via", "").split()), classes): 1.0}
+            listed = self._named(element, "route")
+        if listed is None:
+            classes = frozenset(driver.vehicle_class for driver in drivers)
+            return {self._districts.route(element, stops, classes): 1.0}
+        if not stops and not element.attrib.keys() & {"departEdge", "arrivalEdge"}:
+            return listed
+        choice: dict[Route, float] = defaultdict(float)
+        for route, weight in listed.items():
+            choice[_part_of(route, element, route.stops + stops)] += weight
+        return choice
 
     def _flow(self, element: Element) -> Flow:
         id, kind = text(element, "id"), element.get("type", "DEFAULT_VEHTYPE")
@@ -137,71 +165,48 @@ class DemandReader:
         self._ids.add(key)
         if kind not in self._types:
             raise invalid(element, "type", "the id of a vType")
-        drivers = self._types[kind]
-        routes = self._routes_of(element, drivers)
-        if "arrivalPos" in element.attrib:
-            self.ignored["arrival positions (vehicles drive to the end of their last road)"] += 1
+        fields = timing(element, self.begin, self.end) | manner(element)
+        drivers = self._scaled_by_type(fields, kind)
+        routes = self._routes_of(element, fields["begin"], drivers)
+        if element.get("departPos") == "stop" and routes and (stops := next(iter(routes)).stops):
+            fields["position"] = stops[0].position
         return Flow(
             id,
             tuple(self.routes.setdefault(route, len(self.routes)) for route in routes),
             tuple(self.drivers.setdefault(driver, len(self.drivers)) for driver in drivers),
             route_weights=tuple(routes.values()) if len(routes) > 1 else None,
             driver_weights=tuple(drivers.values()) if len(drivers) > 1 else None,
-            **self._timing(element),
-            **_departure(element),
+            **fields,
         )
 
-    def _timing(self, element: Element) -> dict[str, Any]:
-        if element.tag != "flow":
-            depart = self.begin if element.get("depart") == "begin" else seconds(element, "depart")
-            return {"begin": depart, "count": 1, "separator": None}
-        begin = seconds(element, "begin", self.begin)
-        count = index(element, "number") if "number" in element.attrib else None
-        rates = [name for name in RATES if name in element.attrib]
-        if len(rates) > 1 or (count is None and not rates):
-            raise ScenarioError(
-                f"{describe(element)}: expected number, or one of {', '.join(RATES)}"
-            )
-        if rates and count is not None and "end" in element.attrib:
-            raise ScenarioError(
-                f"{describe(element)}: expected at most two of end, number and {rates[0]}"
-            )
-        end = seconds(element, "end", math.inf if rates and count is not None else begin + DAY)
-        if end < begin:
-            raise invalid(element, "end", f"{begin:g} or later")
-        if not rates:
-            return {
-                "begin": begin,
-                "count": count,
-                "period": max((end - begin) / (count or 1), 1e-4),
-            }
-        arrivals, rate = _rate(element, rates[0])
-        timing = {"begin": begin, "end": end, "arrivals": arrivals}
-        return timing | ({"count": count, "period": 1 / rate} if rate else {"count": 0})
+    def _scaled_by_type(self, fields: dict[str, Any], kind: str) -> dict[Driver, float]:
+        """Changes a flow's timing by the `scale` of its types, and returns their new shares."""
+        drivers = self._types[kind]
+        scaled = {driver: share * self._scales[driver] for driver, share in drivers.items()}
+        if scaled == drivers or not sum(drivers.values()):
+            return drivers
+        scale = sum(scaled.values()) / sum(drivers.values())
+        if fields["count"] is not None:
+            self._owed[kind] += fields["count"] * scale
+            fields["count"] = math.floor(self._owed[kind] + 0.5)
+            self._owed[kind] -= fields["count"]
+        if not scale:
+            fields["count"] = 0
+        elif "period" in fields:
+            fields["period"] = max(fields["period"] / scale, AT_ONCE)
+        elif fields["count"] > 1:
+            fields.update(period=AT_ONCE, separator=".")
+        return scaled if scale else drivers
 
 
-def _rate(element: Element, name: str) -> tuple[str, float]:
-    """The kind of arrivals, and vehicles a second."""
-    if found := re.fullmatch(r"exp\((.*)\)", element.attrib[name].strip()):
-        arrivals, rate = "poisson", finite(found[1])
-    elif name == "period":
-        period = seconds(element, name)
-        arrivals, rate = "even", 1 / period if period else None
-    elif name == "probability":
-        chance = number(element, name)
-        arrivals, rate = "bernoulli", chance if chance <= 1 else None
-    else:
-        arrivals, rate = "even", number(element, name) / 3600
-    if rate is None or rate < 0:
-        raise invalid(element, name, "0 to 1" if name == "probability" else "a positive number")
-    return arrivals, rate
-
-
-def _departure(element: Element) -> dict[str, Any]:
-    lane, speed = element.get("departLane", "best"), element.get("departSpeed", "max")
-    position = element.get("departPos", "base")
-    return {
-        "lane": LANES.get(lane) or index(element, "departLane"),
-        "speed": None if speed in FULL_SPEEDS else number(element, "departSpeed"),
-        "position": POSITIONS.get(position) or number(element, "departPos"),
-    }
+def _part_of(route: Route, vehicle: Element, stops: tuple[Stop, ...]) -> Route:
+    """From its departEdge to its arrivalEdge."""
+    first, last = (
+        usual if vehicle.get(name) == "random" else index(vehicle, name, usual)
+        for name, usual in (("departEdge", 0), ("arrivalEdge", len(route.roads) - 1))
+    )
+    roads = route.roads[first : last + 1]
+    if not roads:
+        raise invalid(vehicle, "departEdge", "the index of a road of its route, up to arrivalEdge")
+    left_out = set(route.roads) - set(roads)
+    return Route(roads, "path", tuple(stop for stop in stops if stop.road not in left_out))

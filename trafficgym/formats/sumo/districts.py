@@ -7,7 +7,7 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from trafficgym.formats.sumo.values import describe, invalid, text
-from trafficgym.scenario.demand import Route
+from trafficgym.scenario.demand import Route, Stop
 from trafficgym.scenario.errors import ScenarioError
 from trafficgym.scenario.network import Network
 from trafficgym.scenario.paths import RoadGraph
@@ -22,6 +22,7 @@ class OpenRoute(NamedTuple):
     via: Roads
     goals: Roads
     vehicle_classes: frozenset[str]
+    stops: tuple[Stop, ...]
 
 
 class Districts:
@@ -53,19 +54,22 @@ class Districts:
                 return roads
         return ()
 
-    def route(self, trip: Element, via: Roads, classes: frozenset[str]) -> Route | OpenRoute:
+    def route(
+        self, trip: Element, stops: tuple[Stop, ...], classes: frozenset[str]
+    ) -> Route | OpenRoute:
+        via = tuple(trip.get("via", "").split() or (stop.road for stop in stops))
         starts, goals = self.roads(trip, "from") or via[:1], self.roads(trip, "to") or via[-1:]
         if not starts or not goals:
             raise ScenarioError(
                 f"{describe(trip)}: expected a route, or from and to edges, junctions or districts"
             )
         if len(starts) == len(goals) == 1:
-            return _trip(starts[0], via, goals[0])
-        return OpenRoute(starts, via, goals, classes)
+            return _trip(starts[0], via, goals[0], stops)
+        return OpenRoute(starts, via, goals, classes, stops)
 
 
-def _trip(start: str, via: Roads, goal: str) -> Route:
-    return Route((start, *via, goal), "waypoints" if via else "trip")
+def _trip(start: str, via: Roads, goal: str, stops: tuple[Stop, ...]) -> Route:
+    return Route((start, *via, goal), "waypoints" if via else "trip", stops)
 
 
 def choose_ends(routes: Sequence[Route | OpenRoute], network: Network) -> tuple[Route, ...]:
@@ -78,9 +82,12 @@ def choose_ends(routes: Sequence[Route | OpenRoute], network: Network) -> tuple[
         nearest = graphs[route.vehicle_classes].nearest
         start, goal = nearest(route.starts, route.via[:1] or route.goals)
         return _trip(
-            start, route.via, nearest(route.via[-1:], route.goals)[1] if route.via else goal
+            start,
+            route.via,
+            nearest(route.via[-1:], route.goals)[1] if route.via else goal,
+            route.stops,
         )
 
-    by_origin = sorted(route for route in routes if isinstance(route, OpenRoute))
+    by_origin = sorted((r for r in routes if isinstance(r, OpenRoute)), key=lambda r: r.starts)
     closed = {route: chosen(route) for route in by_origin}
     return tuple(route if isinstance(route, Route) else closed[route] for route in routes)

@@ -19,25 +19,30 @@ ROAD_CLASSES = ("passenger", "bus", "truck")
 RULES = {"m": "g", "=": "g", "o": "g", "s": "s", "w": "s"}  # any other state has priority
 LETTERS = str.maketrans("YuoO", "yrgG")
 MINOR_VISIBILITY = 4.5  # m, SUMO's default
+Lights = dict[str, Signal | None]  # None: it is off, and its junctions go by right of way
 
 
-def read_programmes(elements: Iterable[Element], notes: list[str]) -> dict[str, Signal]:
+def read_programmes(elements: Iterable[Element], all_off: bool) -> Lights:
     """By light, the last programme, which is the one that SUMO runs."""
-    signals: dict[str, Signal] = {}
+    signals: Lights = {}
     for logic in elements:
         id = text(logic, "id")
         phases = [
             Phase(seconds(phase, "duration"), text(phase, "state").translate(LETTERS))
             for phase in logic.iter("phase")
         ]
-        if not phases and id in signals:  # SUMO's way to change only the offset
-            phases = list(signals[id].phases)
-        signals[id] = programme(id, phases, seconds(logic, "offset", 0.0))
-        if logic.get("type", "static") != "static" or any("next" in p.attrib for p in logic):
-            notes.append(
-                "adaptive programmes: `plan` runs their phases in order, at fixed durations"
-            )
+        if all_off or "off" in (logic.get("programID"), logic.get("type")):
+            signals[id] = None
+        elif not phases and id in signals:  # SUMO's way to change only the offset
+            before = signals[id]
+            signals[id] = before and programme(id, before.phases, _offset(logic))
+        elif phases or not logic.get("type", "").startswith("rail"):
+            signals[id] = programme(id, phases, _offset(logic))
     return signals
+
+
+def _offset(logic: Element) -> float:
+    return seconds(logic, "offset", 0.0)
 
 
 def _shape(lane: Element) -> Line:
@@ -104,14 +109,14 @@ class NetReader:
             )
         return self.lanes[key]
 
-    def network(self, signals: dict[str, Signal]) -> Network:
+    def network(self, signals: Lights) -> Network:
         junctions = tuple(
             self._junction(element, signals)
             for element in self.net.findall("junction")
             if element.get("type") != "internal"
         )
         used = {c.signal for junction in junctions for c in junction.connectors}
-        lights = tuple(signals[id] for id in sorted(signals) if id in used)
+        lights = tuple(signal for id in sorted(signals) if id in used and (signal := signals[id]))
         left_hand = self.net.get("lefthand", "").lower() in ("true", "1")
         return Network(tuple(self.roads), junctions, lights, left_hand)
 
@@ -127,7 +132,7 @@ class NetReader:
             (self.wanted if own["allow"] is None else self.wanted & own["allow"]) - own["deny"]
         )
 
-    def _junction(self, element: Element, signals: dict[str, Signal]) -> Junction:
+    def _junction(self, element: Element, signals: Lights) -> Junction:
         links = [
             connection
             for lane in element.get("incLanes", "").split()
@@ -165,9 +170,13 @@ class NetReader:
             connection = self.leaving[via][0]
         return chain
 
-    def _connector(
-        self, connection: Element, junction: Element, signals: dict[str, Signal]
-    ) -> Connector:
+    def _turn_permissions(self, connection: Element, chain: list[Lane]) -> dict[str, Any]:
+        """An older net has them only on the internal lane."""
+        if chain and not (connection.get("allow") or connection.get("disallow")):
+            return {"allow": chain[0].allow, "deny": chain[0].deny}
+        return _permissions(connection)
+
+    def _connector(self, connection: Element, junction: Element, signals: Lights) -> Connector:
         source, target = self._end(connection, "from"), self._end(connection, "to")
         chain = self._internal_lanes(connection)
         if chain:
@@ -177,9 +186,18 @@ class NetReader:
             shape = geometry.join(source.shape, target.shape)
             length, speed = max(geometry.length(shape), 0.1), min(source.speed, target.speed)
         light = connection.get("tl") or None
-        if light not in signals and junction.get("type", "").startswith("rail"):
+        is_rail = junction.get("type", "").startswith("rail")
+        has_barrier = junction.get("type") == "rail_crossing" and light is not None
+        has_barrier = has_barrier and number(connection, "linkIndex", -1) >= 0
+        if (
+            has_barrier
+            or (is_rail and light not in signals)
+            or (light in signals and not signals[light])
+        ):
             light = None
-        rule = RULES.get(connection.get("state", "M"), "G")
+        rule = "G" if has_barrier else RULES.get(connection.get("state", "M"), "G")
+        inside = self.leaving[chain[0].id][0] if len(chain) > 1 else None
+        is_lit_inside = light and inside is not None and inside.get("tl") == light
         is_circulating = connection.get("from") in self.circles
         visibility = number(connection, "visibility", MINOR_VISIBILITY)
         return Connector(
@@ -195,5 +213,7 @@ class NetReader:
             wait_inside=chain[0].length if len(chain) > 1 else 0.0,
             keep_clear=not is_circulating and connection.get("keepClear") not in ("0", "false"),
             visibility=visibility,
-            **_permissions(connection),
+            inner_link=index(inside, "linkIndex") if inside is not None and is_lit_inside else None,
+            has_barrier=has_barrier,
+            **self._turn_permissions(connection, chain),
         )

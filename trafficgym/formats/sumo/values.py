@@ -5,6 +5,10 @@ from xml.etree.ElementTree import Element
 
 from trafficgym.scenario.errors import ScenarioError
 
+BOOLEANS = dict.fromkeys(("true", "1", "yes", "on", "x", "t"), True) | dict.fromkeys(
+    ("false", "0", "no", "off", "-", "f"), False
+)
+
 
 def describe(element: Element) -> str:
     known = [
@@ -54,3 +58,10 @@ def seconds(element: Element, name: str, default: float | None = None) -> float:
     if len(parts) not in (3, 4) or None in parts:
         raise invalid(element, name, "seconds, or [days:]hours:minutes:seconds")
     return sum((part or 0) * unit for part, unit in zip(parts, (1, 60, 3600, 86_400), strict=False))
+
+
+def flag(element: Element, name: str) -> bool:
+    value = BOOLEANS.get(element.get(name, "false").strip().lower())
+    if value is None:
+        raise invalid(element, name, "true or false")
+    return value

@@ -1,5 +1,6 @@
 """Turns SUMO's vehicle types into drivers."""
 
+import math
 import re
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
@@ -22,6 +23,7 @@ class _Defaults(NamedTuple):
     desired_max_speed: float = limits.SPEED
 
 
+WIDEST_DRAW = 3.5  # standard deviations
 _FAST_TRAIN = _Defaults(200.0, 2.95, 5.0, 0.5, 1.3, 91.67, 0.0, 0.0)
 DEFAULTS = {
     **dict.fromkeys(
@@ -76,16 +78,38 @@ def classes(element: Element, name: str) -> frozenset[str]:
     return frozenset(OLD_NAMES.get(word, word) for word in element.get(name, "").split())
 
 
-def _speed_factor(element: Element, spread: float) -> tuple[float, float]:
+def _speed_factor(element: Element, spread: float) -> dict[str, float]:
+    """Bounds that no draw can reach are left out."""
     value = element.get("speedFactor", "1").strip()
-    found = re.fullmatch(r"normc?\(([^,]+),([^,]+)(?:,.*)?\)", value)
-    mean, deviation = (finite(found[1]), finite(found[2])) if found else (finite(value), spread)
-    if mean is None or deviation is None:
+    found = re.fullmatch(r"normc?\((.*)\)", value)
+    listed = [finite(part) for part in (found[1].split(",") if found else [value])]
+    given = [part for part in listed if part is not None]
+    if len(given) != len(listed) or len(given) > 4:
         raise invalid(element, "speedFactor", "a number, norm(mean,dev) or normc(mean,dev,min,max)")
-    return mean, number(element, "speedDev", deviation)
+    usual = [given[0], spread, 0.2, 2.0 if given[0] < 2.0 and not found else math.inf]
+    mean, deviation, low, high = given + usual[len(given) :]
+    if low > high:
+        raise invalid(element, "speedFactor", "a lower bound that is not above the upper one")
+    deviation = number(element, "speedDev", deviation)
+    fields = {"speed_factor": mean, "speed_spread": deviation}
+    if low > mean - WIDEST_DRAW * deviation or high < mean + WIDEST_DRAW * deviation:
+        fields |= {"min_speed_factor": max(low, 0.0), "max_speed_factor": min(high, 100.0)}
+    return fields
 
 
-def read_type(element: Element) -> Driver:
+def _top_speeds(element: Element, vehicle_class: str) -> dict[str, float]:
+    """Where a cyclist's or a walker's type has only a maxSpeed, SUMO takes that as desired, too."""
+    usual = DEFAULTS[vehicle_class]
+    top, desired = number(element, "maxSpeed", usual.max_speed), usual.desired_max_speed
+    if "maxSpeed" in element.attrib and vehicle_class in ("bicycle", "pedestrian"):
+        desired = max(top, desired)
+    desired = number(element, "desiredMaxSpeed", desired)
+    fields = {"max_speed": min(top, limits.SPEED)}
+    return fields | ({"desired_max_speed": desired} if desired < limits.SPEED else {})
+
+
+def read_type(element: Element, speed_spread: float = -1.0) -> Driver:
+    """A `speed_spread` of 0 or more takes the place of the class's own."""
     for nested in element:  # <carFollowing-Krauss accel=.../> is an older way to give parameters
         if nested.tag.startswith("carFollowing-"):
             element.attrib.update(nested.attrib, carFollowModel=nested.tag.partition("-")[2])
@@ -93,7 +117,8 @@ def read_type(element: Element) -> Driver:
     if others or vehicle_class not in DEFAULTS:
         raise invalid(element, "vClass", "one of SUMO's vehicle classes")
     usual = DEFAULTS[vehicle_class]
-    factor, spread = _speed_factor(element, usual.speed_spread)
+    speeds: dict[str, Any] = _top_speeds(element, vehicle_class)
+    speeds |= _speed_factor(element, usual.speed_spread if speed_spread < 0 else speed_spread)
     following: dict[str, Any] = idm_parameters(
         accel=number(element, "accel", usual.accel),
         decel=number(element, "decel", usual.decel),
@@ -107,10 +132,6 @@ def read_type(element: Element) -> Driver:
         vehicle_class,
         length=number(element, "length", usual.length),
         width=number(element, "width", usual.width),
-        max_speed=min(
-            number(element, "maxSpeed", min(usual.max_speed, usual.desired_max_speed)), limits.SPEED
-        ),
-        speed_factor=factor,
-        speed_spread=spread,
+        **speeds,
         **following,
     )

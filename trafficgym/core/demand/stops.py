@@ -1,0 +1,118 @@
+"""Timed stops, and trips that end before their last road does.
+
+A route is planned from stop to stop. On the last leg before one, no lane has an exit, so a vehicle
+asks for no junction until it has dwelt and taken up the next part of its route. Dwelling counts as
+free time: it is neither waiting nor delay.
+"""
+
+from trafficgym.core import draws
+from trafficgym.core.demand.state import ARRIVE, AT_END, AT_RANDOM
+from trafficgym.core.driving.idm import can_stop, ticks_in
+from trafficgym.core.driving.lane_change import SHORT_OF_THE_END, last_chance, schedule_lane_check
+from trafficgym.core.driving.state import WAITING_SPEED
+from trafficgym.core.measure.totals import adopt_segment, update_totals
+from trafficgym.core.model import FAR
+from trafficgym.core.occupancy import ends_at_stop, front, lane_plan, next_in_line, wake
+from trafficgym.core.state import Occupancy, State
+from trafficgym.jit import kernel, subroutine
+
+NEAR = 1.5  # m short of its place, within which a standing vehicle has reached its stop
+
+
+@kernel
+def arrival_position(s: State, t: int, lane: int) -> float:
+    wanted, length = s.demand.trips[t].arrival, s.model.segments[lane].length
+    if wanted == AT_END:
+        return length
+    if wanted == AT_RANDOM:
+        return length * draws.uniform(s.seed, t, draws.ARRIVAL)
+    return min(wanted, length) if wanted > 0.0 else max(length + wanted, 0.0)
+
+
+@kernel
+def stop_position(s: State, leg: int, lane: int) -> float:
+    """Of the front; FAR unless the leg ends at a stop that may be made on this lane."""
+    if not ends_at_stop(s, leg) or s.model.segments[lane].is_connector:
+        return FAR
+    if lane_plan(s, leg, lane).shift != 0:
+        return FAR
+    position = s.routing.stops[s.routing.legs[leg].stop].position
+    return min(position, last_chance(s, lane) - SHORT_OF_THE_END)
+
+
+@subroutine
+def mind_stop(s: State, v: int) -> float:
+    """The odometer reading to halt at, or FAR. One who is too late for it brakes regardless."""
+    car = s.vehicles[v]
+    last = s.occupancies[car.last]
+    if last.exit == ARRIVE and not s.model.segments[last.segment].is_connector:
+        end = last.origin + arrival_position(s, car.trip, last.segment)
+        s.driving.wake_x[v] = min(s.driving.wake_x[v], end)
+    line = last.origin + stop_position(s, last.leg, last.segment)
+    if line > 0.5 * FAR:
+        return FAR
+    s.driving.wake_tick[v] = 0
+    if can_stop(s.driving.speed[v], line - s.driving.x[v]):
+        return line
+    if car.here == car.last:
+        s.driving.max_accel[v] = min(s.driving.max_accel[v], -car.decel)
+    return FAR
+
+
+@kernel
+def _has_reached(s: State, v: int, here: Occupancy) -> bool:
+    """One who queues within the stopping place dwells there."""
+    if s.driving.speed[v] >= WAITING_SPEED or not ends_at_stop(s, here.leg):
+        return False
+    position = stop_position(s, here.leg, here.segment)
+    start = s.routing.stops[s.routing.legs[here.leg].stop].start + s.vehicles[v].length
+    return position < FAR and front(s, here) >= min(position - NEAR, start)
+
+
+@kernel
+def _begin_dwell(s: State, t: int, leg: int) -> None:
+    stop = s.routing.stops[s.routing.legs[leg].stop]
+    s.demand.trip_states[t].dwell_end = max(
+        s.tick + ticks_in(s, stop.duration), s.demand.trips[t].tick + ticks_in(s, stop.until)
+    )
+
+
+@subroutine
+def serve_stop(s: State, v: int) -> bool:
+    """Follows each move of a vehicle that is awake. Returns whether it is to park."""
+    car = s.vehicles[v]
+    here, trip_state = s.occupancies[car.here], s.demand.trip_states[car.trip]
+    stop = s.routing.stops[s.routing.legs[here.leg].stop]
+    if car.is_dwelling:
+        if trip_state.dwell_counted < s.tick:
+            s.driving.waited[v] -= s.driving.speed[v] < WAITING_SPEED
+            car.sensing.counted_tick += 1
+            trip_state.free_time += s.dt
+    elif _has_reached(s, v, here):
+        if stop.is_parking:
+            return True
+        update_totals(s, v, s.driving.x[v])
+        _begin_dwell(s, car.trip, here.leg)
+        car.is_dwelling = car.is_held = True
+    else:
+        return False
+    s.gridlock.still_since[v] = trip_state.dwell_counted = s.tick
+    if s.tick >= trip_state.dwell_end:
+        car.is_dwelling, car.is_held = False, car.is_broken_down
+        here.leg = stop.onward
+        here.exit = lane_plan(s, here.leg, here.segment).exit
+        wake(s, s.occupancies[next_in_line(s, here.behind)].vehicle)
+        adopt_segment(s, v)
+        schedule_lane_check(s, v)
+    return False
+
+
+@kernel
+def park(s: State, t: int, leg: int, lane: int, position: float) -> None:
+    """List a trip as off the road at the stop that ends a leg. The caller takes it off its lane."""
+    trip_state = s.demand.trip_states[t]
+    _begin_dwell(s, t, leg)
+    trip_state.leg = s.routing.stops[s.routing.legs[leg].stop].onward
+    trip_state.is_parked, trip_state.parked_lane, trip_state.parked_at = True, lane, position
+    trip_state.next_waiting, s.demand.first_parked = s.demand.first_parked, t
+    s.demand.parked += 1

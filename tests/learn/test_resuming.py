@@ -201,3 +201,21 @@ def test_a_run_from_a_gpu_resumes_without_one(run):
     config.write_text(config.read_text() + "device: cuda:99\n")
     with pytest.warns(UserWarning, match="trained elsewhere"):
         assert resumed(run, steps=315_000).config.device == "cpu"
+
+
+def test_a_run_keeps_its_demand_files_and_its_window(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("own.rou.xml").write_text(
+        '<routes><flow id="f" period="9" from="WA" to="BE"/>'
+        '<vehicle id="bad" depart="0"><route edges="WA BE"/></vehicle></routes>'
+    )
+    loading = {"demand_files": "own.rou.xml", "skip_bad_trips": True, "begin": 300, "end": 600}
+    with pytest.warns(trafficgym.ScenarioWarning, match="skipped"):
+        trafficgym.train(scenario=SAMPLES / "twin.net.xml", out="run", **QUICK, **loading)
+    monkeypatch.chdir(ROOT)
+    with pytest.warns(trafficgym.ScenarioWarning, match="skipped"):
+        config = resumed(tmp_path / "run", steps=20_000).config
+    with pytest.warns(trafficgym.ScenarioWarning, match="skipped"):
+        scenario = config.load(config.scenarios[0])
+    assert (scenario.begin, scenario.duration, scenario.skipped_trips) == (300, 300, ("bad",))
+    refused(tmp_path / "run", "cannot change its end", end=900)

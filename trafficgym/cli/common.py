@@ -11,8 +11,16 @@ ScenarioName = Annotated[
     str, Argument(metavar="SCENARIO", help="A built-in name, a file or a folder.")
 ]
 DemandFiles = Annotated[
-    list[Path] | None, Option("--demand", help="Flow or route file, for a network file.")
+    list[Path] | None,
+    Option("--demand", help="Flow or route file, for a network file or a .sumocfg. Repeatable."),
 ]
+SkipBadTrips = Annotated[
+    bool, Option("--skip-bad-trips", help="Leave out trips that cannot be driven.")
+]
+Begin = Annotated[
+    float | None, Option("--begin", help="Start of the window, in seconds on the scenario's clock.")
+]
+End = Annotated[float | None, Option("--end", help="End of the window, on the same clock.")]
 Controllers = Annotated[
     list[str] | None,
     Option("--controller", "-c", help="A name, NAME:SETTING or a run's folder. Repeatable."),

@@ -9,11 +9,14 @@ from typer import Argument, Option
 
 import trafficgym
 from trafficgym.cli.common import (
+    Begin,
     Controllers,
     DemandFiles,
+    End,
     Plugins,
     ProtocolName,
     ScenarioName,
+    SkipBadTrips,
     load_plugins,
 )
 from trafficgym.cli.outputs import check_outputs, write_text
@@ -27,6 +30,10 @@ def train(
     scenario: Annotated[
         list[str] | None, Option(help="Repeat it to train on several at once.")
     ] = None,
+    demand: DemandFiles = None,
+    skip_bad_trips: SkipBadTrips = False,
+    begin: Begin = None,
+    end: End = None,
     protocol: ProtocolName = None,
     agent: Annotated[str | None, Option(help="ppo, or one that a plugin registers.")] = None,
     minutes: Annotated[float | None, Option(help="The budget in time (by default 1).")] = None,
@@ -54,16 +61,22 @@ def train(
         "steps": steps,
         "seed": seed,
         "device": device,
+        "demand_files": demand or None,
+        "skip_bad_trips": skip_bad_trips or None,
+        "begin": begin,
+        "end": end,
     }
     folder = trafficgym.train(
         config, scenario=scenario and list(scenario), out=out, resume=resume, **changes
     )
-    sources = Run(folder).config.scenarios
+    trained = Run(folder).config
+    sources = trained.scenarios
     print(f"The run is in {folder}", flush=True)
     if len(sources) > COMPARED:
         print(f"The tables are for the first {COMPARED} of its {len(sources)} scenarios.")
     for source in sources[:COMPARED]:
-        print(f"\n{trafficgym.evaluate(source, [folder, *DEFAULT_CONTROLLERS], tune=True)}")
+        loaded = trained.load(source)
+        print(f"\n{trafficgym.evaluate(loaded, [folder, *DEFAULT_CONTROLLERS], tune=True)}")
 
 
 def evaluate(
@@ -82,9 +95,9 @@ def evaluate(
     ] = False,
     jitter: Annotated[float, Option(help="Shift each departure by up to this many seconds.")] = 0.0,
     scale: Annotated[float, Option(help="Multiply the demand.")] = 1.0,
-    skip_bad_trips: Annotated[
-        bool, Option("--skip-bad-trips", help="Leave out trips that cannot be driven.")
-    ] = False,
+    skip_bad_trips: SkipBadTrips = False,
+    begin: Begin = None,
+    end: End = None,
     json: Annotated[
         bool, Option("--json", help="Print only JSON: an object for each controller and seed.")
     ] = False,
@@ -95,9 +108,10 @@ def evaluate(
     """Compare controllers on the same seeds: by default plan and every classical one, tuned."""
     with contextlib.redirect_stdout(sys.stderr):  # whatever a plugin or another simulator prints
         load_plugins(plugin)
-        loaded = trafficgym.load(scenario, demand, skip_bad_trips=skip_bad_trips).scale_demand(
-            scale
+        loaded = trafficgym.load(
+            scenario, demand, skip_bad_trips=skip_bad_trips, begin=begin, end=end
         )
+        loaded = loaded.scale_demand(scale)
         check_outputs(csv, report, controllers=controller)
         options: dict[str, Any] = {
             "protocol": protocol,

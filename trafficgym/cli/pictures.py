@@ -9,12 +9,15 @@ from typer import Argument, Option
 
 import trafficgym
 from trafficgym.cli.common import (
+    Begin,
     Controllers,
     DemandFiles,
+    End,
     Plugins,
     ProtocolName,
     ScenarioName,
     Seed,
+    SkipBadTrips,
     load_plugins,
 )
 from trafficgym.cli.outputs import check_outputs, unused, write_text
@@ -92,6 +95,9 @@ def render(
         tuple[int, int] | None, Option(help="Width and height of each view, in pixels.")
     ] = None,
     demand: DemandFiles = None,
+    skip_bad_trips: SkipBadTrips = False,
+    begin: Begin = None,
+    end: End = None,
     protocol: ProtocolName = None,
     seed: Seed = 0,
     plugin: Plugins = None,
@@ -108,7 +114,8 @@ def render(
             f"{out}: expected one of {', '.join(FORMATS)}, and one controller for trajectories"
         )
     load_plugins(plugin)
-    loaded, is_video = trafficgym.load(scenario, demand), kind in (".gif", ".mp4")
+    loaded = trafficgym.load(scenario, demand, skip_bad_trips=skip_bad_trips, begin=begin, end=end)
+    is_video = kind in (".gif", ".mp4")
     check_outputs(out, controllers=names)
     if kind == ".png":
         _note_unused(kind, seconds=seconds, period=period)

@@ -8,7 +8,7 @@ import numpy as np
 from typer import Argument, Exit, Option, echo
 
 import trafficgym
-from trafficgym.cli.common import DemandFiles, ScenarioName
+from trafficgym.cli.common import Begin, DemandFiles, End, ScenarioName, SkipBadTrips
 from trafficgym.control.webster import critical_ratios, lane_flows
 from trafficgym.core.setup.compiled import CompiledScenario
 from trafficgym.formats.datasets import datasets
@@ -48,12 +48,21 @@ def _summary(scenario: trafficgym.Scenario) -> list[str]:
     return lines + [f"Note: {note}" for note in scenario.notes]
 
 
-def check(scenario: ScenarioName, demand: DemandFiles = None) -> None:
+def check(
+    scenario: ScenarioName,
+    demand: DemandFiles = None,
+    skip_bad_trips: SkipBadTrips = False,
+    begin: Begin = None,
+    end: End = None,
+) -> None:
     """List everything that is wrong with a scenario, or else summarise it."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", trafficgym.ScenarioWarning)
-            lines = _summary(trafficgym.load(scenario, demand))
+            loaded = trafficgym.load(
+                scenario, demand, skip_bad_trips=skip_bad_trips, begin=begin, end=end
+            )
+            lines = _summary(loaded)
     except trafficgym.ScenarioError as error:
         for problem in error.problems[:LISTED]:
             echo(f"error: {problem}", err=True)

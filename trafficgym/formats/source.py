@@ -87,7 +87,7 @@ def _load(
     if path.is_dir():
         path, demand = _find_in(path, demand)
     if path.suffix.lower() not in (".yaml", ".yml") or demand:
-        loaded = _read(path, demand, window.begin)
+        loaded = _read(path, demand)
         loaded.begin = loaded.begin if window.begin is None else window.begin
         loaded.end = loaded.end if window.end is None else window.end
         return loaded.scenario(_name(path), skip)
@@ -131,16 +131,16 @@ def _is_config(path: Path) -> bool:
     return path.name.lower().endswith((".sumocfg.xml", ".cfg.xml", "config.xml"))
 
 
-def _read(path: Path, demand: list[Path] | None, begin: float | None) -> Loaded:
+def _read(path: Path, demand: list[Path] | None) -> Loaded:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix in (".sumocfg", ".cfg") or _is_config(path):
-        return sumo.read_config(path, demand or (), begin)
+        return sumo.read_config(path, demand or ())
     if suffix == ".json" and demand is None:
         return cityflow.read_config(path)
     if suffix == ".json" and demand is not None and len(demand) <= 1:
         return cityflow.read_files(path, demand[0] if demand else None)
     if suffix == ".xml" and demand is not None:
-        return sumo.read_files(path, demand, begin=begin)
+        return sumo.read_files(path, demand)
     raise ScenarioError(
         f"{path}: expected a CityFlow config.json, a .sumocfg or "
         "a YAML scenario; or, with demand=, "

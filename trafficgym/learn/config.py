@@ -9,11 +9,13 @@ import msgspec
 from msgspec import Meta, Struct
 
 from trafficgym.envs.options import Options
+from trafficgym.formats import Source, load
 from trafficgym.formats.files import read_yaml
 from trafficgym.learn.agent import Agent, agent_class
 from trafficgym.learn.scenarios import full_name
 from trafficgym.plugins import AGENTS
 from trafficgym.scenario.builtin import is_built_in
+from trafficgym.scenario.scenario import Scenario
 from trafficgym.scenario.settings.protocol import Protocol
 
 VERSION = 2  # version 1 differs only in a run's folder: see `Run`
@@ -41,6 +43,10 @@ class Config(Struct, forbid_unknown_fields=True):
 
     version: Annotated[int, Meta(ge=1)] = VERSION
     scenario: str | list[str] = "intersection"
+    demand_files: str | list[str] = []
+    skip_bad_trips: bool = False
+    begin: float | None = None
+    end: float | None = None
     agent: str = "ppo"
     seed: Annotated[int, Meta(ge=0, lt=2**31)] = 0
     minutes: Annotated[float, Meta(gt=0, le=1e6)] | None = None
@@ -67,6 +73,17 @@ class Config(Struct, forbid_unknown_fields=True):
     @property
     def scenarios(self) -> list[str]:
         return [self.scenario] if isinstance(self.scenario, str) else self.scenario
+
+    @property
+    def demand(self) -> list[str]:
+        return [self.demand_files] if isinstance(self.demand_files, str) else self.demand_files
+
+    def load(self, source: Source) -> Scenario:
+        """One of its scenarios, with its demand files and its window."""
+        skip = self.skip_bad_trips
+        return load(
+            source, self.demand or None, skip_bad_trips=skip, begin=self.begin, end=self.end
+        )
 
     def make_agent(self) -> Agent:
         kind = agent_class(self.agent)
@@ -116,7 +133,8 @@ class Config(Struct, forbid_unknown_fields=True):
         paths = list(map(full_name, self.scenarios))
         settings = msgspec.to_builtins(self.changed().make_agent().settings)
         config = self.changed(env=env, settings=settings, minutes=minutes, scenario=paths)
-        return config.changed(version=VERSION, device=config.device or "cpu")
+        demand = [str(Path(file).expanduser().resolve()) for file in self.demand]
+        return config.changed(version=VERSION, demand_files=demand, device=config.device or "cpu")
 
 
 def _move(key: str, source: dict[str, Any], target: dict[str, Any]) -> None:
@@ -133,7 +151,10 @@ def beside(folder: Path, source: str) -> str:
 
 def read_config(path: Path) -> Config:
     config = read_yaml(path, Config)
-    return config.changed(scenario=[beside(path.parent, source) for source in config.scenarios])
+    return config.changed(
+        scenario=[beside(path.parent, source) for source in config.scenarios],
+        demand_files=[beside(path.parent, file) for file in config.demand],
+    )
 
 
 def given_keys(config: Path | Config) -> dict[str, Any]:

@@ -24,7 +24,8 @@ from trafficgym.learn.scenarios import VERSION, Origin, Origins, full_name
 CONFIG, WEIGHTS, CHECKPOINT, CURVE = "config.yaml", "weights.npz", "checkpoint.npz", "curve.csv"
 SCENARIOS = "scenarios.json"
 PRETRAINED = Path(__file__).parent / "pretrained"
-MAY_CHANGE = ("minutes", "steps", "threads", "device", "scenario")  # see Origins for the last
+# Files may move; `Origins` checks that they hold the same.
+MAY_CHANGE = ("minutes", "steps", "threads", "device", "scenario", "demand_files")
 _ALWAYS_WRITTEN = {"version", "scenario", "agent", "minutes", "steps", "threads", "env", "settings"}
 Curve = list[dict[str, float]]
 

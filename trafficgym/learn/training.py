@@ -14,7 +14,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from stable_baselines3.common.logger import configure
 
 from trafficgym.envs.adapters.sb3 import SharedVecEnv
-from trafficgym.formats import Source, load
+from trafficgym.formats import Source
 from trafficgym.learn.acting import Actor, checked_device, torch_threads
 from trafficgym.learn.config import Config, given_keys
 from trafficgym.learn.runs import Checkpoint, Run
@@ -48,7 +48,7 @@ def train(
         run.check(chosen)
     device = checked_device(str(chosen.device))
     given = keys.get("scenario") if scenario is None else scenario
-    scenarios, origins = _scenarios(run, chosen.scenarios if given is None and not run else given)
+    scenarios, origins = _scenarios(run, chosen, given)
     chosen = chosen.changed(scenario=origins.names)
     with torch_threads(1):  # the networks are small: more threads only get in the simulator's way
         env, validators = _environments(chosen, scenarios)
@@ -85,13 +85,14 @@ def _on_this_machine(run: Run) -> Config:
     return run.config
 
 
-def _scenarios(run: Run | None, given: Any) -> tuple[list[Scenario], Origins]:
+def _scenarios(run: Run | None, config: Config, given: Any) -> tuple[list[Scenario], Origins]:
     """Those that are given, or else those of the run that is resumed."""
     if run and given is None:
         with located(run.folder):
             given = run.origins().sources()
+    given = config.scenarios if given is None else given
     sources = list(given) if isinstance(given, list | tuple) else [given]
-    scenarios = [load(source) for source in sources]
+    scenarios = [config.load(source) for source in sources]
     origins = Origins.of(sources, scenarios)
     if run:
         with located(run.folder):

@@ -60,13 +60,14 @@ def mind_stop(s: State, v: int) -> float:
 
 
 @kernel
-def _has_reached(s: State, v: int, here: Occupancy) -> bool:
-    """One who queues within the stopping place dwells there."""
-    if s.driving.speed[v] >= WAITING_SPEED or not ends_at_stop(s, here.leg):
+def _has_reached(s: State, v: int, last: Occupancy) -> bool:
+    """One who queues within the stopping place dwells there. If the place is at the very start of
+    a lane, the front may not have got onto that."""
+    if s.driving.speed[v] >= WAITING_SPEED or not ends_at_stop(s, last.leg):
         return False
-    position = stop_position(s, here.leg, here.segment)
-    start = s.routing.stops[s.routing.legs[here.leg].stop].start + s.vehicles[v].length
-    return position < FAR and front(s, here) >= min(position - NEAR, start)
+    position = stop_position(s, last.leg, last.segment)
+    start = s.routing.stops[s.routing.legs[last.leg].stop].start + s.vehicles[v].length
+    return position < FAR and front(s, last) >= min(position - NEAR, start)
 
 
 @kernel
@@ -81,27 +82,27 @@ def _begin_dwell(s: State, t: int, leg: int) -> None:
 def serve_stop(s: State, v: int) -> bool:
     """Follows each move of a vehicle that is awake. Returns whether it is to park."""
     car = s.vehicles[v]
-    here, trip_state = s.occupancies[car.here], s.demand.trip_states[car.trip]
-    stop = s.routing.stops[s.routing.legs[here.leg].stop]
+    last, trip_state = s.occupancies[car.last], s.demand.trip_states[car.trip]
+    stop = s.routing.stops[s.routing.legs[last.leg].stop]
     if car.is_dwelling:
         if trip_state.dwell_counted < s.tick:
             s.driving.waited[v] -= s.driving.speed[v] < WAITING_SPEED
             car.sensing.counted_tick += 1
             trip_state.free_time += s.dt
-    elif _has_reached(s, v, here):
+    elif _has_reached(s, v, last):
         if stop.is_parking:
             return True
         update_totals(s, v, s.driving.x[v])
-        _begin_dwell(s, car.trip, here.leg)
+        _begin_dwell(s, car.trip, last.leg)
         car.is_dwelling = car.is_held = True
     else:
         return False
     s.gridlock.still_since[v] = trip_state.dwell_counted = s.tick
     if s.tick >= trip_state.dwell_end:
         car.is_dwelling, car.is_held = False, car.is_broken_down
-        here.leg = stop.onward
-        here.exit = lane_plan(s, here.leg, here.segment).exit
-        wake(s, s.occupancies[next_in_line(s, here.behind)].vehicle)
+        last.leg = stop.onward
+        last.exit = lane_plan(s, last.leg, last.segment).exit
+        wake(s, s.occupancies[next_in_line(s, last.behind)].vehicle)
         adopt_segment(s, v)
         schedule_lane_check(s, v)
     return False

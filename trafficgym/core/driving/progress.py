@@ -33,9 +33,9 @@ def progress(s: State) -> None:
         if _has_arrived(s, v):
             _arrive(s, v)
         elif s.vehicles[v].has_stops and serve_stop(s, v):
-            here = s.occupancies[s.vehicles[v].here]
+            last = s.occupancies[s.vehicles[v].last]
             update_totals(s, v, s.driving.x[v])
-            park(s, s.vehicles[v].trip, here.leg, here.segment, front(s, here))
+            park(s, s.vehicles[v].trip, last.leg, last.segment, max(front(s, last), 0.0))
         else:
             enqueue(s, v)
         _remove(s, v)

@@ -50,6 +50,8 @@ class OtherSimulatorBatch(Batch):
             raise ValueError(
                 f"the {backend} backend needs a scenario loaded from {backend} files, unchanged"
             )
+        if backend == "cityflow" and compiled.scenario.begin:
+            raise ValueError("the cityflow backend needs a window that begins at 0 s")
         self.tracker = VehicleTracker(self.episodes[0], SIMULATORS[backend](compiled, seed))
         self._is_open = True
 

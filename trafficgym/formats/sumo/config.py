@@ -35,8 +35,8 @@ def _options(path: Path) -> Element:
     return Element("configuration", {name: value for name, value in values.items() if value})
 
 
-def read_config(path: Path, routes: Sequence[Path] = (), begin: float | None = None) -> Loaded:
-    """`routes` and `begin` take the place of the config's own."""
+def read_config(path: Path, routes: Sequence[Path] = ()) -> Loaded:
+    """`routes` take the place of the config's own."""
     options = _options(path)
 
     def files(name: str) -> list[Path]:
@@ -49,8 +49,7 @@ def read_config(path: Path, routes: Sequence[Path] = (), begin: float | None = N
         start, end = seconds(options, "begin", 0.0), seconds(options, "end", -1.0)
         if 0 <= end <= start:
             raise ScenarioError(f"end is {end:g}, expected a time after begin ({start:g})")
-        if begin is None and (end >= 0 or "begin" in options.attrib):
-            begin = start
+        begin = start if end >= 0 or "begin" in options.attrib else None
         scale, skips = number(options, "scale", 1.0), flag(options, "ignore-route-errors")
         number(options, "default.speeddev", 0.0), flag(options, "tls.all-off")  # raise if invalid
     routes = routes or files("route-files")

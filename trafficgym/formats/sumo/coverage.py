@@ -181,6 +181,7 @@ SIMULATED = {
 }
 
 _OBSERVING = "emissions btreceiver btsender ssm fcd tripinfo vehroute battery elechybrid example"
+_ACTING = "rerouting stationfinder toc driverstate bluelight taxi glosa friction".split()
 _OBSERVERS = " ".join(f"*device.{name}.* has.{name}.device" for name in _OBSERVING.split())
 
 # The keys of <param>. Any other is the user's own data.
@@ -221,10 +222,7 @@ OPTIONS = Attributes(
     weights.priority-factor=0 weights.separate-turns=0 weights.turnaround-penalty=5
     weights.reversal-penalty=60 device.rerouting.period=0 device.rerouting.with-taz=false
     device.fcd-replay.files """
-    + " ".join(
-        f"device.{name}.probability=-1|0 device.{name}.explicit"
-        for name in "rerouting stationfinder toc driverstate bluelight taxi glosa friction".split()
-    ),
+    + " ".join(f"device.{name}.probability=-1|0 device.{name}.explicit" for name in _ACTING),
 )
 SYNONYMS = {
     "net-file": "n net",
@@ -236,7 +234,8 @@ SYNONYMS = {
     "default.carfollowmodel": "carfollow.model",
     "device.rerouting.period": "device.routing.period",
     "device.rerouting.with-taz": "device.routing.with-taz with-taz",
-    "device.rerouting.explicit": "device.rerouting.knownveh",
+    **{f"device.{name}.explicit": f"device.{name}.knownveh" for name in _ACTING},
+    "device.fcd-replay.files": "device.fcd-replay.file",
     "summary-output": "summary",
     "tripinfo-output": "tripinfo",
     "vehroute-output": "vehroutes",

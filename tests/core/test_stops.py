@@ -16,6 +16,9 @@ from trafficgym.scenario.demand import Stop
 from trafficgym.scenario.signals import programme
 
 
+ONE = {"count": 1, "arrivals": "even"}
+
+
 def with_stops(scenario, *stops):
     """The first flow makes them."""
     demand = scenario.demand
@@ -34,8 +37,8 @@ def with_connectors(scenario, change, signals=None):
 def pair(lanes=1, length=600.0):
     builder = road(length, lanes=lanes)
     return (
-        builder.flow(["A-B"], depart=0, drivers=PLAIN)
-        .flow(["A-B"], depart=6, drivers=PLAIN)
+        builder.flow(["A-B"], 1, begin=0, **ONE, drivers=PLAIN)
+        .flow(["A-B"], 1, begin=6, **ONE, drivers=PLAIN)
         .build()
     )
 
@@ -75,7 +78,7 @@ def test_stops_anywhere_about_a_junction_leave_nobody_stuck(position, parking):
 
 
 def test_the_queue_model_makes_stops_too():
-    scenario = cross("signal").flow(THROUGH["W"], depart=0, drivers=PLAIN).build()
+    scenario = cross("signal").flow(THROUGH["W"], 1, begin=0, **ONE, drivers=PLAIN).build()
     scenario = with_stops(scenario, Stop("W-C", 100, 70), Stop("C-E", 100, 50))
     times = []
     for detail in (None, Detail(signals=())):
@@ -110,7 +113,9 @@ def test_those_who_pass_the_sign_of_a_diversion_go_round(options, share):
 
 def test_a_barrier_holds_cars_while_a_train_is_near():
     train = driver(name="train", vehicle_class="rail", length=135.0, accel=0.5, decel=1.3)
-    builder = cross("priority", arm=800.0, major="NS").flow(THROUGH["N"], depart=100, drivers=train)
+    builder = cross("priority", arm=800.0, major="NS").flow(
+        THROUGH["N"], 1, begin=100, **ONE, drivers=train
+    )
     scenario = builder.flow(THROUGH["W"], 900, end=250, arrivals="even", drivers=PLAIN).build()
     scenario = with_connectors(
         scenario, lambda c: replace(c, rule="G", has_barrier=c.source[0] in "WE")
@@ -129,7 +134,9 @@ def test_a_barrier_holds_cars_while_a_train_is_near():
 
 
 def test_a_turner_waits_inside_the_junction_for_its_second_light():
-    scenario = cross("signal", lanes=2).flow(["W-C", "C-N"], depart=0, drivers=PLAIN).build()
+    scenario = (
+        cross("signal", lanes=2).flow(["W-C", "C-N"], 1, begin=0, **ONE, drivers=PLAIN).build()
+    )
     signal = programme("C", [Phase(60, "gr"), Phase(20, "GG"), Phase(3, "yy")])
     scenario = with_connectors(
         scenario, lambda c: replace(c, link=0, inner_link=1, wait_inside=c.length / 3), (signal,)

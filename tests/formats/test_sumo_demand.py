@@ -200,7 +200,8 @@ def test_signs_and_closures_become_incidents_in_the_window(tmp_path):
 def test_another_demand_and_window_keep_the_rest_of_a_config(tmp_path):
     path = config(tmp_path, FLOW, '<end value="900"/>', '<vType id="bus" vClass="bus"/>')
     (tmp_path / "b.xml").write_text(f'<flow id="b" type="bus" period="20" {ACROSS}/>')
-    scenario = load(path, tmp_path / "b.xml", begin=100, end=300)
+    with pytest.warns(ScenarioWarning, match="5 vehicles depart before"):
+        scenario = load(path, tmp_path / "b.xml", begin=100, end=300)
     assert (scenario.begin, scenario.duration, scenario.expected_vehicles) == (100, 200, 10)
     assert scenario.demand.vehicle_classes == ["bus"]
     assert load("intersection", begin=600, end=900).duration == 300

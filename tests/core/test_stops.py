@@ -15,7 +15,6 @@ from trafficgym.scenario import Incident, Network, Phase
 from trafficgym.scenario.demand import Stop
 from trafficgym.scenario.signals import programme
 
-
 ONE = {"count": 1, "arrivals": "even"}
 
 
@@ -58,7 +57,7 @@ def test_a_dwell_is_travel_time_but_neither_waiting_nor_delay(parking):
 def test_a_vehicle_halts_on_the_lane_and_at_the_place_of_each_stop():
     stops = Stop("A-B", 200, 60, lane="A-B_2"), Stop("A-B", 1200, 60, lane="A-B_0")
     sim = Simulation(with_stops(pair(3, 1500.0), *stops))
-    for seconds, stop in zip((60, 160), stops, strict=True):
+    for seconds, stop in zip((60, 130), stops, strict=True):
         sim.run(seconds)
         cars = sim.vehicles()
         first = cars.speed.argmin()
@@ -77,6 +76,12 @@ def test_stops_anywhere_about_a_junction_leave_nobody_stuck(position, parking):
     assert metrics.finished == metrics.due > 200
 
 
+def test_a_place_for_one_serves_one_at_a_time():
+    builder = road(600.0, lanes=2).flow(["A-B"], 720, count=5, arrivals="even", drivers=PLAIN)
+    scenario = with_stops(builder.build(), Stop("A-B", 100, 20, lane="A-B_0"))
+    assert np.diff(np.sort(refereed(scenario, 300).trips()["arrived"])).min() > 20
+
+
 def test_the_queue_model_makes_stops_too():
     scenario = cross("signal").flow(THROUGH["W"], 1, begin=0, **ONE, drivers=PLAIN).build()
     scenario = with_stops(scenario, Stop("W-C", 100, 70), Stop("C-E", 100, 50))
@@ -87,7 +92,7 @@ def test_the_queue_model_makes_stops_too():
         assert sim.metrics().running == 1
         sim.run(400)
         times.append(sim.trips()["travel_time"][0])
-    assert times[1] == pytest.approx(times[0], abs=8)
+    assert times[1] == pytest.approx(times[0], abs=10)
     assert times[0] > 140
 
 

@@ -181,6 +181,24 @@ def test_a_trip_is_routed_by_way_of_its_stops(tmp_path):
     assert [(s.lane, s.position, s.duration) for s in route.stops] == [("AB_0", 25, 9)]
 
 
+def test_a_trip_goes_by_way_of_junctions_and_round_to_a_point_behind_it(tmp_path):
+    turn = '<connection from="{}" to="{}" fromLane="0" toLane="0" state="M"/>'
+    edge = '<edge id="{0}{1}" from="{0}" to="{1}">'
+    edge += '<lane id="{0}{1}_0" speed="9" length="100" shape="{2}"/></edge>'
+    ring = edge.format("A", "B", "0,0 100,0") + edge.format("B", "A", "100,5 0,5")
+    ring += '<junction id="A" x="0" y="0" incLanes="BA_0"/>' + turn.format("AB", "BA")
+    ring += '<junction id="B" x="100" y="0" incLanes="AB_0"/>' + turn.format("BA", "AB")
+    (tmp_path / "n.net.xml").write_text(f"<net>{ring}</net>")
+    for way, roads in (
+        ('departPos="30" arrivalPos="60"', 1),
+        ('departPos="60" arrivalPos="30"', 3),
+        ('viaJunctions="A"', 3),
+    ):
+        trip = f'<trip id="t" depart="0" from="AB" to="AB" {way}/>'
+        (path,) = with_routes(tmp_path, trip, tmp_path / "n.net.xml").paths.values()
+        assert len(path) == roads
+
+
 def test_signs_and_closures_become_incidents_in_the_window(tmp_path):
     more = """<variableSpeedSign id="v" lanes="WA_0 WA_1"><step time="0" speed="5"/>
         <step time="200"/><step time="300" speed="7"/></variableSpeedSign>

@@ -95,6 +95,13 @@ class RoadGraph:
         start = origins[goal] if times[goal] < math.inf else sources[0]
         return self.network.roads[start].id, self.network.roads[goal].id
 
+    def way_round(self, id: str) -> list[str]:
+        """The next road on the fastest way from a road back to itself, if there is one."""
+        road = self.network.road_index.get(id, -1)
+        laps = [(t + self.time(to, road), to) for (of, to), t in self.turns.items() if of == road]
+        time, following = min(laps, default=(math.inf, 0))
+        return [self.network.roads[following].id] if time < math.inf else []
+
     def connects(self, start: int, goal: int) -> bool:
         self.search([(start, goal)])
         return (start, goal) in self.turns or self._joins[start, goal] is not None

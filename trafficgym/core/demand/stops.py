@@ -17,6 +17,8 @@ from trafficgym.core.state import Occupancy, State
 from trafficgym.jit import kernel, subroutine
 
 NEAR = 1.5  # m short of its place, within which a standing vehicle has reached its stop
+CHANGING = 10.0  # m of lane behind it, without which a vehicle might not be free to change lane
+PATIENCE = 120.0  # s
 
 
 @kernel
@@ -40,6 +42,18 @@ def stop_position(s: State, leg: int, lane: int) -> float:
     return min(position, last_chance(s, lane) - SHORT_OF_THE_END)
 
 
+@kernel
+def _wait_beside(s: State, v: int, last: Occupancy) -> float:
+    """On another lane, a driver waits for a gap abreast of the stop, for a while."""
+    if not ends_at_stop(s, last.leg) or s.model.segments[last.segment].is_connector:
+        return FAR
+    position = s.routing.stops[s.routing.legs[last.leg].stop].position
+    line = last.origin + max(position, s.vehicles[v].length + CHANGING)
+    s.driving.wake_tick[v] = 0
+    is_patient = s.driving.waited[v] < ticks_in(s, PATIENCE)
+    return line if is_patient and can_stop(s.driving.speed[v], line - s.driving.x[v]) else FAR
+
+
 @subroutine
 def mind_stop(s: State, v: int) -> float:
     """The odometer reading to halt at, or FAR. One who is too late for it brakes regardless."""
@@ -50,7 +64,7 @@ def mind_stop(s: State, v: int) -> float:
         s.driving.wake_x[v] = min(s.driving.wake_x[v], end)
     line = last.origin + stop_position(s, last.leg, last.segment)
     if line > 0.5 * FAR:
-        return FAR
+        return _wait_beside(s, v, last)
     s.driving.wake_tick[v] = 0
     if can_stop(s.driving.speed[v], line - s.driving.x[v]):
         return line

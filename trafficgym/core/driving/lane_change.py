@@ -159,7 +159,9 @@ def _is_urgent(s: State, v: int) -> bool:
     if _is_blocked(s, v, here.segment, position):
         return s.segments[here.segment].blocked_at - position < near
     is_needed = step.is_urgent and step.shift * s.vehicles[v].lane_change.side > 0
-    return is_needed and _room(s, here) < near * real(abs(step.shift))
+    return is_needed and (
+        ends_at_stop(s, here.leg) or _room(s, here) < near * real(abs(step.shift))
+    )
 
 
 @kernel

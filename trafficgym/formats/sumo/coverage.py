@@ -57,11 +57,11 @@ LABELS = {
 }
 
 _VEHICLE = Attributes(
-    """id type route from to via fromTaz toTaz fromJunction toJunction departLane departPos
-    departSpeed departEdge arrivalPos arrivalEdge speedFactor""",
+    """id type route from to via fromTaz toTaz fromJunction toJunction viaJunctions departLane
+    departPos departSpeed departEdge arrivalPos arrivalEdge speedFactor""",
     "color line personNumber containerNumber parkingBadges arrival routeLength",
     """arrivalLane=current arrivalSpeed=current departPosLat=center arrivalPosLat=default
-    insertionChecks=all reroute=false viaJunctions viaXY viaLonLat fromXY toXY fromLonLat
+    insertionChecks=all reroute=false viaXY viaLonLat fromXY toXY fromLonLat
     toLonLat""",
     """depart=triggered|containerTriggered|split departSpeed=random departEdge=random
     arrivalEdge=random arrivalPos=center""",

@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 from msgspec.structs import replace
 
 from trafficgym.formats.sumo.departures import AT_ONCE, manner, timing
-from trafficgym.formats.sumo.districts import Districts, OpenRoute, choose_ends
+from trafficgym.formats.sumo.districts import Districts, OpenRoute, choose_roads
 from trafficgym.formats.sumo.stops import PLACES, StopReader
 from trafficgym.formats.sumo.values import describe, finite, index, invalid, number, seconds, text
 from trafficgym.formats.sumo.vehicle_types import BUILT_IN, read_type
@@ -56,7 +56,7 @@ class DemandReader:
 
     def demand(self, network: Network) -> Demand:
         drivers = tuple(self.drivers or self._types["DEFAULT_VEHTYPE"])
-        return Demand(tuple(self.flows), choose_ends(list(self.routes), network), drivers)
+        return Demand(tuple(self.flows), choose_roads(list(self.routes), network), drivers)
 
     def read_places(self, elements: Sequence[Element]) -> None:
         for element in elements:

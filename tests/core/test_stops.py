@@ -82,6 +82,14 @@ def test_a_place_for_one_serves_one_at_a_time():
     assert np.diff(np.sort(refereed(scenario, 300).trips()["arrived"])).min() > 20
 
 
+def test_one_who_cannot_get_onto_the_lane_of_its_stop_makes_it_beside():
+    builder = road(600.0, lanes=2).flow(["A-B"], 1, lane=1, drivers=PLAIN, **ONE)
+    scenario = builder.incident("block", "A-B_0", position=110).build()
+    sim = Simulation(with_stops(scenario, Stop("A-B", 100, 20, lane="A-B_0")))
+    sim.run(300)
+    assert sim.trips()["travel_time"] == pytest.approx([190], abs=10)
+
+
 def test_the_queue_model_makes_stops_too():
     scenario = cross("signal").flow(THROUGH["W"], 1, begin=0, **ONE, drivers=PLAIN).build()
     scenario = with_stops(scenario, Stop("W-C", 100, 70), Stop("C-E", 100, 50))

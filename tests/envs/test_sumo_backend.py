@@ -77,3 +77,14 @@ def test_no_output_of_the_config_is_written(tmp_path):
     assert in_sumo(tmp_path, options=options, additional=loop).due == 56
     assert (tmp_path / "trips.xml").read_text() == "mine"
     assert len(list(tmp_path.iterdir())) == 4
+
+
+@pytest.mark.parametrize("parking", ["false", "true"])
+def test_a_dwell_is_neither_waiting_nor_delay(tmp_path, parking):
+    stop = f'<stop edge="BE" endPos="-20" duration="100" parking="{parking}"/>'
+    trip = f'<trip id="t" depart="0" {ACROSS}>{stop}</trip>'
+    metrics = in_sumo(tmp_path, trip, '<tls.all-off value="true"/>')
+    assert metrics.mean_travel_time > 100
+    assert (metrics.finished, metrics.lane_changes) == (1, 0)
+    assert metrics.mean_waiting_time < 3
+    assert metrics.mean_delay < 20

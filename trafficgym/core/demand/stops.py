@@ -18,7 +18,7 @@ from trafficgym.jit import kernel, subroutine
 
 NEAR = 1.5  # m short of its place, within which a standing vehicle has reached its stop
 CHANGING = 10.0  # m of lane behind it, without which a vehicle might not be free to change lane
-PATIENCE = 120.0  # s
+PATIENCE = 120.0  # s, after which a driver who cannot get onto its lane makes the stop beside it
 
 
 @kernel
@@ -44,14 +44,13 @@ def stop_position(s: State, leg: int, lane: int) -> float:
 
 @kernel
 def _wait_beside(s: State, v: int, last: Occupancy) -> float:
-    """On another lane, a driver waits for a gap abreast of the stop, for a while."""
+    """On another lane, a driver waits for a gap abreast of the stop."""
     if not ends_at_stop(s, last.leg) or s.model.segments[last.segment].is_connector:
         return FAR
     position = s.routing.stops[s.routing.legs[last.leg].stop].position
     line = last.origin + max(position, s.vehicles[v].length + CHANGING)
     s.driving.wake_tick[v] = 0
-    is_patient = s.driving.waited[v] < ticks_in(s, PATIENCE)
-    return line if is_patient and can_stop(s.driving.speed[v], line - s.driving.x[v]) else FAR
+    return line if can_stop(s.driving.speed[v], line - s.driving.x[v]) else FAR
 
 
 @subroutine
@@ -80,8 +79,13 @@ def _has_reached(s: State, v: int, last: Occupancy) -> bool:
     if s.driving.speed[v] >= WAITING_SPEED or not ends_at_stop(s, last.leg):
         return False
     position = stop_position(s, last.leg, last.segment)
-    start = s.routing.stops[s.routing.legs[last.leg].stop].start + s.vehicles[v].length
-    return position < FAR and front(s, last) >= min(position - NEAR, start)
+    stop = s.routing.stops[s.routing.legs[last.leg].stop]
+    if position < FAR:
+        return front(s, last) >= min(position - NEAR, stop.start + s.vehicles[v].length)
+    if s.model.segments[last.segment].is_connector or s.driving.waited[v] < ticks_in(s, PATIENCE):
+        return False
+    furthest = last_chance(s, last.segment) - s.model.longest - CHANGING
+    return front(s, last) >= min(stop.position - NEAR, furthest)
 
 
 @kernel

@@ -13,6 +13,7 @@ class VehicleReport(NamedTuple):
     position: float  # on the lane; inside a junction, minus the distance to the next lane, if known
     speed: float
     desired: float
+    is_dwelling: bool = False  # at a stop
 
 
 class OtherSimulator:

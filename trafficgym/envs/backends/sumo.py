@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import ClassVar
 
+from trafficgym.core.driving.state import WAITING_SPEED
+from trafficgym.core.model import FAR
 from trafficgym.core.setup.compiled import CompiledScenario
 from trafficgym.core.signals.state import Control, Signals
 from trafficgym.envs.backends.simulator import OtherSimulator, VehicleReport
@@ -118,14 +120,19 @@ class Sumo(OtherSimulator):
             lane = vehicle.getLaneID(id)
             leg = vehicle.getRouteIndex(id)
             position = vehicle.getLanePosition(id)
+            if not lane:  # it is parked
+                yield VehicleReport(id, lane, leg, -FAR, 0.0, 1.0, is_dwelling=True)
+                continue
             if lane.startswith(":"):
                 lane, position = None, position - self.sumo.lane.getLength(lane)
             else:
                 self._lanes[id] = leg, lane
                 old_leg, old_lane = before.get(id, (-1, ""))
                 self.lane_changes += old_leg == leg and old_lane != lane
+            speed = vehicle.getSpeed(id)
+            is_dwelling = speed < WAITING_SPEED and vehicle.isStopped(id)
             yield VehicleReport(
-                id, lane, leg, position, vehicle.getSpeed(id), vehicle.getAllowedSpeed(id)
+                id, lane, leg, position, speed, vehicle.getAllowedSpeed(id), is_dwelling
             )
 
     def route(self, vehicle: str) -> tuple[str, ...]:

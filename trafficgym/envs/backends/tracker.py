@@ -115,6 +115,8 @@ class VehicleTracker:
             index, sensor, is_approach = self._segments[self.map.lane_index[car.lane]]
             lane = plan[leg].lanes[min(index, len(plan[leg].lanes) - 1)]
         is_waiting, share = car.speed < WAITING_SPEED, car.speed / car.desired
+        if car.is_dwelling:
+            is_waiting, share = False, 1.0
         trip.free_time += share
         crossing = plan[leg - 1].signal if car.lane is None else 0
         self.episode.state.signals.measures["delay"][crossing or lane.charged_to] += 1 - share

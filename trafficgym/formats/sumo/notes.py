@@ -22,6 +22,9 @@ class Treatment(Enum):
     UNKNOWN = auto()
 
 
+_NEVER_NOTED: list[object] = [(Treatment.SIMULATED, []), (Treatment.NO_EFFECT, [])]
+
+
 @functools.lru_cache(maxsize=1024)
 def element_entry(tag: str) -> tuple[Treatment, Attributes]:
     if tag in _NOTED:
@@ -77,6 +80,7 @@ class Notes:
     def __init__(self) -> None:
         self.counted: Counter[str] = Counter()
         self._named: dict[str, dict[str, None]] = defaultdict(dict)
+        self._plain: dict[str, set[str]] = defaultdict(set)  # by tag: no value of these is noted
 
     def add_options(self, options: Mapping[str, str]) -> None:
         for name, value in options.items():
@@ -103,7 +107,11 @@ class Notes:
             key = element.get("key", "")
             if _treatment(coverage.PARAMETERS, key, element.get("value", "")) == Treatment.NOTED:
                 self._named["not simulated: the parameters"][key] = None
+        if self._plain[tag].issuperset(element.attrib):
+            return
         for name, value in element.attrib.items():
+            if attribute_entry(attributes, name) in _NEVER_NOTED:
+                self._plain[tag].add(name)
             treatment = _treatment(attributes, name, value)
             if treatment == Treatment.NOTED and (tag, name) in coverage.LABELS:
                 self.counted[coverage.LABELS[tag, name]] += 1

@@ -38,8 +38,10 @@ def stop_position(s: State, leg: int, lane: int) -> float:
         return FAR
     if lane_plan(s, leg, lane).shift != 0:
         return FAR
-    position = s.routing.stops[s.routing.legs[leg].stop].position
-    return min(position, last_chance(s, lane) - SHORT_OF_THE_END)
+    stop, end = s.routing.stops[s.routing.legs[leg].stop], last_chance(s, lane) - SHORT_OF_THE_END
+    if lane_plan(s, stop.onward, lane).shift > 0:  # it has yet to move inward; see `change_line`
+        end = max(end - s.model.longest - CHANGING, 0.5 * end)
+    return min(stop.position, end)
 
 
 @kernel

@@ -77,9 +77,8 @@ def report(name: str, here: Standing, there: Standing, rows: int) -> None:
     for group in (by_road, by_movement):
         mine, theirs = group(here), group(there)
         for key in sorted({*mine, *theirs}, key=lambda key: -abs(mine[key] - theirs[key]))[:rows]:
-            print(
-                f"  {mine[key] // len(SEEDS):8,} s here {theirs[key] // len(SEEDS):8,} s there  {key}"
-            )
+            means = [each[key] // len(SEEDS) for each in (mine, theirs)]
+            print(f"  {means[0]:8,} s here {means[1]:8,} s there  {key}")
 
 
 def main() -> None:

@@ -12,6 +12,7 @@ from trafficgym.core.driving.lane_change import last_chance, schedule_lane_check
 from trafficgym.core.driving.merging import TIGHTEST, followers_cope, leader_before
 from trafficgym.core.driving.progress import clear_vehicle
 from trafficgym.core.junctions.claims import row_of
+from trafficgym.core.junctions.clusters import may_join
 from trafficgym.core.measure.totals import adopt_segment
 from trafficgym.core.model import FAR, NEVER, ConflictKind
 from trafficgym.core.occupancy import (
@@ -48,7 +49,7 @@ def try_to_place(s: State, t: int, lane: int, position: float, speed: float) -> 
     if position - driver.length <= segment_state.blocked_at <= position:
         return False
 
-    v = s.count + 1
+    v, leg = s.count + 1, s.demand.trip_states[t].leg
     _draw_driver(s, v, t, lane)
     ahead = (
         min(
@@ -57,7 +58,6 @@ def try_to_place(s: State, t: int, lane: int, position: float, speed: float) -> 
         )
         - position
     )
-    leg = s.demand.trip_states[t].leg
     exit = lane_plan(s, leg, lane).exit
     if exit == NO_EXIT and stop_position(s, leg, lane) < FAR:
         ahead = min(ahead, stop_position(s, leg, lane) - position)
@@ -76,6 +76,7 @@ def try_to_place(s: State, t: int, lane: int, position: float, speed: float) -> 
         (speed != ANY_SPEED and safe < min(wanted, KEEPING_UP * s.driving.speed[leader.vehicle]))
         or not followers_cope(s, v, lane, back, follower, GENTLE_BRAKING)
         or not _is_free_behind(s, v, lane, back)
+        or not may_join(s, v, leg, lane, follower)
     ):
         clear_vehicle(s, v)
         return False

@@ -9,6 +9,7 @@ from trafficgym.core.draws import STAGGER, uniform
 from trafficgym.core.driving.idm import EMERGENCY, can_stop, hindrance, real, ticks_in, time_to
 from trafficgym.core.driving.merging import copes, fits, leader_before
 from trafficgym.core.heap import pop, push
+from trafficgym.core.junctions.clusters import may_join
 from trafficgym.core.measure.totals import adopt_segment, update_totals
 from trafficgym.core.model import FAR, NEVER
 from trafficgym.core.occupancy import (
@@ -73,7 +74,8 @@ def change_lanes(s: State) -> None:
         position, follower = _beside(s, v, car.lane_change.side)
         lane = s.occupancies[car.here].segment + car.lane_change.side
         if fits(s, v, lane, position, follower, _accepted_braking(s, v)):
-            _change(s, v, position, follower)
+            if may_join(s, v, s.occupancies[car.here].leg, lane, follower):
+                _change(s, v, position, follower)
         elif _is_urgent(s, v):
             _ask_for_gap(s, v, position, follower)
 

@@ -132,7 +132,7 @@ def _set_speed(s: State, v: int) -> None:
 @kernel
 def _mind_vehicle_ahead(s: State, v: int, occupancy: Occupancy, sight: float) -> None:
     ahead = s.occupancies[occupancy.ahead]
-    if ahead.vehicle == s.driving.leader[v]:
+    if ahead.vehicle == s.driving.leader[v] or ahead.vehicle == v:
         return
     offset = occupancy.origin - ahead.origin - s.vehicles[ahead.vehicle].length
     apart = s.driving.x[ahead.vehicle] - s.driving.x[v]

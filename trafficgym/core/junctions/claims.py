@@ -3,15 +3,16 @@
 from enum import IntEnum
 
 from trafficgym.core.demand.state import ARRIVE
-from trafficgym.core.driving.idm import LINE_MARGIN, can_stop, ticks_in, time_to
+from trafficgym.core.driving.idm import can_stop, ticks_in, time_to
 from trafficgym.core.junctions.state import Answer
-from trafficgym.core.model import NEVER, Conflict, ConflictKind, Segment, cuts_across
+from trafficgym.core.model import NEVER, Conflict, ConflictKind, Segment
 from trafficgym.core.occupancy import front, line_of, rear, space
 from trafficgym.core.signals.colours import Colour
 from trafficgym.core.state import Occupancy, State
-from trafficgym.jit import kernel
+from trafficgym.jit import kernel, subroutine
 
 STALLED = 3  # s after its grant from which a standing vehicle counts as stuck
+SHORT_OF_A_LINE = 1.5  # m at most, that a driver comes to rest
 CLOSE = 3.0  # m beyond its minimum gap, within which another vehicle is what holds one
 
 
@@ -21,11 +22,6 @@ class Part(IntEnum):
     EARLY = 1
     LATE = 2
     WHOLE = 3
-
-
-class Hindrance(IntEnum):
-    MAY_STAY = 0  # in the conflict, for want of its next junction
-    IS_CLOSE = 1  # so that the vehicle behind it cannot move
 
 
 @kernel
@@ -38,14 +34,16 @@ def goes_first(s: State, other: Occupancy, mine: Occupancy, conflict: Conflict) 
     """Whether a claim on another connector has yet to pass a conflict before my claim may."""
     if conflict.kind == ConflictKind.APART or other.segment == mine.segment:
         return False
+    if other.vehicle == mine.vehicle:  # round a tiny loop, its own tail
+        return False
     my_ticket = mine.late_ticket if conflict.is_late else mine.ticket
     their_ticket = other.late_ticket if conflict.their_late else other.ticket
     return their_ticket < my_ticket < NEVER and rear(s, other) <= conflict.leave
 
 
 @kernel
-def claim_ahead(s: State, v: int, hindrance: Hindrance) -> int:
-    """The first vehicle that goes before `v` through some conflict and hinders it so; or 0."""
+def claim_in_the_way(s: State, v: int) -> int:
+    """The first vehicle that goes before `v` through some conflict, and so holds it; or 0."""
     p = s.vehicles[v].rear
     while p:
         mine = s.occupancies[p]
@@ -53,23 +51,12 @@ def claim_ahead(s: State, v: int, hindrance: Hindrance) -> int:
         while q:
             other = s.occupancies[q]
             conflict = s.model.conflicts[mine.row + other.column]
-            if goes_first(s, other, mine, conflict) and _hinders(
-                s, other, mine, conflict, hindrance
-            ):
+            limit = max(conflict.enter, rear(s, other) - conflict.lag - s.driving.min_gap[v])
+            if goes_first(s, other, mine, conflict) and limit - front(s, mine) < CLOSE:
                 return other.vehicle
             q = other.next_claim
         p = mine.onward
     return 0
-
-
-@kernel
-def _hinders(
-    s: State, other: Occupancy, mine: Occupancy, conflict: Conflict, hindrance: Hindrance
-) -> bool:
-    if hindrance == Hindrance.MAY_STAY:
-        return _may_stay(s, other, conflict, 0.0)
-    limit = max(conflict.enter, rear(s, other) - conflict.lag - s.driving.min_gap[mine.vehicle])
-    return limit - front(s, mine) < CLOSE
 
 
 @kernel
@@ -83,60 +70,56 @@ def light_may_stop(s: State, occupancy: Occupancy) -> bool:
     return can_stop(s.driving.speed[occupancy.vehicle], occupancy.stop_line - front(s, occupancy))
 
 
-@kernel
-def _may_stay(s: State, other: Occupancy, conflict: Conflict, queue: float) -> bool:
-    """Whether a vehicle's claims end, or a light may end them, before it is out of a conflict,
-    if it has to stop `queue` metres short of its line."""
-    car, last = s.vehicles[other.vehicle], other
+@subroutine
+def may_rest_in(s: State, claim: Occupancy, conflict: Conflict) -> bool:
+    """Whether a vehicle may have to stand before its rear is out of a conflict: where its claims
+    end or a light may end them, or behind others on a short lane."""
+    leave = min(conflict.leave, s.model.segments[claim.segment].clear)
+    if rear(s, claim) > leave:
+        return False
+    queue, last = 0.0, claim
     while last.onward != 0 and not light_may_stop(s, last):
         last = s.occupancies[last.onward]
-    leave = min(conflict.leave, s.model.segments[other.segment].clear)
-    is_arriving = last.exit == ARRIVE and not s.model.segments[last.segment].is_connector
-    return line_of(s, last) - queue - other.origin - car.length < leave and not is_arriving
+        if (
+            not s.model.segments[last.segment].is_connector
+            and s.model.segments[last.segment].is_in_cluster
+        ):
+            queue += _queue_ahead(s, last)
+    if last.exit == ARRIVE and not s.model.segments[last.segment].is_connector and queue == 0.0:
+        return False
+    resting = line_of(s, last) - SHORT_OF_A_LINE - queue - s.vehicles[claim.vehicle].length
+    return resting - claim.origin < leave
 
 
 @kernel
-def _queue_beyond(s: State, claim: Occupancy) -> float:
-    """The length of those who may stop ahead of a vehicle, on the lane that its claim leads to."""
-    p, queue = s.occupancies[claim.onward].ahead if claim.onward else 0, 0.0
+def _queue_ahead(s: State, occupancy: Occupancy) -> float:
+    """The length of those who may stop ahead of a vehicle on its lane."""
+    p, queue = occupancy.ahead, 0.0
     while p:
-        occupancy = s.occupancies[p]
-        if occupancy.onward == 0 or light_may_stop(s, occupancy):
-            queue += space(s, occupancy.vehicle)
-        p = occupancy.ahead
+        ahead = s.occupancies[p]
+        is_stopping = ahead.onward == 0 and ahead.exit != ARRIVE
+        if is_stopping or (ahead.onward != 0 and _may_be_held(s, ahead)):
+            queue += space(s, ahead.vehicle)
+        p = ahead.ahead
     return queue
 
 
 @kernel
-def is_crossed_for_long(s: State, v: int, c: int) -> bool:
-    """Whether a vehicle that may stay where it is lies across connector `c`."""
-    connector = s.model.segments[c]
-    q = s.junctions.claims[connector.junction]
-    while q:
-        other = s.occupancies[q]
-        conflict = s.model.conflicts[row_of(s, v, connector) + other.column]
-        is_across = cuts_across(conflict.kind) and other.vehicle != v
-        if is_across and _may_stay(s, other, conflict, _queue_beyond(s, other)):
-            s.vehicles[v].request.waits_for = s.vehicles[other.vehicle].trip
-            return True
-        q = other.next_claim
-    return False
+def _may_be_held(s: State, occupancy: Occupancy) -> bool:
+    """Though it has claimed the junction at the end of this lane."""
+    claim = s.occupancies[occupancy.onward]
+    return claim.late_ticket == NEVER or has_stalled(s, claim) or light_may_stop(s, occupancy)
 
 
 @kernel
-def is_held_up(s: State, v: int) -> bool:
-    """Whether `v` follows, through some conflict, a vehicle that has not got its next junction
-    yet. To take that junction first could leave each waiting for the other."""
-    other = claim_ahead(s, v, Hindrance.MAY_STAY)
-    if other:
-        s.vehicles[v].request.waits_for = s.vehicles[other].trip
-    return other != 0
+def has_stalled(s: State, claim: Occupancy) -> bool:
+    return s.driving.speed[claim.vehicle] == 0.0 and s.tick - claim.since > ticks_in(s, STALLED)
 
 
 @kernel
 def _resting_rear(s: State, occupancy: Occupancy) -> float:
     """Where the rear of a turner will be while it waits inside the junction."""
-    position = occupancy.stop_line - LINE_MARGIN - s.vehicles[occupancy.vehicle].length
+    position = occupancy.stop_line - SHORT_OF_A_LINE - s.vehicles[occupancy.vehicle].length
     p = occupancy.ahead
     while p != 0 and s.occupancies[p].late_ticket == NEVER:
         position -= space(s, s.occupancies[p].vehicle)
@@ -172,10 +155,10 @@ def check_claims(s: State, v: int, c: int, origin: float, part: Part) -> Answer:
                 answer = Answer.GRANTED  # there is room to queue behind it
             elif resting < conflict.leave:
                 answer = Answer.BLOCKED if s.driving.speed[foe] == 0.0 else Answer.GAP
-        elif other.segment != c and _may_stay(s, other, conflict, 0.0):
+        elif other.segment != c and may_rest_in(s, other, conflict):
             answer = Answer.BLOCKED if s.driving.speed[foe] == 0.0 else Answer.GAP
         elif conflict.kind != ConflictKind.DIVERGE:
-            if s.driving.speed[foe] == 0.0 and s.tick - other.since > ticks_in(s, STALLED):
+            if has_stalled(s, other):
                 answer = Answer.BLOCKED
             elif gives_way and conflict.yields:
                 theirs = time_to(s, foe, conflict.their_enter - front(s, other))

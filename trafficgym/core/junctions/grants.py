@@ -6,13 +6,15 @@ that lane is too short to clear the junction, the grant covers the whole chain o
 
 from trafficgym.core.driving.idm import LINE_MARGIN, can_stop, ticks_in
 from trafficgym.core.driving.state import WAITING_SPEED
-from trafficgym.core.junctions.claims import Part, check_claims, is_crossed_for_long, is_held_up
+from trafficgym.core.junctions.claims import Part, check_claims
+from trafficgym.core.junctions.clusters import ring_through
 from trafficgym.core.junctions.gap_acceptance import has_gap
-from trafficgym.core.junctions.room_beyond import SHORT, STANDING, has_room
+from trafficgym.core.junctions.room_beyond import STANDING, has_room
 from trafficgym.core.junctions.state import Answer
 from trafficgym.core.meso.queues import is_meso, spilling_lane
 from trafficgym.core.model import FAR, NEVER
 from trafficgym.core.occupancy import (
+    drop_onward,
     extend,
     is_clear_from,
     lane_plan,
@@ -38,12 +40,25 @@ def answer_request(s: State, v: int) -> Answer:
     car.request.waits_for = -1
     if s.model.segments[s.occupancies[car.last].segment].is_connector:
         return _request_rest(s, v)
-    if is_held_up(s, v):
-        return Answer.BLOCKED
     answer, junctions, waits_inside = _check_chain(s, v)
-    if answer == Answer.GRANTED:
-        _grant(s, v, junctions, waits_inside)
-    return answer
+    if answer != Answer.GRANTED:
+        return answer
+    line = car.last
+    _grant(s, v, junctions, waits_inside)
+    return _keep_unless_it_locks(s, v, line, junctions)
+
+
+@kernel
+def _keep_unless_it_locks(s: State, v: int, line: int, junctions: int) -> Answer:
+    """`line` is the occupancy beyond which the vehicle has just been granted its way."""
+    car = s.vehicles[v]
+    if junctions > 1 or s.model.segments[s.occupancies[car.last].segment].is_in_cluster:
+        other = ring_through(s, v)
+        if other:
+            drop_onward(s, line)
+            car.request.waits_for = s.vehicles[other].trip
+            return Answer.BLOCKED
+    return Answer.GRANTED
 
 
 @kernel
@@ -67,8 +82,9 @@ def _check_chain(s: State, v: int) -> tuple[Answer, int, bool]:
         ends = is_clear or exit < 0 or count == LONGEST_CHAIN
         ends = ends or (is_lit and _settles_between_lights(s, v, lane, exit))
         answer = _check_way(s, v, c, leg)
-        if answer == Answer.GRANTED and ends:
-            answer = _check_end(s, v, c, exit, clear_at - lane_origin, is_lit)
+        if answer == Answer.GRANTED and ends and clear_at > lane_origin:
+            is_roomy = has_room(s, v, lane, clear_at - lane_origin, not is_lit)
+            answer = Answer.GRANTED if is_roomy else Answer.ROOM
         if answer == Answer.GRANTED and _has_yet_to_stop(s, v, c, line):
             answer = Answer.GAP
         if answer != Answer.GRANTED:
@@ -80,7 +96,7 @@ def _check_chain(s: State, v: int) -> tuple[Answer, int, bool]:
         if ends:
             return Answer.GRANTED, count, False
         tail = s.segments[lane].tail
-        if tail != 0 and not _is_flowing(s, tail, exit):
+        if tail != 0 and s.occupancies[tail].vehicle != v and not _is_flowing(s, tail, exit):
             return Answer.ROOM, 0, False
         c, origin = exit, lane_origin + s.model.segments[lane].length
 
@@ -100,16 +116,6 @@ def _check_way(s: State, v: int, c: int, leg: int) -> Answer:
     is_queue = is_meso(s, s.model.segments[c].target)
     if is_queue and spilling_lane(s, c, leg, space(s, v)) >= 0:
         return Answer.ROOM
-    return Answer.GRANTED
-
-
-@kernel
-def _check_end(s: State, v: int, c: int, exit: int, needed: float, is_lit: bool) -> Answer:
-    """Whether it can get `needed` metres beyond the last connector of a chain, and stand there."""
-    if needed > 0.0 and not has_room(s, v, s.model.segments[c].target, needed, not is_lit):
-        return Answer.ROOM
-    if exit >= 0 and _may_stick_out(s, v, c) and is_crossed_for_long(s, v, exit):
-        return Answer.BLOCKED  # each would stand with its tail across the other's way
     return Answer.GRANTED
 
 
@@ -136,18 +142,6 @@ def _grant(s: State, v: int, junctions: int, waits_inside: bool) -> None:
         list_claim(s, claim, s.junctions.tickets if is_whole else NEVER)
         if is_whole:
             extend(s, v, s.model.segments[last.exit].target, last.leg + 1)
-
-
-@kernel
-def _may_stick_out(s: State, v: int, c: int) -> bool:
-    """Whether, stopped on the short lane beyond a junction, its tail would be in someone's way."""
-    connector = s.model.segments[c]
-    if not connector.is_box:
-        return False
-    lane, needed = connector.target, connector.clear - connector.length + s.vehicles[v].length
-    if needed > stop_line_for(s, v, lane) - LINE_MARGIN:
-        return True
-    return s.model.segments[lane].length < SHORT and not has_room(s, v, lane, needed, False)
 
 
 @kernel

@@ -6,12 +6,12 @@ Who waits for whom is a graph of *members*: a vehicle's index, or -1 - a lane fo
 from trafficgym.core.demand.state import NO_EXIT
 from trafficgym.core.driving.idm import ticks_in
 from trafficgym.core.driving.merging import leader_before
-from trafficgym.core.junctions.claims import CLOSE, Hindrance, claim_ahead
+from trafficgym.core.junctions.claims import CLOSE, claim_in_the_way
 from trafficgym.core.junctions.state import Answer
 from trafficgym.core.meso.queues import is_meso, spilling_lane
 from trafficgym.core.occupancy import find_follower, lane_plan, rear, space, wake
 from trafficgym.core.state import State
-from trafficgym.jit import kernel, subroutine
+from trafficgym.jit import entry, kernel, subroutine
 
 PERIOD = 10  # s
 SEARCH_EVERY = 3  # checks
@@ -52,7 +52,7 @@ def blocker(s: State, v: int) -> int:
     car, leader = s.vehicles[v], s.driving.leader[v]
     if _is_queueing(s, v):
         return leader
-    foe = claim_ahead(s, v, Hindrance.IS_CLOSE)
+    foe = claim_in_the_way(s, v)
     if foe:
         return foe
     if s.tick < car.lane_change.courtesy_until:
@@ -183,3 +183,8 @@ def _give_up_lane_change(s: State, v: int, held_by: int) -> None:
         if here.ahead == 0 or held_by != s.driving.leader[v]:
             car.rerouting.is_lost, car.rerouting.tick = True, s.tick
             wake(s, v)
+
+
+@entry
+def blocker_of(s: State, v: int) -> int:
+    return blocker(s, v)

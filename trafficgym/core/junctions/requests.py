@@ -2,6 +2,7 @@
 
 from trafficgym.core.driving.idm import can_stop, reach, ticks_in
 from trafficgym.core.heap import pop, push
+from trafficgym.core.junctions.clusters import may_give_back
 from trafficgym.core.junctions.grants import LONGEST_CHAIN, answer_request
 from trafficgym.core.junctions.state import Answer, waits_for_traffic
 from trafficgym.core.model import FAR
@@ -90,18 +91,21 @@ def _has_stale_claim(s: State, v: int) -> bool:
 
 @kernel
 def _retreat(s: State, v: int) -> None:
-    """Give up the claims that the vehicle can still stop for; it will ask for them again."""
+    """Give up the claims that the vehicle can still stop for; it will ask for them again. Once in
+    a cluster it keeps its way out, unless a light or an incident stops it."""
     car = s.vehicles[v]
     car.request.must_recheck = False
     p = car.here
     while s.occupancies[p].onward:
         occupancy = s.occupancies[p]
-        if not s.model.segments[occupancy.segment].is_connector:
-            if can_stop(s.driving.speed[v], line_of(s, occupancy) - s.driving.x[v]):
+        segment = s.model.segments[occupancy.segment]
+        if not segment.is_connector:
+            is_shut = must_stop(s.segments[occupancy.exit].colour)
+            if not can_stop(s.driving.speed[v], line_of(s, occupancy) - s.driving.x[v]):
+                car.request.must_recheck |= is_shut  # something may yet slow it enough to stop
+            elif is_shut or car.is_held or may_give_back(s, p):
                 revoke_from(s, p)
                 return
-            if must_stop(s.segments[occupancy.exit].colour):
-                car.request.must_recheck = True  # something may yet slow it enough to stop
         p = occupancy.onward
 
 

@@ -25,7 +25,7 @@ def has_room(s: State, v: int, lane: int, needed: float, trusts: bool) -> bool:
     p = segment_state.tail
     while p:
         occupancy = s.occupancies[p]
-        if rear(s, occupancy) - queue - arriving >= needed:
+        if occupancy.vehicle == v or rear(s, occupancy) - queue - arriving >= needed:
             return True
         if _is_stuck(s, occupancy):
             return False

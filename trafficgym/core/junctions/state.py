@@ -5,12 +5,14 @@ from typing import Annotated
 
 from trafficgym.core.indices import (
     OCCUPANCY,
+    VEHICLE,
     ScratchFlags,
     VehicleFloats,
     VehicleInts,
     VehicleLongs,
 )
 from trafficgym.jit import (
+    Along,
     Bytes,
     Group,
     Into,
@@ -65,6 +67,8 @@ class GridlockState(Group):
     still_since: VehicleInts
     visit: VehicleLongs  # marks it during a search for rings
     visits: Long
+    reached: Annotated[Ints, Along(VEHICLE, indexed=False)]  # in such a search, yet to be followed
+    reached_count: int
     next_check: int  # a tick
     checks: int
     since: int  # the tick; 0 until there is a gridlock

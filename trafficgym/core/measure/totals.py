@@ -5,6 +5,8 @@ from trafficgym.core.occupancy import lane_plan
 from trafficgym.core.state import State
 from trafficgym.jit import kernel
 
+TOO_SHORT = 5.0  # m: a vehicle that waits for such a lane's light may stand before the lane
+
 
 @kernel
 def update_totals(s: State, v: int, x: float) -> None:
@@ -70,7 +72,8 @@ def adopt_segment(s: State, v: int) -> None:
     car.sensing.delayed_by = (
         plan.charged_to if segment.link < 0 else s.model.segments[segment.source].sensor
     )
-    car.sensing.seen_by = plan.seen_by if segment.link < 0 else 0
+    is_seen = segment.link < 0 or s.model.segments[lane].length < TOO_SHORT
+    car.sensing.seen_by = plan.seen_by if is_seen else 0
     car.sensing.exit_sensor = 0 if segment.is_approach else segment.sensor
     car.sensing.line_at = (
         here.origin + plan.to_line + (segment.length if segment.is_connector else 0.0)

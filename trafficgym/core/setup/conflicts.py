@@ -15,6 +15,7 @@ from trafficgym.scenario.signals import Signal
 Array = NDArray[Any]
 APPROACH, LONG_APPROACH = 6.0, 24.0  # m of the lanes that are swept with their connectors
 LONGEST_SWING = 3.0  # m
+SHORT_LANE = 45.0  # m: the junctions at the ends of a shorter lane are one cluster
 SHORTEST_WAIT = 2.0  # m: a waiting point nearer to the line than this is of no use
 
 
@@ -47,6 +48,7 @@ class ConflictBuilder:
         self._rows = 0
         self._foe_lanes: list[Array] = [np.zeros(0, int)]
         self._foes = 0
+        self._is_through = np.zeros(len(model.segments), bool)  # nobody stops before these
 
     def add(self, junction: Junction, segments: Array) -> None:
         """`segments` are the model's rows for the junction's connectors."""
@@ -63,6 +65,9 @@ class ConflictBuilder:
         rows["first_foe"] = self._foes + layout.foe_counts.cumsum() - layout.foe_counts
         rows["is_tight"] = layout.swing > SWING
         table[segments] = rows
+        self._is_through[segments] = [
+            c.rule == "G" and c.signal is None and not c.keep_clear for c in junction.connectors
+        ]
         table["is_tight"][rows["source"][rows["is_tight"]]] = True
         self._foe_lanes.append(rows["source"][layout.foes])
         self._foes += len(layout.foes)
@@ -80,6 +85,12 @@ class ConflictBuilder:
     def finish(self) -> None:
         self.model.conflicts = np.concatenate(self._tables)  # type: ignore[assignment]
         self.model.foe_lanes = np.concatenate(self._foe_lanes)
+        table = self.model.segments
+        is_short = table["length"] < SHORT_LANE
+        is_short[_roundabout_lanes(table[self._is_through])] = False
+        table["is_in_cluster"] = np.where(
+            table["is_connector"], is_short[table["target"]], is_short
+        )
 
     def _sweep(self, segments: Array, rows: Array, approach: float) -> SweptPaths:
         takes_long = (rows["allowed"] & self._long_bits != 0)[:, None, None]
@@ -191,3 +202,11 @@ def _derive(
         foes=np.concatenate(foes),
         foe_counts=np.array([len(lanes) for lanes in foes]),
     )
+
+
+def _roundabout_lanes(connectors: Array) -> Array:
+    """The lanes that these connectors join into rings. Traffic there only follows, so it flows."""
+    source, target = connectors["source"], connectors["target"]
+    while not (is_kept := np.isin(source, target) & np.isin(target, source)).all():
+        source, target = source[is_kept], target[is_kept]
+    return source

@@ -92,7 +92,7 @@ def test_each_vehicle_class_has_the_defaults_that_sumo_gives_it(tmp_path):
         ('<vType id="a" lenght="9"/><bus/>', "", "not known.*lenght of <vType>, <bus>"),
         (f'<trip id="u" depart="triggered" {ACROSS}/>', "", "wait for a passenger"),
         (f'<trip id="u" depart="0" departSpeed="random" {ACROSS}/>', "", "departSpeed"),
-        ('<WAUT id="w"/>', "", "programme schedules"),
+        ('<condition id="c" value="1"/>', "", "own switching conditions"),
     ],
 )
 def test_what_would_change_the_result_is_named_at_load(tmp_path, body, options, named):

@@ -10,8 +10,9 @@ from trafficgym.core.draws import PHASE, uniform
 from trafficgym.core.driving.idm import real
 from trafficgym.core.model import NEVER
 from trafficgym.core.setup.compiled import CompiledScenario
+from trafficgym.core.signals.actuation import has_call, is_extended
 from trafficgym.core.signals.state import Signals
-from trafficgym.core.signals.timing import may_change, next_decision
+from trafficgym.core.signals.timing import green_phase, may_change, next_decision
 from trafficgym.jit import Double, Switch, entry, kernel, subroutine
 
 STANDSTILL = 30.0  # s
@@ -86,12 +87,12 @@ def _webster(signals: Signals, signal: int) -> int:
 )
 def _actuated(signals: Signals, signal: int) -> int:
     state, greens = signals.states[signal], signals.model.layouts[signal].greens
-    is_used = phase_count(signals, signal, state.green, Count.NEARBY) > 0
-    if is_used and seconds(signals, signals.tick - state.since) < state.setting:
+    time_left = state.setting - seconds(signals, signals.tick - state.since)
+    if is_extended(signals, green_phase(signals, signal, state.green), time_left):
         return state.green
     for step in range(1, greens):
         green = (state.green + step) % greens
-        if phase_count(signals, signal, green, Count.DEMAND) > 0:
+        if has_call(signals, green_phase(signals, signal, green)):
             return green
     return state.green
 

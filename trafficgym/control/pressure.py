@@ -3,6 +3,7 @@
 from enum import IntEnum
 
 from trafficgym.core.driving.idm import real
+from trafficgym.core.signals.detectors import demand
 from trafficgym.core.signals.state import Movement, Signals
 from trafficgym.core.signals.timing import green_phase
 from trafficgym.jit import kernel
@@ -25,7 +26,7 @@ def lane_count(signals: Signals, sensor: int, what: Count) -> int:
         return lane.queue
     if what == Count.MOVING:
         return lane.near + lane.middle + lane.outer
-    return lane.near if what == Count.NEARBY else lane.near + lane.middle + lane.halted
+    return lane.near if what == Count.NEARBY else demand(lane)
 
 
 @kernel

@@ -11,6 +11,7 @@ from trafficgym.control.classical import CONTROLLERS
 from trafficgym.core.model import NEVER
 from trafficgym.core.setup.compiled import CompiledScenario
 from trafficgym.core.setup.initial import initial_signal_state
+from trafficgym.core.setup.plans import needs_detectors
 from trafficgym.core.setup.signals import decision_ticks
 from trafficgym.core.signals.state import Control
 from trafficgym.core.signals.timing import tick_signals
@@ -87,5 +88,6 @@ def _take_over(
     first_decision = 0 if control == Control.RULE else NEVER
     signals.states[is_chosen] = initial_signal_state(control=control, next_decision=first_decision)
     signals.next_decision = signals.states["next_decision"].min(initial=NEVER)
+    signals.plans.is_detecting = needs_detectors(signals)
     tick_signals(signals)
     return is_chosen

@@ -10,6 +10,7 @@ from trafficgym.core.driving.progress import progress
 from trafficgym.core.junctions.gridlock import check_for_gridlock
 from trafficgym.core.junctions.lights import show_signals
 from trafficgym.core.junctions.requests import gather_requests, grant_requests
+from trafficgym.core.measure.detectors import read_detectors
 from trafficgym.core.meso.discharge import call_queues, serve_queues
 from trafficgym.core.occupancy import spare_occupancies
 from trafficgym.core.signals.crossings import work_barriers
@@ -28,6 +29,8 @@ def step(s: State) -> Need:
         need = _lacking_space(s)
         if need != Need.NOTHING:
             return need
+        if s.signals.plans.is_detecting:
+            read_detectors(s)
         show_signals(s)
         if len(s.model.tracks):
             work_barriers(s)

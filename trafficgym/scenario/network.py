@@ -158,6 +158,10 @@ def _problems(network: Network) -> Iterator[str]:
             yield from out_of_range(f"lane {lane.id!r}", lane, _LANE)
     for signal in network.signals:
         yield from signal.problems()
+        plans = signal.schedule.plans if signal.schedule else ()
+        for lane_id in sorted({d.lane for plan in plans for d in plan.detectors}):
+            if lane_id not in network.lanes:
+                yield f"signal {signal.id!r}: a detector is on the unknown lane {lane_id!r}"
     links = {signal.id: signal.links for signal in network.signals}
     for junction in network.junctions:
         yield from _junction_problems(network, junction, links)

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from trafficgym.scenario import limits
 from trafficgym.scenario.errors import out_of_range
+from trafficgym.scenario.plans import Schedule
 
 LETTERS = "rysgG"
 DEFAULT_YELLOW, DEFAULT_ALL_RED = 3.0, 2.0  # s, for a programme with no transitions of its own
@@ -32,16 +33,28 @@ class Green(Struct, frozen=True):
 
 
 class Signal(Struct, frozen=True):
+    """`plan` runs its schedule, or without one its phases. Other controllers choose among its
+    greens."""
+
     id: str
     phases: tuple[Phase, ...]
     greens: tuple[Green, ...]
     offset: float = 0.0  # the programme is at (clock time - offset) modulo its cycle
     clearance: int | None = None  # a phase that every change passes through
     clearance_steps: tuple[int, ...] = ()  # phases of a transition through which some green runs on
+    schedule: Schedule | None = None
+    listed: tuple[Phase, ...] = ()  # the last programme as its file lists it, if not `phases`
 
     @property
     def links(self) -> int:
         return len(self.phases[0].state) if self.phases else 0
+
+    @property
+    def states(self) -> tuple[str, ...]:
+        """Of all its phases, in any plan."""
+        plans = self.schedule.plans if self.schedule else ()
+        own = (phase.state for phase in self.phases + self.listed)
+        return (*own, *(state for plan in plans for state in plan.states))
 
     def problems(self) -> Iterator[str]:
         name = f"signal {self.id!r}"
@@ -65,6 +78,11 @@ class Signal(Struct, frozen=True):
         for index in (self.clearance or 0, *(green.phase for green in self.greens)):
             if not 0 <= index < len(self.phases):
                 yield f"{name}: there is no phase {index}"
+        if self.schedule:
+            yield from self.schedule.problems(name)
+        for state in dict.fromkeys(self.states[len(self.phases) :]):
+            if len(state) != self.links or set(state) - set(LETTERS):
+                yield f"{name}: state is {state!r}, expected {self.links} letters from {LETTERS!r}"
 
 
 def greens_of(phases: Sequence[Phase], is_green: Sequence[bool]) -> tuple[Green, ...]:

@@ -161,13 +161,13 @@ class ConflictBuilder:
             else junction.yields.copy()
         )
         for id in {c.signal for c in connectors if c.signal is not None}:
-            phases = self._signals[id].phases
-            if phases not in self._together:
-                is_open = np.array([[letter in "Ggs" for letter in p.state] for p in phases])
-                self._together[phases] = is_open.T @ is_open
+            states = self._signals[id].states
+            if states not in self._together:
+                is_open = np.array([[letter in "Ggs" for letter in state] for state in states])
+                self._together[states] = is_open.T @ is_open
             own = [index for index, c in enumerate(connectors) if c.signal == id]
             links = [connectors[index].link for index in own]
-            yields[np.ix_(own, own)] &= self._together[phases][np.ix_(links, links)]
+            yields[np.ix_(own, own)] &= self._together[states][np.ix_(links, links)]
         return yields
 
 

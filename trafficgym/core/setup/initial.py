@@ -17,6 +17,7 @@ from trafficgym.core.parallel import sharing
 from trafficgym.core.parallel.state import ParallelState
 from trafficgym.core.setup.growth import make_space
 from trafficgym.core.setup.map import Map
+from trafficgym.core.setup.plans import initial_plans
 from trafficgym.core.setup.routes import Routes
 from trafficgym.core.signals.colours import Colour
 from trafficgym.core.signals.state import Measure, SignalModel, Signals, SignalState
@@ -36,6 +37,7 @@ def initial_signals(map: Map, model: SignalModel) -> Signals:
         colours=np.zeros(model.layouts["links"].sum()),
         measures=Measure.zeros(len(map.sensor_lanes)),
         splits=np.zeros(len(model.greens)),
+        plans=initial_plans(model.plans),
         measured=-1,
     )
 

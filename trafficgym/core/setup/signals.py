@@ -9,21 +9,21 @@ from numpy.typing import NDArray
 
 from trafficgym.core.model import NEVER
 from trafficgym.core.setup.map import Map
+from trafficgym.core.setup.plans import PlanModelBuilder
+from trafficgym.core.setup.tables import Tables
+from trafficgym.core.signals.phases import GreenPhase
 from trafficgym.core.signals.state import (
     Change,
-    GreenPhase,
     Interval,
     Movement,
     SignalLayout,
     SignalModel,
 )
-from trafficgym.jit import Row
 from trafficgym.scenario.clearance import Clearances, clearances
 from trafficgym.scenario.settings.protocol import Protocol
-from trafficgym.scenario.signals import LETTERS, Signal
+from trafficgym.scenario.signals import LETTERS, Signal, programme
 
 NEIGHBOURHOOD = 2_000.0  # m of road within which the next signal is a neighbour
-_COLOURS = bytes.maketrans(LETTERS.encode(), bytes(range(len(LETTERS))))
 
 
 class SignalView(NamedTuple):
@@ -63,29 +63,12 @@ def greens_under(signal: Signal, protocol: Protocol) -> tuple[int, ...]:
     return tuple(phases)
 
 
-class _Tables:
-    """Rows that grow signal by signal."""
-
-    def __init__(self) -> None:
-        self.rows: dict[str, list[Any]] = defaultdict(list)
-        self.patterns = bytearray()
-
-    def add(self, name: str, rows: Any, first: str, count: str) -> dict[str, int]:
-        start = len(self.rows[name])
-        self.rows[name].extend(rows)
-        return {first: start, count: len(self.rows[name]) - start}
-
-    def table(self, name: str, row: type[Row]) -> Any:
-        return np.array(
-            [tuple(values[f] for f in row.fields) for values in self.rows[name]], row.dtype
-        )
-
-
 class SignalModelBuilder:
     def __init__(self, map: Map, begin: float, protocol: Protocol, dt: float) -> None:
         self.map, self.begin, self.protocol, self.dt = map, begin, protocol, dt
         self.views: list[SignalView] = []
-        self._tables = tables = _Tables()
+        self._tables = tables = Tables()
+        self._plans = PlanModelBuilder(map, begin, tables)
         self._sensor: list[int] = map.model.segments["sensor"].tolist()
         self._is_detour: list[bool] = map.model.segments["is_detour"].tolist()
         self._owned: dict[str | None, list[int]] = defaultdict(list)
@@ -103,6 +86,7 @@ class SignalModelBuilder:
             movements=tables.table("movements", Movement),
             patterns=np.frombuffer(tables.patterns, np.uint8),
             links=map.model.segments["link"][tables.rows["connectors"]],
+            plans=self._plans.model(),
             dt=dt,
             decision=decision_ticks(protocol.decision, dt),
             min_green=ticks(protocol.min_green, dt),
@@ -114,10 +98,10 @@ class SignalModelBuilder:
 
     def _layout(self, signal: Signal, neighbours: list[int]) -> dict[str, Any]:
         tables, lanes = self._tables, len(self.map.lanes)
-        pattern = len(tables.patterns)
-        tables.patterns += (
-            "".join(phase.state for phase in signal.phases).encode().translate(_COLOURS)
-        )
+        schedule = signal.schedule
+        if signal.listed and self.protocol.clearance_actions:
+            signal = programme(signal.id, signal.listed)
+        pattern = tables.add_pattern("".join(phase.state for phase in signal.phases))
         phases = greens_under(signal, self.protocol)
         states = tuple(signal.phases[phase].state for phase in phases)
         first_sensor = self._next_sensor
@@ -156,6 +140,7 @@ class SignalModelBuilder:
             "clearance": -1
             if signal.clearance is None
             else pattern + signal.clearance * signal.links,
+            "schedule": self._plans.add(schedule, states) if schedule else -1,
             "start": (self.begin - signal.offset) % sum(phase.duration for phase in signal.phases),
             **tables.add("greens", green_rows, "first_green", "greens"),
             **tables.add("intervals", intervals, "first_interval", "intervals"),

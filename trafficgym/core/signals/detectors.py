@@ -13,6 +13,12 @@ def clear(row: Measure) -> None:
 
 
 @kernel
+def demand(row: Measure) -> int:
+    """The vehicles that call for a green: waiting in sensor range, or moving within 100 m."""
+    return row.near + row.middle + row.halted
+
+
+@kernel
 def sense(
     signals: Signals, sensor: int, is_on_lane: bool, distance: float, speed: float, waited: float
 ) -> None:

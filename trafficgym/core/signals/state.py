@@ -2,7 +2,8 @@
 
 from enum import IntEnum
 
-from trafficgym.jit import Bytes, Double, Ints, Long, Row, Struct, Table, Unsigned
+from trafficgym.core.signals.phases import GreenPhase, PlanModel, PlanState, Stage
+from trafficgym.jit import Bytes, Double, Ints, Long, Row, Struct, Table, Unsigned, kernel
 
 # m before the line: the ends of the bands for moving vehicles
 NEAR, MIDDLE, OUTER, DISTANT = 50.0, 100.0, 150.0, 250.0
@@ -15,14 +16,6 @@ class Control(IntEnum):
     PLAN = 0  # the file's programme
     AGENT = 1
     RULE = 2  # a classical controller
-
-
-class Stage(IntEnum):
-    """Of a signal that an agent or a rule runs."""
-
-    GREEN = 0
-    YELLOW = 1
-    ALL_RED = 2
 
 
 class SignalLayout(Row):
@@ -44,13 +37,8 @@ class SignalLayout(Row):
     first_neighbour: int
     neighbours: int
     clearance: int  # the pattern that every change shows, or -1
+    schedule: int  # of its plans; -1 if it has only its fixed programme
     start: Double  # s into its programme at tick 0
-
-
-class GreenPhase(Row):
-    pattern: int  # where its colours start in `patterns`
-    first_served: int
-    served: int
 
 
 class Change(Row):
@@ -91,6 +79,7 @@ class SignalModel(Struct):
     connectors: Ints  # segments, and the link of each
     links: Ints
     neighbours: Ints  # signals
+    plans: PlanModel
     dt: Double
     decision: Double  # ticks, as are the next three; this one need not be whole
     min_green: int
@@ -152,8 +141,17 @@ class Signals(Struct):
     colours: Bytes  # by link
     measures: Table[Measure]  # row 0 takes whatever no sensor sees
     splits: Ints  # ticks for each green phase, for controllers that keep a cycle
+    plans: PlanState
     seed: Unsigned
     tick: int
     due: int  # the earliest of the signals'
     measured: int  # the tick of the measures
     next_decision: int  # the earliest of the classical controllers'
+
+
+@kernel
+def show_pattern(signals: Signals, signal: int, pattern: int) -> None:
+    layout = signals.model.layouts[signal]
+    for link in range(layout.links):
+        signals.colours[layout.first_link + link] = signals.model.patterns[pattern + link]
+    signals.states[signal].has_changed = True

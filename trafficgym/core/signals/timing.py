@@ -3,8 +3,11 @@
 import math
 
 from trafficgym.core.model import NEVER
+from trafficgym.core.signals.actuation import pedestrian_time
 from trafficgym.core.signals.colours import Colour, is_green, is_stricter
-from trafficgym.core.signals.state import Change, Control, GreenPhase, Signals, Stage
+from trafficgym.core.signals.phases import GreenPhase, Stage
+from trafficgym.core.signals.schedules import follow_schedule
+from trafficgym.core.signals.state import Change, Control, Signals, show_pattern
 from trafficgym.jit import Double, entry, kernel
 
 
@@ -53,10 +56,12 @@ def update_signals(signals: Signals) -> None:
     for signal in range(len(signals.states)):
         state = signals.states[signal]
         if state.due <= signals.tick:
-            if state.control == Control.PLAN:
+            if state.control != Control.PLAN:
+                _follow_requests(signals, signal)
+            elif signals.model.layouts[signal].schedule < 0:
                 _follow_programme(signals, signal)
             else:
-                _follow_requests(signals, signal)
+                follow_schedule(signals, signal)
         due = min(due, state.due)
     signals.due = due
 
@@ -69,16 +74,10 @@ def tick_signals(signals: Signals) -> None:
 @entry
 def show_interval(signals: Signals, signal: int, interval: int) -> None:
     model = signals.model
-    _show(signals, signal, model.intervals[model.layouts[signal].first_interval + interval].pattern)
+    show_pattern(
+        signals, signal, model.intervals[model.layouts[signal].first_interval + interval].pattern
+    )
     signals.due = 0
-
-
-@kernel
-def _show(signals: Signals, signal: int, pattern: int) -> None:
-    layout = signals.model.layouts[signal]
-    for link in range(layout.links):
-        signals.colours[layout.first_link + link] = signals.model.patterns[pattern + link]
-    signals.states[signal].has_changed = True
 
 
 @kernel
@@ -91,7 +90,7 @@ def _follow_programme(signals: Signals, signal: int) -> None:
         state.interval = (state.interval + 1) % layout.intervals
         state.interval_end += model.intervals[layout.first_interval + state.interval].duration
     interval = model.intervals[layout.first_interval + state.interval]
-    _show(signals, signal, interval.pattern)
+    show_pattern(signals, signal, interval.pattern)
     state.due = int(min(math.ceil(state.interval_end / model.dt - 1e-6), NEVER))
     state.green = interval.green
     state.since = signals.tick if interval.is_green else state.due
@@ -116,8 +115,10 @@ def _follow_requests(signals: Signals, signal: int) -> None:
         state.stage = Stage.ALL_RED
     if state.stage == Stage.ALL_RED and signals.tick >= state.since:
         state.stage = Stage.GREEN
+        walking = pedestrian_time(signals, green_phase(signals, signal, state.green))
+        state.held_until = max(state.held_until, state.since + math.ceil(walking / model.dt - 1e-4))
     if state.stage == Stage.GREEN:
-        _show(signals, signal, green_phase(signals, signal, state.green).pattern)
+        show_pattern(signals, signal, green_phase(signals, signal, state.green).pattern)
         state.due = min(state.since + model.max_green, NEVER)
         if state.request >= 0:
             state.due = min(state.due, max(state.since + model.min_green, state.held_until))

@@ -13,7 +13,8 @@ import numpy as np
 
 from trafficgym.core.setup.compiled import CompiledScenario
 from trafficgym.core.setup.signals import greens_under
-from trafficgym.core.signals.state import Control, Signals, Stage
+from trafficgym.core.signals.phases import Stage
+from trafficgym.core.signals.state import Control, Signals
 from trafficgym.envs.backends.simulator import OtherSimulator, VehicleReport
 from trafficgym.extras import MissingExtra
 

@@ -13,9 +13,10 @@ from trafficgym.formats.sumo.coverage import SYNONYMS
 from trafficgym.formats.sumo.demand import DemandReader
 from trafficgym.formats.sumo.incidents import IncidentReader
 from trafficgym.formats.sumo.includes import beside, read_elements
-from trafficgym.formats.sumo.net import NetReader, read_programmes
+from trafficgym.formats.sumo.net import NetReader
 from trafficgym.formats.sumo.notes import Notes
-from trafficgym.formats.sumo.values import flag, number, seconds, text
+from trafficgym.formats.sumo.programmes import ProgrammeReader
+from trafficgym.formats.sumo.values import flag, number, seconds
 from trafficgym.scenario.demand import Demand, Flow
 from trafficgym.scenario.errors import ScenarioError, located, raise_any
 from trafficgym.scenario.incidents import Incident
@@ -76,10 +77,10 @@ def read_files(
         for path, content in contents:
             with located(path):
                 read(content)
-    programmes = [element for element in (*net, *elements) if element.tag == "tlLogic"]
     with located(net_file), np.errstate(all="ignore"):
         reader = NetReader(net, trips.vehicle_classes)
-        network = reader.network(read_programmes(programmes, flag(options, "tls.all-off")))
+        programmes = ProgrammeReader(reader, [*net, *elements], options, begin or 0.0)
+        network = reader.network(programmes.lights())
         raise_any(network.problems)
     with located(", ".join(map(str, routes))):
         demand = trips.demand(network)
@@ -91,9 +92,7 @@ def read_files(
             incidents += (found for element in content for found in incident_reader.read(element))
     notes = Notes()
     notes.add_options(options.attrib)
-    last = {text(p, "id"): p for p in programmes if p.find("phase") is not None}
-    replaced = {p for p in programmes if text(p, "id") in last}
-    notes.add_elements([net, *elements], replaced - {last[s.id] for s in network.signals})
+    notes.add_elements([net, *elements], programmes.unused)
     return Loaded(
         "sumo",
         net_file,

@@ -16,19 +16,19 @@ class Attributes(NamedTuple):
 
 
 # Elements that have no effect, with all that they hold. netconvert has worked prohibitions into
-# the right of way; detectors and probes only write output.
+# the right of way; probes and the other detectors only write output.
 NO_EFFECT = """
     location prohibition meso laneType metadata poly poi access vTypeProbe routeProbe edgeData
-    laneData timedEvent e1Detector inductionLoop instantInductionLoop e2Detector laneAreaDetector
+    laneData timedEvent instantInductionLoop
     e3Detector entryExitDetector overheadWireSegment overheadWire overheadWireClamp
-    tractionSubstation condition assignment function
+    tractionSubstation
 """
 
 # Elements that are noted, with all that they hold, and what the note calls them.
 NOTED = {
     "person personFlow": "pedestrians",
     "container containerFlow": "containers",
-    "WAUT wautJunction": "programme schedules (WAUT), so the last programme runs",
+    "condition assignment function": "a programme's own switching conditions",
     "calibrator": "calibrators, which add and remove vehicles",
     "vaporizer": "vaporizers, which remove vehicles",
     "railSignalConstraints deadlock": "constraints on rail signals",
@@ -45,11 +45,10 @@ NOTED = {
 
 # What the note calls an attribute, where its name does not say enough.
 LABELS = {
-    (
-        "tlLogic",
-        "type",
-    ): "adaptive programmes: `plan` runs their phases in order, at fixed durations",
-    ("phase", "next"): "phases that name the next: `plan` runs them in order",
+    ("tlLogic", "type"): "self-organising programmes: `plan` runs them at fixed durations",
+    ("phase", "earlyTarget"): "a programme's own switching conditions",
+    ("phase", "finalTarget"): "a programme's own switching conditions",
+    ("wautJunction", "procedure"): "gradual changes of programme, which are made at once",
     ("junction", "type"): "rail signals",
     ("parkingArea", "roadsideCapacity"): "the capacity of parking areas",
     ("vehicle", "depart"): "vehicles that wait for a passenger or a train, which are left out",
@@ -130,11 +129,19 @@ SIMULATED = {
         "changeLeft=all changeRight=all",
     ),
     "roundabout": Attributes("edges", "nodes"),
-    "tlLogic": Attributes("id programID offset", "nodes pos", "type=static|off"),
-    "phase": Attributes(  # its other times matter only in an adaptive programme, which is noted
-        "duration state",
-        "name minDur maxDur earliestEnd latestEnd earlyTarget finalTarget vehext yellow red",
-        "next",
+    "tlLogic": Attributes(
+        "id programID offset", "nodes pos", "type=static|off|actuated|delay_based|NEMA"
+    ),
+    "phase": Attributes(
+        "duration state name next minDur maxDur earliestEnd latestEnd vehext yellow red",
+        noted="earlyTarget finalTarget",
+    ),
+    "WAUT": Attributes("id refTime startProg period"),
+    "wautSwitch": Attributes("time to"),
+    "wautJunction": Attributes("wautID junctionID", "synchron", "procedure"),
+    **dict.fromkeys(  # they act only where a programme names them
+        ("e1Detector", "inductionLoop", "e2Detector", "laneAreaDetector"),
+        Attributes("id lane lanes pos endPos length", "*"),
     ),
     "taz": Attributes("id edges", "name shape center color fill"),
     "tazSource": Attributes("id", "weight"),  # only od2trips reads the weights
@@ -188,14 +195,16 @@ _OBSERVERS = " ".join(f"*device.{name}.* has.{name}.device" for name in _OBSERVI
 PARAMETERS = Attributes(
     no_effect=_OBSERVERS,
     noted="""has.*.device=false device.* junctionModel.* carFollowModel.* laneChangeModel.*
-    time-gap=15 space-gap=-1 opening-delay=3 opening-time=3 yellow-time=5""",
+    time-gap=15 space-gap=-1 opening-delay=3 opening-time=3 yellow-time=5
+    linkMinDur:* linkMaxDur:* crossPhaseSwitching:* vTypes""",
 )
 
 # A run has its own seed. The settings of a device, of rerouting, of the mesoscopic model and of
 # pedestrians do nothing unless that is switched on, which is noted.
 OPTIONS = Attributes(
     """net-file route-files additional-files begin end scale junction-taz ignore-route-errors
-    tls.all-off default.departlane default.departspeed default.speeddev""",
+    tls.all-off default.departlane default.departspeed default.speeddev
+    tls.actuated.jam-threshold tls.actuated.detector-length tls.delay_based.detector-range""",
     f"""{_OBSERVERS} *-output *-output.* output-* output.* netstate-dump* save-* write-*
     precision* human-readable-time configuration-file threads route-steps scale-suffix
     keep-after-arrival waiting-time-memory emergencydecel.warning-threshold slope-centered

@@ -5,44 +5,44 @@ from collections.abc import Iterable
 from typing import Any
 from xml.etree.ElementTree import Element
 
+import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
-from trafficgym.formats.sumo.values import describe, index, invalid, number, seconds, text
+from trafficgym.formats.sumo.values import describe, index, invalid, number, text
 from trafficgym.formats.sumo.vehicle_types import classes
 from trafficgym.scenario import geometry, limits
 from trafficgym.scenario.errors import ScenarioError
 from trafficgym.scenario.geometry import Line
 from trafficgym.scenario.network import Connector, Junction, Lane, Network, Road
-from trafficgym.scenario.signals import Phase, Signal, programme
+from trafficgym.scenario.signals import Signal
 
 ROAD_CLASSES = ("passenger", "bus", "truck")
 RULES = {"m": "g", "=": "g", "o": "g", "s": "s", "w": "s"}  # any other state has priority
-LETTERS = str.maketrans("YuoO", "yrgG")
 MINOR_VISIBILITY = 4.5  # m, SUMO's default
 Lights = dict[str, Signal | None]  # None: it is off, and its junctions go by right of way
 
 
-def read_programmes(elements: Iterable[Element], all_off: bool) -> Lights:
-    """By light, the last programme, which is the one that SUMO runs."""
-    signals: Lights = {}
-    for logic in elements:
-        id = text(logic, "id")
-        phases = [
-            Phase(seconds(phase, "duration"), text(phase, "state").translate(LETTERS))
-            for phase in logic.iter("phase")
-        ]
-        if all_off or "off" in (logic.get("programID"), logic.get("type")):
-            signals[id] = None
-        elif not phases and id in signals:  # SUMO's way to change only the offset
-            before = signals[id]
-            signals[id] = before and programme(id, before.phases, _offset(logic))
-        elif phases or not logic.get("type", "").startswith("rail"):
-            signals[id] = programme(id, phases, _offset(logic))
-    return signals
+def _goes_dark(light: str | None, signals: Lights) -> bool:
+    """Whether a light is off, or has a phase in which nobody has red."""
+    if light not in signals:
+        return False
+    signal = signals[light]
+    return signal is None or any(set(state) <= set("Ggs") for state in signal.states)
 
 
-def _offset(logic: Element) -> float:
-    return seconds(logic, "offset", 0.0)
+def _unlit(
+    connectors: tuple[Connector, ...], links: list[Element], yields: NDArray[np.bool_]
+) -> tuple[Connector, ...]:
+    """Without lights, the major road does not give way to the minor one, whose drivers may not
+    wait inside the junction. A net's requests allow both, for the change from green to green."""
+    major = {link.get("from") for link in links if link.get("state") == "O"}
+    is_major = np.array([link.get("from") in major for link in links])
+    yields &= ~(yields.T & np.outer(is_major, ~is_major))
+    return tuple(
+        c if is_on_major or c.inner_link is not None else msgspec.structs.replace(c, wait_inside=0)
+        for c, is_on_major in zip(connectors, is_major, strict=True)
+    )
 
 
 def _shape(lane: Element) -> Line:
@@ -98,10 +98,10 @@ class NetReader:
         self.end_of = {lane.id: road.end for road in self.roads for lane in road.lanes}
         self.leaving: dict[str, list[Element]] = defaultdict(list)
         for connection in net.findall("connection"):
-            self._end(connection, "to")  # raises if there is none
-            self.leaving[self._end(connection, "from").id].append(connection)
+            self.lane_at(connection, "to")  # raises if there is none
+            self.leaving[self.lane_at(connection, "from").id].append(connection)
 
-    def _end(self, connection: Element, side: str) -> Lane:
+    def lane_at(self, connection: Element, side: str) -> Lane:
         key = text(connection, side), index(connection, f"{side}Lane")
         if key not in self.lanes:
             raise ScenarioError(
@@ -125,20 +125,24 @@ class NetReader:
         return end != "walkingarea" and (start != "walkingarea" or end == "crossing")
 
     def _is_usable(self, connection: Element) -> bool:
-        if any(self._end(connection, side).id not in self.end_of for side in ("from", "to")):
+        if any(self.lane_at(connection, side).id not in self.end_of for side in ("from", "to")):
             return False
         own = _permissions(connection)
         return bool(
             (self.wanted if own["allow"] is None else self.wanted & own["allow"]) - own["deny"]
         )
 
-    def _junction(self, element: Element, signals: Lights) -> Junction:
-        links = [
+    def requested(self, junction: Element) -> list[Element]:
+        """Its connections, in the order of its requests."""
+        return [
             connection
-            for lane in element.get("incLanes", "").split()
+            for lane in junction.get("incLanes", "").split()
             for connection in self.leaving[lane]
             if self._has_request(connection)
         ]
+
+    def _junction(self, element: Element, signals: Lights) -> Junction:
+        links = self.requested(element)
         kept = [i for i, link in enumerate(links) if self._is_usable(link)]
         if len(kept) > limits.CONNECTORS_PER_JUNCTION:
             raise ScenarioError(
@@ -155,11 +159,13 @@ class NetReader:
                     )
                 yields[row] = [response[j] == "1" for j in kept]
         connectors = tuple(self._connector(links[i], element, signals) for i in kept)
+        if any(_goes_dark(links[i].get("tl"), signals) for i in kept):
+            connectors = _unlit(connectors, [links[i] for i in kept], yields)
         return Junction(
             text(element, "id"), number(element, "x"), number(element, "y"), connectors, yields
         )
 
-    def _internal_lanes(self, connection: Element) -> list[Lane]:
+    def internal_lanes(self, connection: Element) -> list[Lane]:
         chain: list[Lane] = []
         while via := connection.get("via"):
             if via not in self.by_id or self.by_id[via] in chain:
@@ -177,8 +183,8 @@ class NetReader:
         return _permissions(connection)
 
     def _connector(self, connection: Element, junction: Element, signals: Lights) -> Connector:
-        source, target = self._end(connection, "from"), self._end(connection, "to")
-        chain = self._internal_lanes(connection)
+        source, target = self.lane_at(connection, "from"), self.lane_at(connection, "to")
+        chain = self.internal_lanes(connection)
         if chain:
             shape = geometry.polyline(np.concatenate([lane.shape for lane in chain]))
             length, speed = sum(lane.length for lane in chain), min(lane.speed for lane in chain)

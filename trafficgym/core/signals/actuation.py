@@ -1,0 +1,104 @@
+"""What calls a phase and what extends it. Programmes, rings and `actuated` all go by these."""
+
+from trafficgym.core.model import FAR
+from trafficgym.core.signals.detectors import demand
+from trafficgym.core.signals.phases import GreenPhase
+from trafficgym.core.signals.state import Measure, Signals
+from trafficgym.jit import Double, kernel
+
+INSTANT = 1e-4  # s: times that differ by less are the same
+
+
+@kernel
+def now(signals: Signals) -> Double:
+    return signals.tick * signals.model.dt
+
+
+@kernel
+def is_occupied(signals: Signals, detector: int) -> bool:
+    return signals.plans.detectors[detector].seen == signals.tick
+
+
+@kernel
+def is_unserved(signals: Signals, detector: int) -> bool:
+    """Whether it has seen a vehicle since its last green."""
+    return signals.plans.detectors[detector].seen > signals.plans.detectors[detector].served
+
+
+@kernel
+def gap_at(signals: Signals, detector: int) -> float:
+    """Seconds since its last vehicle, or FAR if it has gapped out or is jammed."""
+    row, state = signals.model.plans.detectors[detector], signals.plans.detectors[detector]
+    gap = (signals.tick - state.seen) * signals.model.dt
+    is_jammed = (signals.tick - state.vacant) * signals.model.dt >= row.jam
+    return FAR if is_jammed or gap >= max(row.passage - INSTANT, INSTANT) else gap
+
+
+@kernel
+def shortest_gap(signals: Signals, phase: GreenPhase) -> float:
+    gap = FAR
+    for i in range(phase.first_detector, phase.first_detector + phase.detectors):
+        gap = min(gap, gap_at(signals, signals.model.plans.phase_detectors[i]))
+    return gap
+
+
+@kernel
+def mark_served(signals: Signals, phase: GreenPhase) -> None:
+    for i in range(phase.first_detector, phase.first_detector + phase.detectors):
+        signals.plans.detectors[signals.model.plans.phase_detectors[i]].served = signals.tick
+
+
+@kernel
+def _served_lane(signals: Signals, i: int) -> Measure:
+    return signals.measures[signals.model.movements[signals.model.served[i]].sensor]
+
+
+@kernel
+def has_vehicle_call(signals: Signals, phase: GreenPhase) -> bool:
+    for i in range(phase.first_served, phase.first_served + phase.served):
+        if demand(_served_lane(signals, i)) > 0:
+            return True
+    for i in range(phase.first_detector, phase.first_detector + phase.detectors):
+        detector = signals.model.plans.phase_detectors[i]
+        locks = signals.model.plans.detectors[detector].locks
+        if is_occupied(signals, detector) or (locks and is_unserved(signals, detector)):
+            return True
+    return phase.has_recall
+
+
+@kernel
+def has_pedestrian_call(signals: Signals, phase: GreenPhase) -> bool:
+    return phase.has_pedestrian_recall
+
+
+@kernel
+def has_priority_call(signals: Signals, phase: GreenPhase) -> bool:
+    """Whether it is called and extended whatever its detectors see."""
+    return phase.has_max_recall
+
+
+@kernel
+def has_call(signals: Signals, phase: GreenPhase) -> bool:
+    return (
+        has_vehicle_call(signals, phase)
+        or has_pedestrian_call(signals, phase)
+        or has_priority_call(signals, phase)
+    )
+
+
+@kernel
+def pedestrian_time(signals: Signals, phase: GreenPhase) -> float:
+    """Seconds for which a green that begins now must be held."""
+    is_called = has_pedestrian_call(signals, phase)
+    return phase.walk + phase.pedestrian_clearance if is_called else 0.0
+
+
+@kernel
+def is_extended(signals: Signals, phase: GreenPhase, time_left: Double) -> bool:
+    """Whether a green has neither gapped out nor come to its maximum, which is `time_left` off."""
+    if time_left < INSTANT:
+        return False
+    for i in range(phase.first_served, phase.first_served + phase.served):
+        if _served_lane(signals, i).near > 0:
+            return True
+    return shortest_gap(signals, phase) < FAR or has_priority_call(signals, phase)

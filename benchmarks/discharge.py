@@ -76,7 +76,7 @@ def _beside_sumo(
     netconvert = Path(optional("sumo").SUMO_HOME) / "bin" / "netconvert"
     inputs: list[Any] = ["-n", path["nod"], "-e", path["edg"], "-o", path["net"]]
     inputs += ["-i", path["tll"]] if "tll" in parts else []
-    subprocess.run([netconvert, *inputs], check=True, capture_output=True)
+    subprocess.run([netconvert, "--no-turnarounds", *inputs], check=True, capture_output=True)
     libsumo.start(
         ["sumo", "-n", str(path["net"]), "-r", str(path["rou"]), "--time-to-teleport", "-1"]
     )
@@ -89,41 +89,74 @@ def _beside_sumo(
 
 
 def sumo_case(
-    libsumo: Any, folder: Path, speed: float, accel: float, tau: float, min_gap: float
+    libsumo: Any, folder: Path, speed: float, accel: float, tau: float, min_gap: float, sigma: float
+) -> tuple[int, int]:
+    kind = f'accel="{accel}" tau="{tau}" minGap="{min_gap}" sigma="{sigma}"'
+    return _queue_at_a_light(libsumo, folder, speed, kind, (200, 0))
+
+
+def turn_case(libsumo: Any, folder: Path, accel: float, side: int) -> tuple[int, int]:
+    return _queue_at_a_light(libsumo, folder, 13.89, f'accel="{accel}"', (0, 200 * side))
+
+
+def _queue_at_a_light(
+    libsumo: Any, folder: Path, speed: float, kind: str, end: tuple[int, int]
 ) -> tuple[int, int]:
     steps = [step for green in GREENS for step in ((RED, "r"), (green, "G"), (3, "y"))]
     phases = "".join(f'<phase duration="{time}" state="{state}"/>' for time, state in steps)
     parts = {
-        "nod": '<nodes><node id="A" x="-400" y="0"/><node id="B" x="0" y="0" type="traffic_light"/>'
-        '<node id="C" x="200" y="0"/></nodes>',
+        "nod": '<nodes><node id="A" x="-400" y="0"/>'
+        '<node id="B" x="0" y="0" type="traffic_light" radius="6"/>'
+        f'<node id="C" x="{end[0]}" y="{end[1]}"/></nodes>',
         "edg": f'<edges><edge id="in" from="A" to="B" speed="{speed}"/>'
         f'<edge id="out" from="B" to="C" speed="{speed}"/></edges>',
         "tll": (
             f'<tlLogics><tlLogic id="B" programID="0" type="static">{phases}</tlLogic></tlLogics>'
         ),
-        "rou": f'<routes><vType id="car" accel="{accel}" tau="{tau}" minGap="{min_gap}"/>'
+        "rou": f'<routes><vType id="car" {kind}/>'
         f'<flow id="{COUNTED}" type="car" from="in" to="out" end="9999" period="2"/></routes>',
     }
     return _beside_sumo(libsumo, folder, parts, CYCLES * sum(time for time, _ in steps) + RED // 2)
+
+
+def _crossing(kind: str, speed: float, lanes: int, flows: str) -> dict[str, str]:
+    """Four arms, of which the eastern and western have priority and so many lanes."""
+    ends = {"W": (-300, 0), "E": (300, 0), "S": (0, -200), "N": (0, 200)}
+    nodes = "".join(f'<node id="{id}" x="{x}" y="{y}"/>' for id, (x, y) in ends.items())
+    edges = "".join(
+        f'<edge id="{a}{b}" from="{a}" to="{b}" speed="{speed}" '
+        + (f'priority="3" numLanes="{lanes}"/>' if arm in "WE" else 'priority="1"/>')
+        for arm in ends
+        for a, b in (f"{arm}B", f"B{arm}")
+    )
+    return {
+        "nod": f'<nodes>{nodes}<node id="B" x="0" y="0" type="{kind}"/></nodes>',
+        "edg": f"<edges>{edges}</edges>",
+        "rou": f"<routes>{flows}</routes>",
+    }
+
+
+def _streams(major_flow: float, start: str, end: str) -> str:
+    return (
+        '<flow id="major" from="WB" to="BE" end="9999" departSpeed="max" '
+        f'probability="{major_flow / 3600}"/>'
+        f'<flow id="{COUNTED}" from="{start}" to="{end}" end="9999" period="2"/>'
+    )
 
 
 def minor_road_case(
     libsumo: Any, folder: Path, speed: float, major_flow: float, exit: str
 ) -> tuple[int, int]:
     """A full minor road merges into, or crosses, an eastbound stream of so many an hour."""
-    ends = {"W": (-300, 0), "E": (300, 0), "S": (0, -200)}
-    nodes = "".join(f'<node id="{id}" x="{x}" y="{y}"/>' for id, (x, y) in ends.items())
-    edges = "".join(
-        f'<edge id="{a}{b}" from="{a}" to="{b}" speed="{speed}" priority="{1 if a == "S" else 3}"/>'
-        for a, b in ("WB", "BE", "EB", "BW", "SB")
-    )
-    parts = {
-        "nod": f'<nodes>{nodes}<node id="B" x="0" y="0" type="priority"/></nodes>',
-        "edg": f"<edges>{edges}</edges>",
-        "rou": '<routes><flow id="major" from="WB" to="BE" end="9999" departSpeed="max" '
-        f'probability="{major_flow / 3600}"/>'
-        f'<flow id="{COUNTED}" from="SB" to="{exit}" end="9999" period="2"/></routes>',
-    }
+    parts = _crossing("priority", speed, 1, _streams(major_flow, "SB", exit))
+    return _beside_sumo(libsumo, folder, parts, 3600)
+
+
+def left_turn_case(
+    libsumo: Any, folder: Path, kind: str, lanes: int, opposing_flow: float
+) -> tuple[int, int]:
+    """A full lane turns left across an opposing stream, with or without a signal."""
+    parts = _crossing(kind, 13.89, lanes, _streams(opposing_flow, "EB", "BS"))
     return _beside_sumo(libsumo, folder, parts, 3600)
 
 
@@ -133,9 +166,11 @@ def cases() -> Iterator[tuple[str, tuple[Any, ...], int, int]]:
         (
             "libsumo",
             sumo_case,
-            ((8.33, 13.89, 16.67), (1.3, 2.6, 5.0), (1.0, 1.5), (1.0, 2.5, 3.5)),
+            ((8.33, 13.89), (0.8, 1.3, 2.6, 5.0), (1.0, 1.5), (1.0, 2.5), (0, 0.5)),
         ),
-        ("libsumo", minor_road_case, ((8.33, 13.89), (300, 600, 900), ("BE", "BW"))),
+        ("libsumo", turn_case, ((0.8, 1.3, 2.6, 5.0), (-1, 1))),
+        ("libsumo", minor_road_case, ((8.33, 13.89), (100, 300, 600, 900), ("BE", "BN", "BW"))),
+        ("libsumo", left_turn_case, (("priority", "traffic_light"), (1, 2), (100, 300, 600, 900))),
     )
     for peer, run, grid in sets:
         if module := optional(peer):

@@ -2,7 +2,7 @@
 
 import math
 
-from trafficgym.core.driving.idm import advance, crowding, free_term
+from trafficgym.core.driving.idm import FIRMER, accel_limit, advance, crowding, free_term, stays
 from trafficgym.jit import Doubles, Floats, Struct, entry
 
 
@@ -21,7 +21,9 @@ def follow_leader(
     speed, braking = run.first_speed, 0.5 / math.sqrt(accel * decel)
     for i in range(len(run.steps)):
         dt, gap = run.steps[i], run.leader_rear[i] - run.position[i]
-        free = free_term(speed, top, 1.0 / top, accel, 1.25 * decel, 1.0 / dt)
+        free = free_term(speed, 1.0 / top, accel, FIRMER * decel)
+        limit = accel_limit(speed, top, accel, FIRMER * decel, 1.0 / dt)
         hindrance = accel * crowding(speed, gap, run.leader_speed[i], min_gap, headway, braking)
-        speed, distance = advance(speed, free - hindrance, free, dt)
+        is_staying = stays(speed, free - hindrance, free)
+        speed, distance = advance(speed, min(free - hindrance, limit), is_staying, dt)
         run.position[i + 1] = run.position[i] + distance

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from trafficgym.control.guards import is_standstill, relief
 from trafficgym.control.pressure import Count, highest_pressure, lane_count, phase_count
 from trafficgym.control.rules import ask_for, seconds
 from trafficgym.control.webster import webster_splits
@@ -15,7 +16,6 @@ from trafficgym.core.signals.state import Signals
 from trafficgym.core.signals.timing import green_phase, may_change, next_decision
 from trafficgym.jit import Double, Switch, entry, kernel, subroutine
 
-STANDSTILL = 30.0  # s
 SHORT_PLATOON = 3  # vehicles that SOTL will not cut off
 
 
@@ -119,25 +119,14 @@ def _sotl(signals: Signals, signal: int) -> int:
     return state.green
 
 
-@kernel
-def _is_standstill(signals: Signals, signal: int) -> bool:
-    """Vehicles wait and none has crossed for a while. Pressure alone can hold a phase for ever,
-    when the first vehicle on a shared lane wants another."""
-    layout, state = signals.model.layouts[signal], signals.states[signal]
-    passed = queue = 0
-    for sensor in range(layout.first_sensor, layout.first_sensor + layout.sensors):
-        passed += signals.measures[sensor].passed
-        queue += signals.measures[sensor].starved > 0.0
-    if passed != state.passed or queue == 0:
-        state.passed, state.flowed = passed, signals.tick
-    return seconds(signals, signals.tick - state.flowed) >= STANDSTILL
-
-
 @subroutine
 def _by_pressure(signals: Signals, signal: int, what: Count, keeps_platoons: bool) -> int:
     state = signals.states[signal]
-    if _is_standstill(signals, signal):
+    needed = relief(signals, signal)
+    if is_standstill(signals, signal) and needed < 0:
         return _following(signals, signal)
+    if needed >= 0:
+        return needed
     if seconds(signals, signals.tick - state.since) < state.setting:
         return state.green
     best, highest = highest_pressure(signals, signal, what)

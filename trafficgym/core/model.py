@@ -136,6 +136,8 @@ class DriverClass(Row):
     threshold: float
     bias: float
     critical_gap: float
+    clearing_margin: float
+    engine: float
     spread: float
     class_bit: int
     size: int  # 0 for cars, 1 for long vehicles

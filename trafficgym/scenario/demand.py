@@ -11,7 +11,7 @@ from trafficgym.scenario import limits
 from trafficgym.scenario.drivers import Driver
 from trafficgym.scenario.errors import out_of_range
 
-LANE_CHOICES = ("best", "random", "first")
+LANE_CHOICES = ("best", "random", "first", "any")  # `any` is at random, whatever the route needs
 Arrivals = Literal["even", "poisson", "bernoulli"]
 
 

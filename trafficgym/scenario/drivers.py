@@ -29,6 +29,8 @@ class Driver(Struct, frozen=True, forbid_unknown_fields=True):
     min_speed_factor: float = 0.0  # a factor outside these two is drawn again
     max_speed_factor: float = 100.0
     desired_max_speed: float = 1e4  # m/s; like a limit, it is multiplied by the factor
+    engine: float = 1.0  # the share of `accel` that it can reach on a free road
+    clearing_margin: float = 0.0  # s; above 0, it gives way unless it can be across so much sooner
 
     def problems(self) -> list[str]:
         return out_of_range(f"driver {self.name!r}", self, _RANGES)
@@ -53,6 +55,8 @@ _RANGES = {
     "min_speed_factor": (0, 3),
     "max_speed_factor": (0.1, 100),
     "desired_max_speed": (0.2, 1e4),
+    "engine": (0.01, 1),
+    "clearing_margin": (0, 60),
 }
 
 CLASSES = {

@@ -10,7 +10,7 @@ from trafficgym.core.demand.routing import (
     hears_of_diversion,
     meets_closure,
 )
-from trafficgym.core.demand.state import AT_RANDOM, FIRST_LANE, RANDOM_LANE
+from trafficgym.core.demand.state import ANY_LANE, AT_RANDOM, FIRST_LANE, RANDOM_LANE
 from trafficgym.core.draws import uniform
 from trafficgym.core.driving.idm import desired_speed, real
 from trafficgym.core.driving.merging import leader_before
@@ -73,6 +73,8 @@ def _choose_lane(s: State, t: int, leg: int) -> int:
         rank = 0.0
         if plan.cost >= FAR:
             rank = FAR
+        elif rule == ANY_LANE and not road.is_short:
+            rank = uniform(s.seed, t, draws.LANE + (lane << 8))
         elif rule != FIRST_LANE:  # among the lanes that need no change: by lot, or the emptiest
             rank = 1000.0 * (plan.cost if road.is_short else real(abs(plan.shift)))
             rank += 0.5 * uniform(s.seed, t, draws.LANE + (lane << 8))

@@ -76,7 +76,7 @@ def try_to_place(s: State, t: int, lane: int, position: float, speed: float) -> 
         (speed != ANY_SPEED and safe < min(wanted, KEEPING_UP * s.driving.speed[leader.vehicle]))
         or not followers_cope(s, v, lane, back, follower, GENTLE_BRAKING)
         or not _is_free_behind(s, v, lane, back)
-        or not may_join(s, v, leg, lane, follower)
+        or not may_join(s, v, leg, lane, follower, _overhangs(s, lane, back))
     ):
         clear_vehicle(s, v)
         return False
@@ -233,6 +233,7 @@ def _draw_driver(s: State, v: int, t: int, lane: int) -> None:
     car.stopping = 0.5 / car.decel
     car.critical_gap = _vary(s, t, draws.CRITICAL, driver.critical_gap, driver.spread)
     s.driving.accel[v] = _vary(s, t, draws.ACCEL, driver.accel, driver.spread)
+    s.driving.engine[v] = s.driving.accel[v] * driver.engine
     s.driving.headway[v] = _vary(s, t, draws.HEADWAY, driver.headway, driver.spread)
     s.driving.min_gap[v] = max(driver.min_gap, TIGHTEST)
     s.driving.braking[v] = 0.5 / math.sqrt(s.driving.accel[v] * car.decel)

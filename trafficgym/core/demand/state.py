@@ -13,7 +13,7 @@ from trafficgym.jit import (
 
 # In place of a connector: it must change lane; its route ends; it is leaving this lane.
 NO_EXIT, ARRIVE, SHADOW = -1, -2, -3
-BEST_LANE, RANDOM_LANE, FIRST_LANE = -1, -2, -3  # in place of a lane of departure
+BEST_LANE, RANDOM_LANE, FIRST_LANE, ANY_LANE = -1, -2, -3, -4  # in place of a lane of departure
 AT_BASE, AT_RANDOM = -1e6, -2e6  # in place of a position of departure
 AT_END = 0.0  # in place of a position of arrival
 

@@ -8,6 +8,7 @@ from trafficgym.jit import kernel
 
 EMERGENCY = 8.0  # m/s2: the hardest braking
 FIRM = 4.5  # m/s2: a driver who would have to brake harder for a line cannot stop
+FIRMER = 1.25  # times its comfortable braking, that a driver will use for a line
 LINE_MARGIN = 0.4  # m short of a line that drivers aim to halt
 CREEP = 0.25  # m/s: a braking driver below this speed stops
 # A standing driver moves off only for this share of the acceleration of a free road. Without it a
@@ -16,18 +17,19 @@ PULL_AWAY = 0.55
 
 
 @kernel
-def free_term(
-    speed: float,
-    target_speed: float,
-    inverse_speed: float,
-    accel: float,
-    firm_decel: float,
-    rate: float,
-) -> float:
-    """a (1 - (v/v0)^4), held back from crossing v0 within one step. `inverse_speed` is 1 / v0."""
+def free_term(speed: float, inverse_speed: float, accel: float, firm_decel: float) -> float:
+    """a (1 - (v/v0)^4). `inverse_speed` is 1 / v0."""
     square = speed * inverse_speed * speed * inverse_speed
-    term, to_top = accel * (1.0 - square * square), (target_speed - speed) * rate
-    return max(min(term, max(to_top, 0.0)), min(to_top, 0.0), -firm_decel)
+    return max(accel * (1.0 - square * square), -firm_decel)
+
+
+@kernel
+def accel_limit(
+    speed: float, target: float, engine: float, firm_decel: float, rate: float
+) -> float:
+    """By the engine, and so as not to pass a target speed within the step. A turn limits the speed
+    in this way, and not as IDM's v0, or a queue would leave a green in gaps that are too long."""
+    return min(max((target - speed) * rate, -firm_decel / FIRMER), engine)
 
 
 @kernel
@@ -40,28 +42,27 @@ def crowding(
 
 
 @kernel
-def advance(speed: float, accel: float, unhindered: float, dt: float) -> tuple[float, float]:
+def stays(speed: float, accel: float, unhindered: float) -> bool:
+    return (speed == 0.0) & (accel < PULL_AWAY * unhindered)
+
+
+@kernel
+def advance(speed: float, accel: float, is_staying: bool, dt: float) -> tuple[float, float]:
     """The new speed and the distance covered, stopping within the step instead of reversing."""
     accel = max(accel, -EMERGENCY)
     new = speed + accel * dt
     distance = (speed + new) * 0.5 * dt if new >= 0.0 else speed * speed * -0.5 / accel
     if (new < CREEP) & (accel < 0.0):
         new = 0.0
-    if (speed == 0.0) & (accel < PULL_AWAY * unhindered):
+    if is_staying:
         new, distance = 0.0, 0.0
     return new, distance
 
 
 @kernel
 def free(s: State, v: int) -> float:
-    return free_term(
-        s.driving.speed[v],
-        s.driving.target_speed[v],
-        s.driving.inverse_speed[v],
-        s.driving.accel[v],
-        s.driving.firm_decel[v],
-        s.rate,
-    )
+    cars = s.driving
+    return free_term(cars.speed[v], cars.inverse_speed[v], cars.accel[v], cars.firm_decel[v])
 
 
 @kernel
@@ -104,7 +105,7 @@ def reach(s: State, v: int, speed: float) -> float:
 @kernel
 def time_to(s: State, v: int, distance: float) -> float:
     """How soon the vehicle could have covered a distance."""
-    speed, accel = s.driving.speed[v], s.driving.accel[v]
+    speed, accel = s.driving.speed[v], s.driving.engine[v]
     distance = max(distance, 0.0)
     peak = min(
         math.sqrt(speed * speed + 2.0 * accel * distance), max(s.driving.target_speed[v], speed)

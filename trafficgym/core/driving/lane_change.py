@@ -74,7 +74,7 @@ def change_lanes(s: State) -> None:
         position, follower = _beside(s, v, car.lane_change.side)
         lane = s.occupancies[car.here].segment + car.lane_change.side
         if fits(s, v, lane, position, follower, _accepted_braking(s, v)):
-            if may_join(s, v, s.occupancies[car.here].leg, lane, follower):
+            if may_join(s, v, s.occupancies[car.here].leg, lane, follower, False):
                 _change(s, v, position, follower)
         elif _is_urgent(s, v):
             _ask_for_gap(s, v, position, follower)
@@ -116,6 +116,12 @@ def _room(s: State, occupancy: Occupancy) -> float:
 
 
 @kernel
+def _room_to_queue(s: State, here: Occupancy, lanes: int) -> float:
+    """As far as the back of the queue that the vehicles so many lanes away would make."""
+    return _room(s, here) - 0.01 * real(s.segments[here.segment + lanes].load)
+
+
+@kernel
 def has_time(s: State, occupancy: Occupancy) -> bool:
     """Whether a vehicle could still stop wherever another lane or route might need it to."""
     return can_stop(
@@ -150,7 +156,7 @@ def _is_option(s: State, v: int, here: Occupancy, side: int) -> bool:
     if not _is_open(s, v, here, side):
         return False
     shift = lane_plan(s, here.leg, here.segment + side).shift
-    return shift == 0 or _room(s, here) > 1.5 * _notice(s, v, shift)
+    return shift == 0 or _room_to_queue(s, here, side + shift) > 1.5 * _notice(s, v, shift)
 
 
 @kernel
@@ -205,7 +211,7 @@ def _wants_change(s: State, v: int) -> bool:
     if _is_blocked(s, v, here.segment, position):
         preferred = -1 if shift < 0 else 1
         side = preferred if _is_usable(s, v, here, preferred) else -preferred
-    elif shift != 0 and room < _notice(s, v, shift):
+    elif shift != 0 and _room_to_queue(s, here, shift) < _notice(s, v, shift):
         side = 1 if shift > 0 else -1
     elif s.lane_changing.is_discretionary:
         (side, gain), is_tried = _better_side(s, v, here, room), True

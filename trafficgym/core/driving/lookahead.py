@@ -9,6 +9,7 @@ from trafficgym.core.demand.stops import mind_stop
 from trafficgym.core.driving.idm import (
     EMERGENCY,
     FIRM,
+    FIRMER,
     cruising_speed,
     desired_speed,
     follow,
@@ -52,7 +53,7 @@ def _look(s: State, v: int) -> None:
     car, x = s.vehicles[v], s.driving.x[v]
     s.driving.leader[v], s.driving.offset[v], s.driving.wake_tick[v] = 0, FAR, NEVER
     s.driving.stop_at[v] = s.driving.max_x[v] = s.driving.max_accel[v] = FAR
-    s.driving.firm_decel[v] = min(1.25 * car.decel, EMERGENCY)
+    s.driving.firm_decel[v] = min(FIRMER * car.decel, EMERGENCY)
     here = s.occupancies[car.here]
     wake_x = here.origin + min(s.model.segments[here.segment].length, handover(s, here.segment))
     if car.rear != car.here:
@@ -126,7 +127,12 @@ def _set_speed(s: State, v: int) -> None:
                 s.driving.wake_x[v] = min(s.driving.wake_x[v], start)
         p = occupancy.onward
     target_speed = cruising_speed(target_speed, car.preference.dawdle)
-    s.driving.target_speed[v], s.driving.inverse_speed[v] = target_speed, 1.0 / target_speed
+    here = s.model.segments[s.occupancies[car.here].segment]
+    on_road = desired_speed(s, car.preference, here.target) if here.is_connector else 0.0
+    s.driving.target_speed[v] = target_speed
+    s.driving.inverse_speed[v] = 1.0 / cruising_speed(
+        max(car.desired, on_road), car.preference.dawdle
+    )
 
 
 @kernel

@@ -1,6 +1,6 @@
 """Moves every vehicle by one tick. The main loop is free of branches, and runs as vector code."""
 
-from trafficgym.core.driving.idm import EMERGENCY, advance, follow, free, halt
+from trafficgym.core.driving.idm import EMERGENCY, accel_limit, advance, follow, free, halt, stays
 from trafficgym.core.driving.state import WAITING_SPEED
 from trafficgym.core.parallel.sharing import first_part, next_part
 from trafficgym.core.parallel.state import SharedStage
@@ -11,6 +11,7 @@ BUMPER = 0.05  # m that the safety bound leaves between two vehicles
 # At longer steps drivers react so late that an emergency stop can end at the bound, and there the
 # corners of two bodies touch in a curve. So the bound stands further off.
 USUAL_STEP, BUMPER_GROWTH = 0.5, 1.2  # s, and m for each s beyond
+REACTION = 0.75  # s: a standing driver follows a leader who has been pulling away for so long
 OVERLAP = 0.3  # m: more than this is a collision
 
 
@@ -50,7 +51,11 @@ def drive_some(s: State, start: int, stop: int) -> None:
         x, speed = cars.x[v], cars.speed[v]
         gap = cars.lead_x[v] + cars.offset[v] - x
         following, halting = follow(s, v, gap, cars.lead_speed[v]), halt(s, v, cars.stop_at[v] - x)
-        new, distance = advance(speed, min(following, halting, cars.max_accel[v]), free(s, v), dt)
+        limit = accel_limit(speed, cars.target_speed[v], cars.engine[v], cars.firm_decel[v], s.rate)
+        accel = min(following, halting, cars.max_accel[v])
+        is_drawn = (accel == following) & (cars.lead_speed[v] >= REACTION * cars.engine[v])
+        is_staying = stays(speed, accel, free(s, v)) & (not is_drawn)
+        new, distance = advance(speed, min(accel, limit), is_staying, dt)
         room = max(0.0, min(gap - bumper, cars.max_x[v] - x))
         new = min(new, room * s.rate)
         x += min(distance, room)

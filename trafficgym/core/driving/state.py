@@ -40,11 +40,12 @@ class DrivingState(Group):
     stop_at: VehicleFloats  # a line to brake for
     max_x: VehicleFloats  # a reading that it must not pass
     max_accel: VehicleFloats  # from whatever else is in the way
-    target_speed: VehicleFloats  # IDM's v0
-    inverse_speed: VehicleFloats  # 1 / v0
+    target_speed: VehicleFloats  # v0, or less for a turn or a lower limit ahead
+    inverse_speed: VehicleFloats  # 1 over IDM's v0
     accel: VehicleFloats  # IDM's a, T and s0
     headway: VehicleFloats
     min_gap: VehicleFloats
+    engine: VehicleFloats  # the most acceleration that it has, a or less
     braking: VehicleFloats  # 1 / (2 sqrt(a b))
     firm_decel: VehicleFloats  # the hardest that it brakes for a line or a limit
     wake_x: VehicleFloats  # it looks around again at this reading, or at this tick

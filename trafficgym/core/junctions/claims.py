@@ -13,6 +13,7 @@ from trafficgym.jit import kernel, subroutine
 
 STALLED = 3  # s after its grant from which a standing vehicle counts as stuck
 SHORT_OF_A_LINE = 1.5  # m at most, that a driver comes to rest
+ANTICIPATION = 1.5  # s before a foe has left the junction, at which a driver may enter it
 CLOSE = 3.0  # m beyond its minimum gap, within which another vehicle is what holds one
 
 
@@ -161,10 +162,22 @@ def check_claims(s: State, v: int, c: int, origin: float, part: Part) -> Answer:
             if has_stalled(s, other):
                 answer = Answer.BLOCKED
             elif gives_way and conflict.yields:
-                theirs = time_to(s, foe, conflict.their_enter - front(s, other))
-                if theirs > time_to(s, v, origin + conflict.enter - s.driving.x[v]):
-                    answer = Answer.GAP  # too soon to tell what will be coming after it
+                answer = (
+                    Answer.GRANTED if _passes_first(s, other, conflict, v, origin) else Answer.GAP
+                )
         if answer != Answer.GRANTED:
             s.vehicles[v].request.waits_for = s.vehicles[foe].trip
             return answer
     return Answer.GRANTED
+
+
+@kernel
+def _passes_first(s: State, foe: Occupancy, conflict: Conflict, v: int, origin: float) -> bool:
+    """Whether a foe is by before `v` gets there. Until then, `v` cannot tell what comes after it."""
+    margin, x = s.model.drivers[s.vehicles[v].driver].clearing_margin, s.driving.x[v]
+    if margin == 0.0:
+        theirs = time_to(s, foe.vehicle, conflict.their_enter - front(s, foe))
+        return theirs <= time_to(s, v, origin + conflict.enter - x)
+    theirs = time_to(s, foe.vehicle, s.model.segments[foe.segment].length - rear(s, foe))
+    line = origin + (conflict.enter if conflict.is_late else 0.0)
+    return theirs <= time_to(s, v, line - x) + ANTICIPATION

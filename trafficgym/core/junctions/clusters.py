@@ -8,7 +8,7 @@ makes no ring, so all can leave in turn. A grant that would close a ring is take
 
 from trafficgym.core.demand.state import NO_EXIT
 from trafficgym.core.junctions.claims import goes_first, has_stalled, may_rest_in, row_of
-from trafficgym.core.model import Conflict, ConflictKind, cuts_across
+from trafficgym.core.model import Conflict, ConflictKind, Segment, cuts_across
 from trafficgym.core.occupancy import front, lane_plan, needs_exit, rear
 from trafficgym.core.state import Occupancy, State
 from trafficgym.jit import kernel, subroutine
@@ -24,33 +24,38 @@ def _lane_to_leave_by(s: State, leg: int, lane: int) -> int:
 
 @subroutine
 def ring_through(s: State, v: int) -> int:
-    """The vehicle that waits for `v`, in a ring of those who wait for each other; or 0."""
+    """The vehicle that `v` waits for, in a ring of those who wait for each other; or 0."""
+    search = s.gridlock
     _begin(s)
-    w = v
-    while w:
-        _reach_from(s, w, -1)
-        if s.gridlock.visit[v] == s.gridlock.visits:
-            return w
-        w = _next(s)
+    _reach_from(s, v, -1)
+    for first in range(search.reached_count - 1, -1, -1):
+        other = search.reached[first]
+        while search.reached_count > first:
+            _reach_from(s, _next(s), -1)
+            if search.visit[v] == search.visits:
+                return other
     return 0
 
 
 @kernel
-def may_join(s: State, v: int, leg: int, lane: int, follower: int) -> bool:
-    """Whether a vehicle may depart on a lane, or change to it, ahead of `follower`."""
+def may_join(s: State, v: int, leg: int, lane: int, follower: int, sticks_out: bool) -> bool:
+    """Whether a vehicle may depart on a lane, or change to it, ahead of `follower`. If it
+    `sticks_out`, its tail will lie in the junction before."""
     if not s.model.segments[lane].is_in_cluster:
         return True
-    return (follower == 0 or may_give_back(s, follower)) and not _is_needed(s, v, leg, lane)
+    if follower != 0 and not may_give_back(s, follower):
+        return False
+    return not _is_needed(s, v, leg, lane, s.model.segments[lane].upstream if sticks_out else lane)
 
 
 @subroutine
-def _is_needed(s: State, v: int, leg: int, lane: int) -> bool:
-    """Whether anyone that a vehicle on a lane would wait for needs that lane."""
+def _is_needed(s: State, v: int, leg: int, lane: int, wanted: int) -> bool:
+    """Whether anyone that a vehicle on a lane would wait for needs the segment `wanted`."""
     _begin(s)
     _reach_beyond(s, v, lane_plan(s, leg, _lane_to_leave_by(s, leg, lane)).exit, leg + 1, -1)
     w = _next(s)
     while w:
-        if _reach_from(s, w, lane):
+        if _reach_from(s, w, wanted):
             return True
         w = _next(s)
     return False
@@ -99,18 +104,15 @@ def _next(s: State) -> int:
 
 @subroutine
 def _reach_from(s: State, v: int, wanted: int) -> bool:
-    """Reach all whom `v` waits for. Returns whether it has yet to claim the lane `wanted`."""
+    """Reach all whom `v` waits for. Returns whether its way is barred by `wanted`, a segment."""
     car = s.vehicles[v]
-    is_inside = (
-        car.rear != car.here or s.model.segments[s.occupancies[car.here].segment].is_in_cluster
-    )
     p = car.rear
     while p:
         mine = s.occupancies[p]
         if mine.onward != 0 or s.model.segments[mine.segment].is_in_cluster:
             _reach(s, v, s.occupancies[mine.ahead].vehicle)
         if s.model.segments[mine.segment].is_connector:
-            _reach_at_claim(s, mine, is_inside and front(s, mine) < 0.0)
+            _reach_at_claim(s, mine, _may_lose(s, mine))
         p = mine.onward
     last = s.occupancies[car.last]
     if s.model.segments[last.segment].is_connector:
@@ -121,6 +123,13 @@ def _reach_from(s: State, v: int, wanted: int) -> bool:
     if lane != last.segment:
         _reach(s, v, s.occupancies[s.segments[lane].head].vehicle)
     return _reach_beyond(s, v, lane_plan(s, last.leg, lane).exit, last.leg + 1, wanted)
+
+
+@kernel
+def _may_lose(s: State, claim: Occupancy) -> bool:
+    """While the vehicle is inside the cluster."""
+    before = s.occupancies[claim.previous]
+    return front(s, claim) < 0.0 and s.model.segments[before.segment].is_in_cluster
 
 
 @kernel
@@ -151,7 +160,7 @@ def _reach_beyond(s: State, v: int, c: int, leg: int, wanted: int) -> bool:
                 _reach(s, v, other.vehicle)
             q = other.next_claim
         lane = connector.target
-        if lane == wanted:
+        if wanted >= 0 and _is_barred(s, v, connector, wanted):
             return True
         if not s.model.segments[lane].is_in_cluster:
             break
@@ -173,3 +182,15 @@ def _last_ahead(s: State, v: int, lane: int) -> int:
     while p != 0 and s.occupancies[p].vehicle != v:
         p, last = s.occupancies[p].behind, s.occupancies[p].vehicle
     return last
+
+
+@kernel
+def _is_barred(s: State, v: int, connector: Segment, segment: int) -> bool:
+    """By a vehicle that stands on a lane, or on a connector and the lane beyond it."""
+    other = s.model.segments[segment]
+    if not other.is_connector:
+        return connector.target == segment
+    if other.junction != connector.junction:
+        return False
+    kind = s.model.conflicts[row_of(s, v, connector) + other.column].kind
+    return cuts_across(kind) or other.target == connector.target

@@ -4,12 +4,12 @@ A grant gives a vehicle occupancies on the connector and on the lane beyond it, 
 that lane is too short to clear the junction, the grant covers the whole chain or none of it.
 """
 
-from trafficgym.core.driving.idm import LINE_MARGIN, can_stop, ticks_in
+from trafficgym.core.driving.idm import LINE_MARGIN, ticks_in
 from trafficgym.core.driving.state import WAITING_SPEED
 from trafficgym.core.junctions.claims import Part, check_claims
 from trafficgym.core.junctions.clusters import ring_through
 from trafficgym.core.junctions.gap_acceptance import has_gap
-from trafficgym.core.junctions.room_beyond import STANDING, has_room
+from trafficgym.core.junctions.room_beyond import STANDING, drains, has_room
 from trafficgym.core.junctions.state import Answer
 from trafficgym.core.meso.queues import is_meso, spilling_lane
 from trafficgym.core.model import FAR, NEVER
@@ -27,7 +27,7 @@ from trafficgym.core.occupancy import (
 from trafficgym.core.signals.colours import Colour, is_green, must_stop
 from trafficgym.core.signals.inner import is_red_inside
 from trafficgym.core.state import State
-from trafficgym.jit import kernel
+from trafficgym.jit import kernel, subroutine
 
 LONGEST_CHAIN = 64  # junctions in one grant
 AT_THE_LINE = 2.5  # m
@@ -45,20 +45,17 @@ def answer_request(s: State, v: int) -> Answer:
         return answer
     line = car.last
     _grant(s, v, junctions, waits_inside)
-    return _keep_unless_it_locks(s, v, line, junctions)
-
-
-@kernel
-def _keep_unless_it_locks(s: State, v: int, line: int, junctions: int) -> Answer:
-    """`line` is the occupancy beyond which the vehicle has just been granted its way."""
-    car = s.vehicles[v]
-    if junctions > 1 or s.model.segments[s.occupancies[car.last].segment].is_in_cluster:
-        other = ring_through(s, v)
-        if other:
-            drop_onward(s, line)
-            car.request.waits_for = s.vehicles[other].trip
-            return Answer.BLOCKED
-    return Answer.GRANTED
+    if junctions == 1 and not s.model.segments[s.occupancies[car.last].segment].is_in_cluster:
+        return Answer.GRANTED
+    other = ring_through(s, v)
+    if other == 0:
+        return Answer.GRANTED
+    drop_onward(s, line)
+    if ring_through(s, v):  # a new route has made one already, and to move on can only help
+        _grant(s, v, junctions, waits_inside)
+        return Answer.GRANTED
+    car.request.waits_for = s.vehicles[other].trip
+    return Answer.BLOCKED
 
 
 @kernel
@@ -84,7 +81,9 @@ def _check_chain(s: State, v: int) -> tuple[Answer, int, bool]:
         answer = _check_way(s, v, c, leg)
         if answer == Answer.GRANTED and ends and clear_at > lane_origin:
             is_roomy = has_room(s, v, lane, clear_at - lane_origin, not is_lit)
-            answer = Answer.GRANTED if is_roomy else Answer.ROOM
+            answer = (
+                Answer.GRANTED if is_roomy or drains(s, v, leg, lane, not is_lit) else Answer.ROOM
+            )
         if answer == Answer.GRANTED and _has_yet_to_stop(s, v, c, line):
             answer = Answer.GAP
         if answer != Answer.GRANTED:
@@ -132,7 +131,7 @@ def _may_wait_inside(s: State, v: int, c: int, origin: float) -> bool:
     return has_point and check_claims(s, v, c, origin, Part.EARLY) == Answer.GRANTED
 
 
-@kernel
+@subroutine
 def _grant(s: State, v: int, junctions: int, waits_inside: bool) -> None:
     s.junctions.tickets += 1
     for index in range(junctions):
@@ -171,9 +170,9 @@ def _may_cross(s: State, v: int, c: int, origin: float, line: float, part: Part)
 
 @kernel
 def _can_see(s: State, v: int, c: int, line: float) -> bool:
-    """A driver must be close to the line, or slow enough to stop within the view from there."""
-    view, distance = s.model.segments[c].visibility, line - s.driving.x[v]
-    return distance <= view + AT_THE_LINE or can_stop(s.driving.speed[v], view)
+    """A driver judges the gaps only from close to the line, or from a standstill."""
+    is_close = line - s.driving.x[v] <= s.model.segments[c].visibility + AT_THE_LINE
+    return is_close or s.driving.speed[v] == 0.0
 
 
 @kernel

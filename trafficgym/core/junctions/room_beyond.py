@@ -4,15 +4,17 @@ from trafficgym.core.demand.state import ARRIVE, NO_EXIT
 from trafficgym.core.driving.idm import real, ticks_in
 from trafficgym.core.junctions.claims import STALLED, light_may_stop
 from trafficgym.core.model import FAR, NEVER
-from trafficgym.core.occupancy import QUEUE_SLACK, front, rear, space
+from trafficgym.core.occupancy import QUEUE_SLACK, front, lane_plan, rear, space
+from trafficgym.core.signals.colours import is_green
 from trafficgym.core.state import Occupancy, State
-from trafficgym.jit import kernel
+from trafficgym.jit import kernel, subroutine
 
 STANDING = 0.5  # m/s
 SHORT = 30.0  # m
+LOOKED_THROUGH = 4  # short lanes
 
 
-@kernel
+@subroutine
 def has_room(s: State, v: int, lane: int, needed: float, trusts: bool) -> bool:
     """Whether the front of `v` could get `needed` metres along the lane. With `trusts`, a green
     light at the end of a short lane is trusted to stay green."""
@@ -74,3 +76,27 @@ def _is_leaving(s: State, occupancy: Occupancy, trusts: bool) -> bool:
     return connector.is_box or 0.01 * real(s.segments[next_lane].load) <= storage + space(
         s, occupancy.vehicle
     )
+
+
+@kernel
+def drains(s: State, v: int, leg: int, lane: int, trusts: bool) -> bool:
+    """Whether a short lane needs no room of its own: nobody stands on it, its way out is open,
+    and the lanes beyond can take all its traffic."""
+    queue = 0.01 * real(s.segments[lane].reserved) + space(s, v)
+    for onward in range(leg, leg + LOOKED_THROUGH):
+        segment, exit = s.model.segments[lane], lane_plan(s, onward, lane).exit
+        if onward > leg and not segment.is_in_cluster:
+            return has_room(s, v, lane, queue, trusts)
+        if exit < 0 or not segment.is_in_cluster or s.segments[lane].blocked_at < FAR:
+            return exit == ARRIVE and onward > leg
+        if not is_green(s.segments[exit].colour):
+            return False
+        p = s.segments[lane].tail
+        while p:
+            other = s.occupancies[p]
+            if s.driving.speed[other.vehicle] < STANDING and front(s, other) > 0.0:
+                return False
+            queue += 0.0 if other.onward else space(s, other.vehicle)
+            p = other.ahead
+        lane = s.model.segments[exit].target
+    return True

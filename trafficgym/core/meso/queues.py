@@ -173,7 +173,11 @@ def enqueue(s: State, v: int) -> None:
     update_totals(s, v, s.driving.x[v])
     queued.length, queued.space, queued.min_gap = car.length, space(s, v), s.driving.min_gap[v]
     queued.preference = car.preference
-    queued.accel, queued.decel, queued.headway = s.driving.accel[v], car.decel, s.driving.headway[v]
+    queued.accel, queued.decel, queued.headway = (
+        s.driving.engine[v],
+        car.decel,
+        s.driving.headway[v],
+    )
     queued.reroutes = car.rerouting.is_regular
     queued.route_tick = car.rerouting.tick if car.rerouting.is_regular else 0
     queued.waited, queued.since, queued.free_left = s.driving.waited[v], s.tick, 0.0

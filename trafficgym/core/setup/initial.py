@@ -20,7 +20,7 @@ from trafficgym.core.setup.map import Map
 from trafficgym.core.setup.plans import initial_plans
 from trafficgym.core.setup.routes import Routes
 from trafficgym.core.signals.colours import Colour
-from trafficgym.core.signals.state import Measure, SignalModel, Signals, SignalState
+from trafficgym.core.signals.state import Measure, Service, SignalModel, Signals, SignalState
 from trafficgym.core.state import SegmentState, State
 from trafficgym.scenario.scenario import Scenario
 from trafficgym.scenario.signals import LETTERS
@@ -36,6 +36,7 @@ def initial_signals(map: Map, model: SignalModel) -> Signals:
         states=initial_signal_state().repeat(len(model.layouts)),
         colours=np.zeros(model.layouts["links"].sum()),
         measures=Measure.zeros(len(map.sensor_lanes)),
+        services=Service.zeros(len(map.sensor_lanes)),
         splits=np.zeros(len(model.greens)),
         plans=initial_plans(model.plans),
         measured=-1,

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from trafficgym.core.demand.lane_plan import NewRoutes, plan_routes
 from trafficgym.core.demand.state import (
+    ANY_LANE,
     AT_BASE,
     AT_END,
     AT_RANDOM,
@@ -34,7 +35,12 @@ from trafficgym.scenario.paths import Path, stop_legs
 from trafficgym.scenario.scenario import Scenario
 from trafficgym.scenario.settings.variation import STYLES, Variation
 
-_LANES: dict[object, int] = {"best": BEST_LANE, "random": RANDOM_LANE, "first": FIRST_LANE}
+_LANES: dict[object, int] = {
+    "best": BEST_LANE,
+    "random": RANDOM_LANE,
+    "first": FIRST_LANE,
+    "any": ANY_LANE,
+}
 _POSITIONS: dict[object, float] = {"base": AT_BASE, "random": AT_RANDOM}
 _ARRIVALS: dict[object, float] = {"end": AT_END, "random": AT_RANDOM, 0.0: 1e-3}
 

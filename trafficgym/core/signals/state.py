@@ -112,6 +112,16 @@ class SignalState(Row):
     overrun: float  # ticks by which the last phase of a cycle was too long
     passed: int  # vehicles over its lines, and the tick at which that last grew
     flowed: int
+    relieved: int  # the sensor of a neglected lane that it serves, or 0; and since which tick
+    relieved_at: int
+
+
+class Service(Row):
+    """When a lane was last served, as the pressure controllers remember it."""
+
+    passed: int
+    tick: int  # at which that last grew, or nobody waited
+    green: int  # the last that was tried for it
 
 
 class Measure(Row):
@@ -140,6 +150,7 @@ class Signals(Struct):
     states: Table[SignalState]
     colours: Bytes  # by link
     measures: Table[Measure]  # row 0 takes whatever no sensor sees
+    services: Table[Service]  # by sensor too
     splits: Ints  # ticks for each green phase, for controllers that keep a cycle
     plans: PlanState
     seed: Unsigned

@@ -1,23 +1,30 @@
 """The IDM driver who behaves as one of SUMO's does. docs/agreement.md has the method."""
 
-import math
-
-ACCEL_PIVOT, HEADWAY_GAIN, CRITICAL_GAP = 3.0, 0.95, 7.0  # m/s2, 1, s
-USUAL_GAP = 2.5  # m
-GAP_TIME = 0.12  # s/m: IDM's discharge depends on the standing gap by this much more than SUMO's
+# SUMO's drivers follow closely whatever their engine, so IDM's a is well above what that gives.
+RESPONSE, RESPONSE_POWER = 3.6, 0.4
+DAWDLING = 0.6  # the share of `sigma` that comes off the acceleration, and the s added to T
+HEADWAY_GAIN, HEADWAY_OFFSET = 0.95, -0.17  # 1, s
+CRITICAL_GAP, CLEARING_MARGIN = 3.0, 1.6  # s
 
 
 def idm_parameters(
     accel: float, decel: float, tau: float, sigma: float, min_gap: float, is_idm: bool
 ) -> dict[str, float]:
     """From the values of a vType, by their names in `Driver`."""
-    headway = HEADWAY_GAIN * tau + GAP_TIME * (USUAL_GAP - min_gap)
-    return {
-        "dawdle": 0.0 if is_idm else sigma * accel / 2,
-        "accel": accel if is_idm else math.sqrt(max(accel, 0.0) * ACCEL_PIVOT),
+    alike = {
         "decel": decel,
-        "headway": tau if is_idm or tau <= 0 else max(headway, tau / 2),
         "min_gap": min_gap,
         "critical_gap": CRITICAL_GAP,
+        "clearing_margin": CLEARING_MARGIN,
         "spread": 0.0,
+    }
+    if is_idm or min(accel, tau) <= 0:  # the driver's own checks name a value that is wrong
+        return alike | {"accel": accel, "headway": tau}
+    engine = accel * (1 - DAWDLING * min(sigma, 1))
+    response = max(RESPONSE * accel**RESPONSE_POWER, engine)
+    return alike | {
+        "accel": response,
+        "engine": engine / response,
+        "headway": max(HEADWAY_GAIN * tau + DAWDLING * sigma + HEADWAY_OFFSET, tau / 2),
+        "dawdle": sigma * accel / 2,
     }

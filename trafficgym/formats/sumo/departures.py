@@ -11,7 +11,7 @@ from trafficgym.scenario.errors import ScenarioError
 DAY = 86_400.0  # how long a flow with no end lasts
 AT_ONCE = 1e-4  # s between vehicles that depart together
 RATES = ("period", "vehsPerHour", "perHour", "probability")
-LANES = {"first": "first", "random": "random"} | dict.fromkeys(
+LANES = {"first": "first", "random": "any"} | dict.fromkeys(
     ("best", "best_prob", "free", "allowed"), "best"
 )
 FULL_SPEEDS = ("max", "desired", "speedLimit", "last", "avg", "random")

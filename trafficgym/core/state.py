@@ -17,7 +17,7 @@ from trafficgym.core.indices import (
     OccupancyIndex,
     VehicleIndex,
 )
-from trafficgym.core.junctions.state import GridlockState, JunctionState, Request
+from trafficgym.core.junctions.state import GridlockState, JunctionState, NextIn, Request
 from trafficgym.core.measure.state import Sensing, SensorTotals
 from trafficgym.core.meso.state import MesoState
 from trafficgym.core.model import Model
@@ -101,6 +101,7 @@ class SegmentState(Row):
     colour: int  # a `Colour`
     load: int  # cm of queue that its vehicles would make
     reserved: int  # cm for vehicles that wait inside the junction before it
+    next_in: NextIn
     blocked_at: float  # by an incident; or FAR
     entry: EntryQueue
 

@@ -1,8 +1,9 @@
 """One tick: the stages in order."""
 
+from trafficgym.core.demand.costs import update_costs
 from trafficgym.core.demand.departures import insert, queue_due_trips
 from trafficgym.core.demand.placement import LONGEST_TAIL
-from trafficgym.core.demand.routing import reroute, update_costs
+from trafficgym.core.demand.routing import reroute
 from trafficgym.core.driving.lane_change import change_lanes
 from trafficgym.core.driving.lookahead import look_around
 from trafficgym.core.driving.movement import drive

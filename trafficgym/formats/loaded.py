@@ -65,6 +65,7 @@ class Loaded:
                 self.scale,
                 counted_from(begin, self.incidents),
                 discretionary_changes=self.discretionary_changes,
+                routes_by_speeds=self.format == "sumo",
                 notes=tuple(self.notes),
                 files=self._files(),
                 skipped_trips=skipped,

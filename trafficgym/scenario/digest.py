@@ -16,7 +16,7 @@ def digest(value: Any) -> str:
             (network.roads, network.junctions, network.signals, network.left_hand),
             (demand.flows, demand.routes, demand.drivers),
             (value.begin, value.duration, value.scale, value.incidents),
-            (value.discretionary_changes, value.reroute_share),
+            (value.discretionary_changes, value.reroute_share, value.routes_by_speeds),
         )
     encoded = msgspec.msgpack.encode(value, enc_hook=_plain, order="deterministic")
     return hashlib.sha256(encoded).hexdigest()[:20]

@@ -71,9 +71,14 @@ class Connector(Struct, frozen=True, eq=False):
     deny: frozenset[str] = frozenset()
     inner_link: int | None = None  # of a second light of the same signal, at the waiting point
     has_barrier: bool = False  # it is closed while a train takes another connector of its junction
+    penalty: float = 0.0  # s that routing adds to the time across
 
     def __post_init__(self) -> None:
         _freeze(self.shape)
+
+    @property
+    def routing_time(self) -> float:
+        return self.length / self.speed + self.penalty
 
     def permits(self, vehicle_class: str) -> bool:
         return _permits(self, vehicle_class)

@@ -30,7 +30,7 @@ class RoadGraph:
         for c in network.connectors:
             if c.source in usable and c.target in usable and all(map(c.permits, classes)):
                 lane, turn = network.lanes[c.target], (road_of[c.source], road_of[c.target])
-                time = c.length / c.speed + lane.length / lane.speed
+                time = c.routing_time + lane.length / lane.speed
                 self.turns[turn] = min(time, self.turns.get(turn, time))
         self._joins: dict[tuple[int, int], list[int] | None] = {}
         self._reached: tuple[Sequence[str], Any, Any] = (), (), ()  # from the last `nearest`

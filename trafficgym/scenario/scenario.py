@@ -34,6 +34,7 @@ class Scenario:
     notes: tuple[str, ...] = ()  # what was read but is not simulated
     files: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # for other simulators
     skipped_trips: tuple[str, ...] = ()  # ids in those files, of flows that cannot be driven
+    routes_by_speeds: bool = False  # routing goes by measured speeds, as in SUMO, and not by BPR
     _derived: dict[object, Any] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:

@@ -2,9 +2,9 @@
 Queued vehicles return from the queue model in the same way."""
 
 from trafficgym.core import draws
+from trafficgym.core.demand.costs import QUEUE_CM
 from trafficgym.core.demand.placement import ANY_SPEED, FASTEST, start_position, try_to_place
 from trafficgym.core.demand.routing import (
-    QUEUE_CM,
     SPARE,
     better_route,
     hears_of_diversion,

@@ -8,6 +8,7 @@ from trafficgym.core.state import State
 from trafficgym.jit import Row, Struct, Table, entry, kernel
 
 AMPLE = 200.0  # m of road on which a lane change costs 1; on a shorter road it costs more
+FORESIGHT = 1500.0  # m
 DETOUR_COST = 20.0
 MISSED_STOP_COST = 50.0  # for making a stop on another lane than its own
 URGENT_COST = 6.0  # a change that saves more than this is worth asking others for room
@@ -45,9 +46,9 @@ def _choose_exit(s: State, leg: int, lane: int, class_bit: int) -> None:
     segment, plan = s.model.segments[lane], lane_plan(s, leg, lane)
     plan.shift, plan.is_urgent = 0, False
     plan.seen_by = plan.charged_to = 0
-    plan.exit, plan.cost = NO_EXIT, FAR
+    plan.exit, plan.cost, plan.beyond = NO_EXIT, FAR, 0.0
     if s.routing.legs[leg].remaining == 0 and segment.allowed & class_bit:
-        plan.exit, plan.cost = ARRIVE, 0.0
+        plan.exit, plan.cost, plan.beyond = ARRIVE, 0.0, FAR
         if s.routing.legs[leg].stop:
             _plan_stop(s, leg, lane)
     best = FAR
@@ -60,6 +61,9 @@ def _choose_exit(s: State, leg: int, lane: int, class_bit: int) -> None:
         rank = cost + DRIFT_COST * _drift(s, lane, connector.target)
         if connector.allowed & class_bit and rank < best:
             best, plan.exit, plan.cost = rank, c, cost
+            plan.beyond = (
+                connector.length + s.model.segments[connector.target].length + after.beyond
+            )
             is_signalled = connector.link >= 0
             plan.charged_to = segment.sensor if is_signalled else after.charged_to
             plan.seen_by = 0 if is_signalled else after.seen_by
@@ -97,11 +101,13 @@ def _offer_changes(s: State, leg: int, side: int, class_bit: int) -> None:
         lane = road.first_lane + (road.lanes - 1 - i if side > 0 else i)
         plan, beside = lane_plan(s, leg, lane), lane_plan(s, leg, lane + side)
         saving = plan.cost - beside.cost - price
-        if (
-            saving > 0.01
-            and beside.shift * side >= 0
-            and s.model.segments[lane].allowed & class_bit
-        ):
+        if beside.shift * side < 0 or not s.model.segments[lane].allowed & class_bit:
+            continue
+        if saving <= 0.01:  # the change could wait for a later road, but drivers get in lane early
+            if plan.shift == 0 and beside.cost < plan.cost - 0.01 and plan.beyond < FORESIGHT:
+                plan.shift = beside.shift + side
+        else:
+            plan.beyond = 0.0
             plan.cost, plan.shift = beside.cost + price, beside.shift + side
             plan.is_urgent |= saving > URGENT_COST
             if plan.exit == NO_EXIT:

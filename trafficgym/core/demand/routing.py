@@ -1,10 +1,11 @@
-"""Congestion-aware routing: BPR costs from each road's demand, and searches with them."""
+"""Searches for a better route by the roads' costs, and switches a vehicle to it."""
 
 import math
 
+from trafficgym.core.demand.costs import CLOSED, MEMORY
 from trafficgym.core.demand.lane_plan import plan_route
 from trafficgym.core.draws import DIVERSION, TASTE, uniform
-from trafficgym.core.driving.idm import can_stop, reach, real, ticks_in
+from trafficgym.core.driving.idm import can_stop, reach, ticks_in
 from trafficgym.core.driving.lane_change import has_time, schedule_lane_check
 from trafficgym.core.heap import pop, push
 from trafficgym.core.measure.totals import adopt_segment, update_totals
@@ -13,37 +14,12 @@ from trafficgym.core.occupancy import front, lane_plan, next_in_line, revoke_fro
 from trafficgym.core.state import State
 from trafficgym.jit import kernel, subroutine
 
-LANE_CAPACITY = 0.5  # vehicles a second
-UPDATE_PERIOD = 10.0  # s between counts
-SMOOTHING = 0.15  # the weight of each new count
-MEMORY = UPDATE_PERIOD / SMOOTHING  # s over which a road's demand is a mean
-QUEUE_CM = 750.0  # that one vehicle takes
 CONGESTED = 1.3  # times its free-flow cost: only then is a route worth a search
 WORTHWHILE = 0.9  # a new route must cost less than this share of the old
+ANY_GAIN = 0.99  # the same, where costs are measured
 TASTE_SPREAD = 0.3  # the range of each driver's own factor on each road's cost
-CLOSED = 1e6  # s
 REROUTE_PERIOD = 60  # s
 SPARE = -1  # in place of a leg: there is no space left for a new route
-
-
-@kernel
-def update_costs(s: State) -> None:
-    """t = t_free (1 + 0.15 (q/c)^4). A stopped road has no flow, so q is the flow that would put
-    as many vehicles on the road at free speed."""
-    if s.tick < s.routing.next_update:
-        return
-    s.routing.next_update += ticks_in(s, UPDATE_PERIOD)
-    for r in range(len(s.model.roads) if s.routing.tracks_costs else 0):
-        road, load, vehicles = s.model.roads[r], s.routing.loads[r], 0.0
-        for lane in range(road.first_lane, road.first_lane + road.lanes):
-            vehicles += real(s.segments[lane].load) / QUEUE_CM + real(s.segments[lane].entry.count)
-        load.demand += SMOOTHING * (vehicles - load.demand)
-        if load.demand < 0.01:
-            load.demand = 0.0
-        ratio = load.demand / (max(load.free_time, 5.0) * LANE_CAPACITY * real(road.lanes))
-        load.cost = min(
-            load.free_time * (1.0 + 0.15 * ratio * ratio * ratio * ratio), 0.01 * CLOSED
-        )
 
 
 @kernel
@@ -68,9 +44,10 @@ def _is_closed_to(s: State, trip: int, road: int) -> bool:
 def _cost(s: State, trip: int, road: int) -> float:
     if _is_closed_to(s, trip, road):
         return CLOSED
-    return s.routing.loads[road].cost * (
-        1.0 + TASTE_SPREAD * (uniform(s.seed, trip, TASTE + road) - 0.5)
-    )
+    cost = s.routing.loads[road].cost
+    if s.routing.by_speeds:
+        return cost
+    return cost * (1.0 + TASTE_SPREAD * (uniform(s.seed, trip, TASTE + road) - 0.5))
 
 
 @kernel
@@ -80,7 +57,7 @@ def _is_congested(s: State, trip: int, leg: int) -> bool:
         road = s.routing.legs[later].road
         cost += CLOSED if _is_closed_to(s, trip, road) else s.routing.loads[road].cost
         free += s.routing.loads[road].free_time
-    return cost > CONGESTED * free
+    return cost > (1.0 if s.routing.by_speeds else CONGESTED) * free
 
 
 @kernel
@@ -173,7 +150,8 @@ def better_route(s: State, trip: int, leg: int, lane: int, is_forced: bool) -> i
     if s.routing.legs[leg].remaining == 0 or not (is_forced or _is_congested(s, trip, leg)):
         return leg
     start, goal = s.routing.legs[leg].road, s.routing.legs[leg + s.routing.legs[leg].remaining].road
-    bound = 0.5 * CLOSED if is_forced else min(WORTHWHILE * _route_cost(s, trip, leg), 0.5 * CLOSED)
+    share = ANY_GAIN if s.routing.by_speeds else WORTHWHILE
+    bound = 0.5 * CLOSED if is_forced else min(share * _route_cost(s, trip, leg), 0.5 * CLOSED)
     if not _search(s, trip, start, lane, goal, bound):
         return leg
     count, plans, at = 1, s.model.roads[start].lanes, goal

@@ -76,6 +76,7 @@ class DemandState(Group):
 class RoadLoad(Row):
     demand: float  # vehicles on it or waiting for it, smoothed
     free_time: float
+    slowness: float  # the share of their speed limit that its vehicles lack, smoothed
     cost: float  # s
     is_closed: bool
     avoided_by: int  # the classes that go round it, once they have heard of the diversion
@@ -111,6 +112,7 @@ class LanePlan(Row):
     shift: int  # lanes to move: positive inward
     cost: float  # of the lane changes from here on
     is_urgent: bool
+    beyond: float  # m past the end of this lane, by which it must have been left
     seen_by: int
     to_line: float  # from the start of this lane to the line of `seen_by`
     charged_to: int
@@ -135,6 +137,7 @@ class RoutingState(Group):
     owns_routes: bool  # it has made that copy
     loads: Table[RoadLoad]
     tracks_costs: bool
+    by_speeds: bool  # costs are travel times at the measured speeds, in place of BPR's
     next_update: int  # of the costs, a tick
     reroute_share: float
     closures: int  # roads, those of diversions too

@@ -34,6 +34,8 @@ DURATION = 2.5  # s to slide across, and before the next change
 # m and s before the end, for each lane, from which a route's change is due
 NOTICE, NOTICE_TIME = 300.0, 20.0
 URGENT, URGENT_TIME = 40.0, 6.0  # and from which others are asked to make room
+WORTH_A_DETOUR = 450.0  # m more than that, for which a driver will use a lane off the route
+QUEUEING = 300.0  # s of standing, after which a driver stops waiting to join a queue
 KEEPS_SIDE_TIME = 10.0  # s: nearer than this to a junction, no driver cares for the kerb lane
 TEMPTING = 0.05  # m/s2: a driver further than this from wanting a change looks half as often
 SHORT_OF_THE_END = 0.2  # m
@@ -153,10 +155,17 @@ def _is_open(s: State, v: int, here: Occupancy, side: int) -> bool:
 @kernel
 def _is_option(s: State, v: int, here: Occupancy, side: int) -> bool:
     """Whether the route leaves the driver free to use the lane on one side."""
-    if not _is_open(s, v, here, side):
-        return False
-    shift = lane_plan(s, here.leg, here.segment + side).shift
-    return shift == 0 or _room_to_queue(s, here, side + shift) > 1.5 * _notice(s, v, shift)
+    return _is_open(s, v, here, side) and _spare_room(s, v, here, side) > WORTH_A_DETOUR
+
+
+@kernel
+def _spare_room(s: State, v: int, here: Occupancy, side: int) -> float:
+    """How far the driver could go before the route calls for a change, on this lane or the one on
+    a side."""
+    plan = lane_plan(s, here.leg, here.segment + side)
+    if plan.shift == 0:
+        return FAR
+    return _room_to_queue(s, here, side + plan.shift) + plan.beyond - _notice(s, v, plan.shift)
 
 
 @kernel
@@ -166,10 +175,10 @@ def _is_urgent(s: State, v: int) -> bool:
     near = URGENT + URGENT_TIME * s.driving.speed[v]
     if _is_blocked(s, v, here.segment, position):
         return s.segments[here.segment].blocked_at - position < near
-    is_needed = step.is_urgent and step.shift * s.vehicles[v].lane_change.side > 0
-    return is_needed and (
-        ends_at_stop(s, here.leg) or _room(s, here) < near * real(abs(step.shift))
-    )
+    if not step.is_urgent or step.shift * s.vehicles[v].lane_change.side <= 0:
+        return False
+    room = _room_to_queue(s, here, step.shift)
+    return ends_at_stop(s, here.leg) or room < near * real(abs(step.shift))
 
 
 @kernel
@@ -211,7 +220,7 @@ def _wants_change(s: State, v: int) -> bool:
     if _is_blocked(s, v, here.segment, position):
         preferred = -1 if shift < 0 else 1
         side = preferred if _is_usable(s, v, here, preferred) else -preferred
-    elif shift != 0 and _room_to_queue(s, here, shift) < _notice(s, v, shift):
+    elif _spare_room(s, v, here, 0) < 0.0:
         side = 1 if shift > 0 else -1
     elif s.lane_changing.is_discretionary:
         (side, gain), is_tried = _better_side(s, v, here, room), True
@@ -292,7 +301,7 @@ def _ask_for_gap(s: State, v: int, position: float, follower: int) -> None:
     car = s.vehicles[v]
     for _ in range(SCAN):
         if follower == 0:
-            return
+            break
         occupancy = s.occupancies[follower]
         other = s.vehicles[occupancy.vehicle]
         gap = position - car.length - front(s, occupancy)
@@ -308,8 +317,27 @@ def _ask_for_gap(s: State, v: int, position: float, follower: int) -> None:
                 other.lane_change.courtesy_until = s.tick + s.second + 1
                 other.request.must_recheck |= occupancy.onward != 0
                 wake(s, occupancy.vehicle)
-            return
+            break
         follower = occupancy.behind
+    _drop_behind(s, v, position, follower)
+
+
+@kernel
+def _drop_behind(s: State, v: int, position: float, follower: int) -> None:
+    """Make for the gap ahead of `follower`, instead of driving past the queue to the line."""
+    car = s.vehicles[v]
+    here = s.occupancies[car.here]
+    leader = p = leader_before(s, here.segment + car.lane_change.side, follower)
+    if leader == 0 or s.tick - s.gridlock.still_since[v] > ticks_in(s, QUEUEING):
+        return
+    while p != 0 and rear(s, s.occupancies[p]) < position + s.driving.min_gap[v]:
+        other = s.occupancies[p]
+        if other.exit < 0 or lane_plan(s, other.leg, other.segment).shift != 0:
+            return  # it may be waiting for me
+        p = other.ahead
+    car.lane_change.follows = s.vehicles[s.occupancies[leader].vehicle].trip
+    car.lane_change.follows_until = s.tick + s.second + 1
+    wake(s, v)
 
 
 @kernel
@@ -319,7 +347,7 @@ def _change(s: State, v: int, position: float, follower: int) -> None:
     lane = old.segment + car.lane_change.side
     update_totals(s, v, s.driving.x[v])
     drop_onward(s, car.here)
-    old.exit = SHADOW
+    old.exit, car.lane_change.follows_until = SHADOW, 0
     wake(s, s.occupancies[next_in_line(s, old.behind)].vehicle)
     car.lane_change.shadow = car.here
     car.rear = car.here = car.last = occupy(

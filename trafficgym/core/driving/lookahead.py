@@ -17,7 +17,7 @@ from trafficgym.core.driving.idm import (
     reach,
     ticks_in,
 )
-from trafficgym.core.driving.lane_change import change_line
+from trafficgym.core.driving.lane_change import POLITE_BRAKING, change_line
 from trafficgym.core.driving.movement import BUMPER
 from trafficgym.core.junctions.claims import goes_first
 from trafficgym.core.junctions.requests import STALE, asking_distance
@@ -29,6 +29,8 @@ from trafficgym.core.parallel.sharing import first_part, next_part
 from trafficgym.core.parallel.state import SharedStage
 from trafficgym.core.state import Occupancy, State
 from trafficgym.jit import kernel
+
+PASSING, ROLLING = 2.0, 1.0  # m/s by which the next lane is faster, for a merger to gain m/s2
 
 
 @kernel
@@ -96,6 +98,8 @@ def _look(s: State, v: int) -> None:
         s.driving.wake_tick[v] = min(s.driving.wake_tick[v], car.lane_change.end)
     if s.tick < car.lane_change.courtesy_until:
         _let_in(s, v)
+    if s.tick < car.lane_change.follows_until:
+        _follow_beside(s, v)
     if car.last != car.here:
         s.driving.wake_tick[v] = min(s.driving.wake_tick[v], s.tick + ticks_in(s, STALE))
     if car.request.must_recheck:
@@ -260,3 +264,17 @@ def _let_in(s: State, v: int) -> None:
                 )
             return
         p = s.occupancies[p].onward
+
+
+@kernel
+def _follow_beside(s: State, v: int) -> None:
+    """Drop behind a vehicle on the lane that the driver needs."""
+    car = s.vehicles[v]
+    s.driving.wake_tick[v] = 0
+    other = s.demand.trip_states[car.lane_change.follows].vehicle
+    here, theirs = s.occupancies[car.here], s.occupancies[s.vehicles[other].here]
+    if other != 0 and theirs.segment == here.segment + car.lane_change.side:
+        speed = s.driving.speed[other]
+        least = ROLLING if speed > s.driving.speed[v] + PASSING else -POLITE_BRAKING
+        accel = max(follow(s, v, rear(s, theirs) - front(s, here), speed), least)
+        s.driving.max_accel[v] = min(s.driving.max_accel[v], accel)

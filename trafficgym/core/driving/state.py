@@ -75,6 +75,8 @@ class LaneChange(Row):
     kerb_hint: OccupancyIndex
     courtesy: int  # a trip that it is letting in, until the next field's tick
     courtesy_until: int
+    follows: int  # a trip on the next lane that it is dropping behind, likewise
+    follows_until: int
 
 
 class LaneChangeState(Group):

@@ -173,7 +173,7 @@ def check_claims(s: State, v: int, c: int, origin: float, part: Part) -> Answer:
 
 @kernel
 def _passes_first(s: State, foe: Occupancy, conflict: Conflict, v: int, origin: float) -> bool:
-    """Whether a foe is by before `v` gets there. Until then, `v` cannot tell what comes after it."""
+    """Whether a foe is by before `v` gets there. Until then, `v` cannot see what follows it."""
     margin, x = s.model.drivers[s.vehicles[v].driver].clearing_margin, s.driving.x[v]
     if margin == 0.0:
         theirs = time_to(s, foe.vehicle, conflict.their_enter - front(s, foe))

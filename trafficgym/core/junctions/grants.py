@@ -9,7 +9,13 @@ from trafficgym.core.driving.state import WAITING_SPEED
 from trafficgym.core.junctions.claims import Part, check_claims
 from trafficgym.core.junctions.clusters import ring_through
 from trafficgym.core.junctions.gap_acceptance import has_gap
-from trafficgym.core.junctions.room_beyond import STANDING, drains, has_room
+from trafficgym.core.junctions.room_beyond import (
+    STANDING,
+    ask_to_be_next,
+    drains,
+    has_room,
+    lets_other_in,
+)
 from trafficgym.core.junctions.state import Answer
 from trafficgym.core.meso.queues import is_meso, spilling_lane
 from trafficgym.core.model import FAR, NEVER
@@ -81,9 +87,11 @@ def _check_chain(s: State, v: int) -> tuple[Answer, int, bool]:
         answer = _check_way(s, v, c, leg)
         if answer == Answer.GRANTED and ends and clear_at > lane_origin:
             is_roomy = has_room(s, v, lane, clear_at - lane_origin, not is_lit)
-            answer = (
-                Answer.GRANTED if is_roomy or drains(s, v, leg, lane, not is_lit) else Answer.ROOM
-            )
+            if not (is_roomy or drains(s, v, leg, lane, not is_lit)):
+                ask_to_be_next(s, v, lane)
+                answer = Answer.ROOM
+        if answer == Answer.GRANTED and lets_other_in(s, v, lane, line):
+            answer = Answer.ROOM
         if answer == Answer.GRANTED and _has_yet_to_stop(s, v, c, line):
             answer = Answer.GAP
         if answer != Answer.GRANTED:

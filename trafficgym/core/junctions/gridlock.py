@@ -57,6 +57,8 @@ def blocker(s: State, v: int) -> int:
         return foe
     if s.tick < car.lane_change.courtesy_until:
         return s.demand.trip_states[car.lane_change.courtesy].vehicle
+    if s.tick < car.lane_change.follows_until:
+        return s.demand.trip_states[car.lane_change.follows].vehicle
     if (
         car.request.answer == Answer.GAP or car.request.answer == Answer.BLOCKED
     ) and car.request.waits_for >= 0:

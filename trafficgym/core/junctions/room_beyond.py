@@ -1,8 +1,9 @@
 """Whether a lane will have room for one more vehicle once its traffic has come to rest."""
 
 from trafficgym.core.demand.state import ARRIVE, NO_EXIT
-from trafficgym.core.driving.idm import real, ticks_in
+from trafficgym.core.driving.idm import can_stop, real, ticks_in
 from trafficgym.core.junctions.claims import STALLED, light_may_stop
+from trafficgym.core.junctions.state import waits_for_traffic
 from trafficgym.core.model import FAR, NEVER
 from trafficgym.core.occupancy import QUEUE_SLACK, front, lane_plan, rear, space
 from trafficgym.core.signals.colours import is_green
@@ -11,6 +12,7 @@ from trafficgym.jit import kernel, subroutine
 
 STANDING = 0.5  # m/s
 SHORT = 30.0  # m
+LET_IN = 30.0  # s of waiting for room, after which others let a driver in
 LOOKED_THROUGH = 4  # short lanes
 
 
@@ -100,3 +102,29 @@ def drains(s: State, v: int, leg: int, lane: int, trusts: bool) -> bool:
             p = other.ahead
         lane = s.model.segments[exit].target
     return True
+
+
+@kernel
+def _has_waited(s: State, v: int, seconds: float) -> bool:
+    request = s.vehicles[v].request
+    return waits_for_traffic(request.answer) and s.tick - request.asked > ticks_in(s, seconds)
+
+
+@kernel
+def ask_to_be_next(s: State, v: int, lane: int) -> None:
+    """Otherwise a stream with priority would take all the room that a full lane frees."""
+    next_in, trip = s.segments[lane].next_in, s.vehicles[v].trip
+    if (next_in.trip == trip or next_in.until <= s.tick) and _has_waited(s, v, LET_IN):
+        next_in.trip, next_in.until = trip, s.tick + ticks_in(s, STALLED)
+
+
+@kernel
+def lets_other_in(s: State, v: int, lane: int, line: float) -> bool:
+    """For a limited time, so that this can lock nothing."""
+    next_in = s.segments[lane].next_in
+    return (
+        s.tick < next_in.until
+        and next_in.trip != s.vehicles[v].trip
+        and can_stop(s.driving.speed[v], line - s.driving.x[v])
+        and not _has_waited(s, v, 2.0 * LET_IN)
+    )

@@ -53,6 +53,13 @@ class Request(Row):
     must_recheck: bool  # whether it should give back its claims
 
 
+class NextIn(Row):
+    """The driver who is let into a full lane before the others."""
+
+    trip: int
+    until: int  # a tick
+
+
 class JunctionState(Group):
     claims: Annotated[Ints, Into(OCCUPANCY)]  # by junction, the first of its list
     tickets: int  # the last that was given out

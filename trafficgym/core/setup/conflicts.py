@@ -55,6 +55,7 @@ class ConflictBuilder:
         table, count, sizes = self.model.segments, len(segments), len(self.sizes)
         rows = table[segments]
         layout = self._layout(junction, segments, rows)
+        rows["yields_on_green"] = (layout.wait > 0) & self._yields_on_green(junction)
         rows["row_step"] = count * sizes
         rows["column"] = np.arange(count) * sizes
         rows["row"] = layout.first_row + rows["column"] * count * sizes
@@ -124,7 +125,7 @@ class ConflictBuilder:
         lane_of, exit_of = (
             (rows[end] == rows[end][:, None]).argmax(1) for end in ("source", "target")
         )
-        yields = self._yields(junction)
+        yields = self._yields(junction, "Ggs")
         wait = np.array([c.wait_inside for c in junction.connectors])
         shape = (swept.bodies[:].view(np.float32) * 100 + 0.123).astype(np.int32)  # to 1 cm
         approach = self.model.segments["length"][rows["source"]].clip(max=30).round(2)
@@ -152,8 +153,8 @@ class ConflictBuilder:
             self._rows += table.size
         return self._layouts[key]
 
-    def _yields(self, junction: Junction) -> Array:
-        """Who gives way to whom, among connectors that can be open at the same time."""
+    def _yields(self, junction: Junction, letters: str) -> Array:
+        """Who gives way to whom, among connectors that can show these letters at the same time."""
         connectors = junction.connectors
         yields = (
             np.zeros((len(connectors),) * 2, bool)
@@ -161,14 +162,19 @@ class ConflictBuilder:
             else junction.yields.copy()
         )
         for id in {c.signal for c in connectors if c.signal is not None}:
-            states = self._signals[id].states
-            if states not in self._together:
-                is_open = np.array([[letter in "Ggs" for letter in state] for state in states])
-                self._together[states] = is_open.T @ is_open
+            key = self._signals[id].states, letters
+            if key not in self._together:
+                is_open = np.array([[letter in letters for letter in state] for state in key[0]])
+                self._together[key] = is_open.T @ is_open
             own = [index for index, c in enumerate(connectors) if c.signal == id]
             links = [connectors[index].link for index in own]
-            yields[np.ix_(own, own)] &= self._together[states][np.ix_(links, links)]
+            yields[np.ix_(own, own)] &= self._together[key][np.ix_(links, links)]
         return yields
+
+    def _yields_on_green(self, junction: Junction) -> Array:
+        yields = self._yields(junction, "G")
+        is_lit = np.array([c.signal is not None for c in junction.connectors])
+        return is_lit & (yields & ~yields.T & is_lit).any(axis=1)
 
 
 def _derive(

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trafficgym.core.demand.routing import UPDATE_PERIOD
+from trafficgym.core.demand.costs import UPDATE_PERIOD
 from trafficgym.core.demand.state import DemandState, RoadLoad, RoutingState
 from trafficgym.core.driving.state import LaneChangeState
 from trafficgym.core.junctions import gridlock
@@ -75,6 +75,7 @@ def initial_state(scenario: Scenario, signals: Signals) -> State:
             plans_used=len(routes.lane_plans),
             loads=RoadLoad.table(free_time=free, cost=free),
             tracks_costs=scenario.reroute_share > 0 or routes.is_routed.any(),
+            by_speeds=scenario.routes_by_speeds,
             next_update=round(UPDATE_PERIOD / dt),
             reroute_share=scenario.reroute_share,
         ),

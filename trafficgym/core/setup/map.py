@@ -183,7 +183,7 @@ class Map:
         keys, turn_of = np.unique(pairs, return_inverse=True)
         turns = Turn.table(road=keys % len(roads), time=np.inf)
         np.bitwise_or.at(turns["allowed"], turn_of, connectors["allowed"])
-        np.minimum.at(turns["time"], turn_of, [c.length / c.speed for c in self.connectors])
+        np.minimum.at(turns["time"], turn_of, [c.routing_time for c in self.connectors])
         counts = np.bincount(keys // len(roads), minlength=len(roads))
         widths = [len(road.lanes) for road in roads]
         ends = np.array([road.lanes[0].shape[-1] for road in roads])

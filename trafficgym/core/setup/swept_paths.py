@@ -7,7 +7,7 @@ from trafficgym.core.model import FAR, Conflict, ConflictKind, Model
 from trafficgym.jit import Floats, Ints, Row, Struct, Table, entry, kernel
 
 STRIDE = 0.5  # m between the poses of a sweep
-BRUSH = 0.1  # m by which two bodies may seem to overlap without it being a conflict
+BRUSH = 0.25  # m by which two bodies may seem to overlap without it being a conflict
 
 
 class Body(Row):

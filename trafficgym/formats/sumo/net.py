@@ -20,6 +20,7 @@ from trafficgym.scenario.signals import Signal
 ROAD_CLASSES = ("passenger", "bus", "truck")
 RULES = {"m": "g", "=": "g", "o": "g", "s": "s", "w": "s"}  # any other state has priority
 MINOR_VISIBILITY = 4.5  # m, SUMO's default
+MINOR_PENALTY, U_TURN_PENALTY = 1.5, 5.0  # s, the same
 Lights = dict[str, Signal | None]  # None: it is off, and its junctions go by right of way
 
 
@@ -70,6 +71,13 @@ def _lane(element: Element) -> Lane:
         number(element, "speed"),
         **_permissions(element),
     )
+
+
+def _penalty(connection: Element | None) -> float:
+    """For giving way, at the line or inside the junction."""
+    if connection is None or connection.get("tl") or connection.get("state") not in RULES:
+        return 0.0
+    return U_TURN_PENALTY if connection.get("dir") in ("t", "T") else MINOR_PENALTY
 
 
 class NetReader:
@@ -221,5 +229,6 @@ class NetReader:
             visibility=visibility,
             inner_link=index(inside, "linkIndex") if inside is not None and is_lit_inside else None,
             has_barrier=has_barrier,
+            penalty=_penalty(connection) + _penalty(inside),
             **self._turn_permissions(connection, chain),
         )

@@ -127,7 +127,7 @@ def _crossing(kind: str, speed: float, lanes: int, flows: str) -> dict[str, str]
         f'<edge id="{a}{b}" from="{a}" to="{b}" speed="{speed}" '
         + (f'priority="3" numLanes="{lanes}"/>' if arm in "WE" else 'priority="1"/>')
         for arm in ends
-        for a, b in (f"{arm}B", f"B{arm}")
+        for a, b in ((arm, "B"), ("B", arm))
     )
     return {
         "nod": f'<nodes>{nodes}<node id="B" x="0" y="0" type="{kind}"/></nodes>',

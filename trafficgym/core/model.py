@@ -35,7 +35,7 @@ class Segment(Row):
     is_tight: bool  # a curve, or the lane before one, in which bodies reach well back
     is_approach: bool  # a lane that ends at a signal
     is_in_cluster: bool  # a short lane, or a connector into one; see `junctions.clusters`
-    yields_on_green: bool  # a turn whose light goes with that of a stream it must wait for
+    yields_on_green: bool  # a turn with a full green across another; it lets claimed ones pass
     is_detour: bool  # a connector that stands in for a lane change on a road too short for one
     allowed: int  # a bit for each vehicle class
     road: int  # a connector's is the road that it leads to

@@ -14,6 +14,7 @@ CREEP = 0.25  # m/s: a braking driver below this speed stops
 # A standing driver moves off only for this share of the acceleration of a free road. Without it a
 # whole queue would start to creep at once; with it the start travels back as it does on the street.
 PULL_AWAY = 0.55
+WALKING_PACE = 2.0  # m/s
 
 
 @kernel
@@ -81,6 +82,14 @@ def hindrance(s: State, v: int, gap: float, lead_speed: float) -> float:
 @kernel
 def follow(s: State, v: int, gap: float, lead_speed: float) -> float:
     return free(s, v) - hindrance(s, v, gap, lead_speed)
+
+
+@kernel
+def closing_up(s: State, v: int, gap: float) -> float:
+    """The most braking that the last metres call for. There IDM is stiff, and a whole step of it
+    would overshoot to a standstill, which makes queues too long."""
+    speed = (gap - s.driving.min_gap[v]) / (s.driving.headway[v] + 2.0 * s.dt)
+    return min((min(speed, WALKING_PACE) - s.driving.speed[v]) * s.rate, 0.0)
 
 
 @kernel

@@ -35,6 +35,7 @@ DURATION = 2.5  # s to slide across, and before the next change
 NOTICE, NOTICE_TIME = 300.0, 20.0
 URGENT, URGENT_TIME = 40.0, 6.0  # and from which others are asked to make room
 WORTH_A_DETOUR = 450.0  # m more than that, for which a driver will use a lane off the route
+DRIVES_ON = 0.4  # of a lane, in which nobody waits to merge, so as to leave its entrance free
 QUEUEING = 300.0  # s of standing, after which a driver stops waiting to join a queue
 KEEPS_SIDE_TIME = 10.0  # s: nearer than this to a junction, no driver cares for the kerb lane
 TEMPTING = 0.05  # m/s2: a driver further than this from wanting a change looks half as often
@@ -328,7 +329,9 @@ def _drop_behind(s: State, v: int, position: float, follower: int) -> None:
     car = s.vehicles[v]
     here = s.occupancies[car.here]
     leader = p = leader_before(s, here.segment + car.lane_change.side, follower)
-    if leader == 0 or s.tick - s.gridlock.still_since[v] > ticks_in(s, QUEUEING):
+    if leader == 0 or position < DRIVES_ON * s.model.segments[here.segment].length:
+        return
+    if s.tick - s.gridlock.still_since[v] > ticks_in(s, QUEUEING):
         return
     while p != 0 and rear(s, s.occupancies[p]) < position + s.driving.min_gap[v]:
         other = s.occupancies[p]

@@ -1,6 +1,15 @@
 """Moves every vehicle by one tick. The main loop is free of branches, and runs as vector code."""
 
-from trafficgym.core.driving.idm import EMERGENCY, accel_limit, advance, follow, free, halt, stays
+from trafficgym.core.driving.idm import (
+    EMERGENCY,
+    accel_limit,
+    advance,
+    closing_up,
+    follow,
+    free,
+    halt,
+    stays,
+)
 from trafficgym.core.driving.state import WAITING_SPEED
 from trafficgym.core.parallel.sharing import first_part, next_part
 from trafficgym.core.parallel.state import SharedStage
@@ -51,6 +60,7 @@ def drive_some(s: State, start: int, stop: int) -> None:
         x, speed = cars.x[v], cars.speed[v]
         gap = cars.lead_x[v] + cars.offset[v] - x
         following, halting = follow(s, v, gap, cars.lead_speed[v]), halt(s, v, cars.stop_at[v] - x)
+        following = max(following, closing_up(s, v, gap))
         limit = accel_limit(speed, cars.target_speed[v], cars.engine[v], cars.firm_decel[v], s.rate)
         accel = min(following, halting, cars.max_accel[v])
         is_drawn = (accel == following) & (cars.lead_speed[v] >= REACTION * cars.engine[v])

@@ -133,7 +133,8 @@ def check_claims(s: State, v: int, c: int, origin: float, part: Part) -> Answer:
     """Whether the claims at its junction allow a part of connector `c`, which starts at odometer
     `origin`."""
     connector = s.model.segments[c]
-    row, gives_way = row_of(s, v, connector), s.segments[c].colour != Colour.GO
+    row = row_of(s, v, connector)
+    gives_way = s.segments[c].colour != Colour.GO or connector.yields_on_green
     q = s.junctions.claims[connector.junction]
     while q:
         other = s.occupancies[q]

@@ -7,7 +7,7 @@ from trafficgym.core.junctions.claims import row_of
 from trafficgym.core.junctions.state import Answer, is_going_nowhere
 from trafficgym.core.model import ConflictKind
 from trafficgym.core.occupancy import front, needs_exit
-from trafficgym.core.signals.colours import must_stop
+from trafficgym.core.signals.colours import Colour, must_stop
 from trafficgym.core.state import Occupancy, State
 from trafficgym.jit import kernel
 
@@ -26,6 +26,8 @@ def has_gap(s: State, v: int, c: int, line: float) -> bool:
     to_line = time_to(s, v, line - s.driving.x[v])
     needed = _needed_time(s, v, c, line, impatience)
     speeding_up = _speeding_up(s, v, c)
+    if s.segments[c].colour == Colour.GO:  # two greens conflict, and neither has the right of way
+        needed = SAFE_GAP
     for i in range(connector.first_foe, connector.first_foe + connector.foes):
         lane = s.model.foe_lanes[i]
         length, p, watched = s.model.segments[lane].length, s.segments[lane].head, 0

@@ -171,7 +171,8 @@ def _may_cross(s: State, v: int, c: int, origin: float, line: float, part: Part)
     if gives_way and is_next and not _can_see(s, v, c, max(line, origin + connector.stop_line)):
         return Answer.GAP
     answer = check_claims(s, v, c, origin, part)
-    if answer == Answer.GRANTED and gives_way and not has_gap(s, v, c, line):
+    watches = gives_way or connector.yields_on_green
+    if answer == Answer.GRANTED and watches and not has_gap(s, v, c, line):
         return Answer.GAP
     return answer
 

@@ -3,7 +3,7 @@
 from trafficgym.core.meso.discharge import show_queue
 from trafficgym.core.meso.queues import is_meso
 from trafficgym.core.occupancy import next_in_line, wake
-from trafficgym.core.signals.colours import Colour, is_green, is_stricter, must_stop
+from trafficgym.core.signals.colours import is_green, is_stricter, must_stop
 from trafficgym.core.signals.timing import update_signals
 from trafficgym.core.state import State
 from trafficgym.jit import kernel
@@ -30,8 +30,6 @@ def show_signals(s: State) -> None:
 @kernel
 def show_colour(s: State, c: int, colour: int) -> None:
     lane, segment_state = s.model.segments[c].source, s.segments[c]
-    if colour == Colour.GO and s.model.segments[c].yields_on_green:
-        colour = Colour.YIELD
     before, segment_state.colour = segment_state.colour, colour
     if is_meso(s, lane):
         show_queue(s, lane, before, colour)

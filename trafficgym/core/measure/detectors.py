@@ -48,7 +48,9 @@ def _read_zone(s: State, detector: int, zone: Zone) -> None:
 @kernel
 def _is_in_wrong_lane(s: State, occupancy: Occupancy) -> bool:
     """One that stands there, waiting to change lanes, would hold a green that it cannot use."""
-    return not s.model.segments[occupancy.segment].is_connector and occupancy.exit == NO_EXIT
+    if s.model.segments[occupancy.segment].is_connector or occupancy.exit != NO_EXIT:
+        return False
+    return not s.vehicles[occupancy.vehicle].is_held
 
 
 @kernel

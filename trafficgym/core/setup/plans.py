@@ -192,6 +192,7 @@ class PlanModelBuilder:
             RingPhase("", "r" * len(greens[0]), 0, 0, 0, 0),
         )
         clearance = max((p.clearance for p in plan.phases if p.is_coordinated), default=0)
+        lead = clearance - 1  # a second later than this before a green, it is too late to yield
         phases: list[RingPhase] = []
         timed: list[Fields] = []
         spans, barrier = [], 0.0
@@ -203,7 +204,7 @@ class PlanModelBuilder:
                     force_off = next(force_offs) if ring else barrier
                     timed.append(self._ring_phase(plan, phase, force_off, opens))
                     phases.append(phase)
-                    opens = (force_off - phase.min_green - clearance) * plan.yields_in_turn
+                    opens = (force_off - phase.min_green - lead) * plan.yields_in_turn
                 stop = first + len(phases)
                 entries = (start + i for i, phase in enumerate(ring) if phase.is_dual_entry)
                 spans.append({"first": start, "stop": stop, "dual_entry": next(entries, stop - 1)})
@@ -216,7 +217,7 @@ class PlanModelBuilder:
             "barriers": len(plan.groups),
             "overlaps": plan.overlaps,
             "latest_entry": _latest_entry(plan),
-            "last_yield": max((end - p.min_green for p, end in ends), default=barrier) - clearance,
+            "last_yield": max((end - p.min_green for p, end in ends), default=barrier) - lead,
             "first_span": tables.add("spans", spans, "first", "count")["first"],
             "first_pair": tables.add("pairs", pairs, "first", "count")["first"],
             **tables.add("ring_phases", timed, "first_phase", "phases"),

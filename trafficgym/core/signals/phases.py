@@ -93,7 +93,7 @@ class Plan(Row):
     first_pair: int  # by the phases of the two rings
     overlaps: bool
     latest_entry: Double  # into the cycle, for the first group to keep its force-offs
-    last_yield: Double  # into the cycle: after it, no other group can be served
+    last_yield: Double  # into the cycle: from then on, no other group can be served
 
 
 class Step(Row):

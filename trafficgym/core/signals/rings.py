@@ -115,7 +115,7 @@ def _time_greens(signals: Signals, signal: int, controller: Controller) -> bool:
     clearance = max(_clearance(signals, first), _clearance(signals, second))
     group, is_open = _called_group(signals, controller, clearance)
     is_resting = plan.cycle > 0.0 and group == NONE
-    if is_resting and now(signals) > controller.origin + plan.last_yield + LATENESS:
+    if is_resting and now(signals) >= controller.origin + plan.last_yield - INSTANT:
         controller.origin += plan.cycle
         first.has_rested = second.has_rested = True
         first.is_ready = second.is_ready = False

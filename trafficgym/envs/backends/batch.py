@@ -72,6 +72,7 @@ class OtherSimulatorBatch(Batch):
                     self.tracker.simulator.show(signals, signal)
                 signals.states["has_changed"] = False
                 self.tracker.step()
+                self.tracker.simulator.look_at_signals(signals)
         self.tracker.measure()
         exchange(arrays, 0, Status.RESET if is_reset else Status.RUNNING)
         arrays.status[0], arrays.is_over[0] = Status.IDLE, signals.tick >= env.end

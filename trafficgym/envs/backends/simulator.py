@@ -23,6 +23,9 @@ class OtherSimulator:
         """Give a signal the colours that it has here."""
         raise NotImplementedError
 
+    def look_at_signals(self, signals: Signals) -> None:
+        """After a step, for signals that have some logic of their own there."""
+
     def step(self) -> dict[str, float]:
         """Run for a second. Returns the scheduled departure of each vehicle that fell due."""
         raise NotImplementedError

@@ -7,9 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import ClassVar
 
+import numpy as np
+
 from trafficgym.core.driving.state import WAITING_SPEED
-from trafficgym.core.model import FAR
+from trafficgym.core.model import FAR, NEVER
 from trafficgym.core.setup.compiled import CompiledScenario
+from trafficgym.core.setup.plans import most_like
 from trafficgym.core.signals.state import Control, Signals
 from trafficgym.envs.backends.simulator import OtherSimulator, VehicleReport
 from trafficgym.extras import require
@@ -91,6 +94,23 @@ class Sumo(OtherSimulator):
         self.sumo.trafficlight.setRedYellowGreenState(
             self.compiled.signals[signal].id, "".join(LETTERS[c] for c in colours)
         )
+
+    def look_at_signals(self, signals: Signals) -> None:
+        """Under `plan`, the green that neighbours observe is SUMO's. Any other controller takes its
+        signal back, if a schedule has switched programmes."""
+        lights = self.sumo.trafficlight
+        for signal in np.flatnonzero(signals.model.layouts["schedule"] >= 0).tolist():
+            view, state = self.compiled.signals[signal], signals.states[:][signal]
+            if state["control"] != Control.PLAN:
+                if lights.getProgram(view.id) != "online":
+                    self.show(signals, signal)
+                continue
+            state["due"] = NEVER
+            shown = lights.getRedYellowGreenState(view.id)
+            if "y" in shown or "g" not in shown.lower():
+                state["since"] = signals.tick
+            else:
+                state["green"] = most_like(shown, view.greens)
 
     def step(self) -> dict[str, float]:
         simulation, vehicle = self.sumo.simulation, self.sumo.vehicle

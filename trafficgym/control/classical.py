@@ -77,7 +77,8 @@ def _cycle(signals: Signals, signal: int) -> int:
 def _webster(signals: Signals, signal: int) -> int:
     state = signals.states[signal]
     is_over = _overrun(signals, signal) > -0.5 * state.decision
-    return _following(signals, signal) if is_over else state.green
+    following = _following(signals, signal)
+    return following if is_over and green_phase(signals, signal, following).served else state.green
 
 
 @controller(

@@ -62,10 +62,10 @@ def phase_pressure(signals: Signals, signal: int, green: int, what: Count) -> fl
 
 @kernel
 def highest_pressure(signals: Signals, signal: int, what: Count) -> tuple[int, float]:
-    """Ties go to the lowest index."""
+    """Ties go to the lowest index. A red for everybody is never the answer."""
     model, best, highest = signals.model, 0, -1e9
     for green in range(model.layouts[signal].greens):
         pressure = phase_pressure(signals, signal, green, what)
-        if pressure > highest + 1e-3:
+        if pressure > highest + 1e-3 and green_phase(signals, signal, green).served > 0:
             best, highest = green, pressure
     return best, highest

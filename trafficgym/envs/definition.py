@@ -78,9 +78,11 @@ class EnvDefinition:
                 flows[v.first_sensor : v.first_sensor + len(v.lanes)].sum()
                 for v in compiled.signals
             ]
-            return [
-                max(known.values(), key=lambda i: (len(compiled.signals[i].greens) > 1, loads[i]))
+            choices = [
+                (view.serves.any(axis=1).sum() > 1, len(view.greens) > 1, load)
+                for view, load in zip(compiled.signals, loads, strict=True)
             ]
+            return [choices.index(max(choices))]
         for id in ids:
             if id not in known:
                 listed = ", ".join(list(known)[:30])

@@ -2,7 +2,7 @@
 
 from trafficgym.core.driving.idm import real
 from trafficgym.core.meso.queues import line_up, uncounted
-from trafficgym.core.occupancy import lane_plan
+from trafficgym.core.occupancy import front, lane_plan
 from trafficgym.core.signals.detectors import clear, sense, sense_exit
 from trafficgym.core.state import State
 from trafficgym.jit import kernel, prefetch
@@ -48,6 +48,8 @@ def measure(s: State) -> None:
             - (s.driving.x[v] - car.sensing.counted_x) / car.desired
         )
         signals.measures[car.sensing.delayed_by].delay += delay
+    for i in range(len(signals.model.lit_inside)):
+        _measure_inside(s, signals.model.lit_inside[i])
     for lane in range(len(s.meso.queues)):
         _prefetch_queued(s, min(lane + AHEAD, len(s.meso.queues) - 1))
         if s.meso.queues[lane].count:
@@ -57,6 +59,20 @@ def measure(s: State) -> None:
         trip = s.segments[lane].entry.first
         row = signals.measures[lane_plan(s, s.demand.trip_states[trip].leg, lane).charged_to]
         row.starved = max(row.starved, real(s.tick - s.demand.trips[trip].tick) * s.dt)
+
+
+@kernel
+def _measure_inside(s: State, c: int) -> None:
+    """Those who have yet to pass a light inside the junction count for the lane behind them."""
+    connector, p = s.model.segments[c], s.segments[c].head
+    sensor = s.model.segments[connector.source].sensor
+    while p:
+        occupancy = s.occupancies[p]
+        if 0.0 < front(s, occupancy) <= connector.stop_line:
+            waited = real(s.driving.waited[occupancy.vehicle]) * s.dt
+            sense(s.signals, sensor, True, 0.0, s.driving.speed[occupancy.vehicle], waited)
+            s.signals.measures[sensor].starved = max(s.signals.measures[sensor].starved, waited)
+        p = occupancy.behind
 
 
 @kernel

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trafficgym.core.model import NEVER
+from trafficgym.core.setup.greens import Actions, actions_of
 from trafficgym.core.setup.map import Map
 from trafficgym.core.setup.plans import PlanModelBuilder
 from trafficgym.core.setup.tables import Tables
@@ -33,6 +34,7 @@ class SignalView(NamedTuple):
     lanes: tuple[str, ...]  # incoming
     first_sensor: int
     greens: tuple[str, ...]  # the state string of each action
+    steps: tuple[int, ...]  # and its index in the programme
     serves: NDArray[np.float32]  # [green, lane]: the share of the lane's movements let through
     neighbours: tuple[int, ...]
 
@@ -48,21 +50,6 @@ def decision_ticks(seconds: float, dt: float) -> float:
     return round(seconds / dt, 9)
 
 
-def greens_under(signal: Signal, protocol: Protocol) -> tuple[int, ...]:
-    """The steps of the programme that are actions."""
-
-    def served(phases: list[int]) -> set[int]:
-        states = (signal.phases[phase].state for phase in phases)
-        return {link for state in states for link, letter in enumerate(state) if letter in "Gg"}
-
-    phases = [green.phase for green in signal.greens]
-    if protocol.clearance_actions:
-        phases = sorted([*phases, *signal.clearance_steps])
-    if protocol.phases is not None and served(phases[: protocol.phases]) == served(phases):
-        phases = phases[: protocol.phases]
-    return tuple(phases)
-
-
 class SignalModelBuilder:
     def __init__(self, map: Map, begin: float, protocol: Protocol, dt: float) -> None:
         self.map, self.begin, self.protocol, self.dt = map, begin, protocol, dt
@@ -76,6 +63,7 @@ class SignalModelBuilder:
             self._owned[connector.signal].append(index)
         self._next_sensor = 1
         self._first_change: dict[object, int] = {}  # signals with one programme share their changes
+        self._known_actions: dict[object, Actions] = {}
         for signal, neighbours in zip(map.network.signals, self._neighbours(), strict=True):
             tables.rows["layouts"].append(self._layout(signal, neighbours))
         self.signal_model = SignalModel(
@@ -86,6 +74,7 @@ class SignalModelBuilder:
             movements=tables.table("movements", Movement),
             patterns=np.frombuffer(tables.patterns, np.uint8),
             links=map.model.segments["link"][tables.rows["connectors"]],
+            lit_inside=np.flatnonzero(map.model.segments["inner_link"] >= 0),
             plans=self._plans.model(),
             dt=dt,
             decision=decision_ticks(protocol.decision, dt),
@@ -102,7 +91,8 @@ class SignalModelBuilder:
         if signal.listed and self.protocol.clearance_actions:
             signal = programme(signal.id, signal.listed)
         pattern = tables.add_pattern("".join(phase.state for phase in signal.phases))
-        phases = greens_under(signal, self.protocol)
+        actions = self._actions(signal)
+        phases = actions.steps
         states = tuple(signal.phases[phase].state for phase in phases)
         first_sensor = self._next_sensor
         sources = (
@@ -113,7 +103,7 @@ class SignalModelBuilder:
         movements, served, serves = self._movements(signal, states, sensors)
         lane_ids = tuple(self.map.lanes[self.map.sensor_lanes[sensor]].id for sensor in sensors)
         self.views.append(
-            SignalView(signal.id, lane_ids, first_sensor, states, serves, tuple(neighbours))
+            SignalView(signal.id, lane_ids, first_sensor, states, phases, serves, tuple(neighbours))
         )
         green_rows = [
             {
@@ -126,8 +116,8 @@ class SignalModelBuilder:
             {
                 "duration": phase.duration,
                 "pattern": pattern + index * signal.links,
-                "green": next((i for i, green in enumerate(phases) if green >= index), 0),
-                "is_green": index in phases,
+                "green": actions.led_to(index),
+                "is_green": index in actions.by_step,
             }
             for index, phase in enumerate(signal.phases)
         ]
@@ -136,7 +126,7 @@ class SignalModelBuilder:
             "links": signal.links,
             "first_sensor": first_sensor,
             "sensors": len(sensors),
-            "first_change": self._changes(signal, phases),
+            "first_change": self._changes(signal, actions),
             "clearance": -1
             if signal.clearance is None
             else pattern + signal.clearance * signal.links,
@@ -154,9 +144,23 @@ class SignalModelBuilder:
             **tables.add("neighbours", neighbours, "first_neighbour", "neighbours"),
         }
 
-    def _changes(self, signal: Signal, phases: tuple[int, ...]) -> int:
+    def _used_links(self, signal: Signal) -> tuple[int, ...]:
+        """Those on which somebody may come in this scenario."""
+        connectors = (self.map.connectors[index] for index in self._owned[signal.id])
+        links = {link for c in connectors for link in (c.link, c.inner_link)}
+        return tuple(sorted(link for link in links if link is not None))
+
+    def _actions(self, signal: Signal) -> Actions:
+        used = self._used_links(signal)
+        key = signal.phases, signal.greens, signal.clearance_steps, used
+        if key not in self._known_actions:
+            self._known_actions[key] = actions_of(signal, used, self.protocol)
+        return self._known_actions[key]
+
+    def _changes(self, signal: Signal, actions: Actions) -> int:
         """Where the changes between a signal's greens start."""
-        key, protocol = (signal.phases, signal.greens, signal.clearance), self.protocol
+        phases, protocol = actions.steps, self.protocol
+        key = signal.phases, signal.greens, signal.clearance, phases
         if key not in self._first_change:
             rows = self._tables.rows["changes"]
             self._first_change[key] = len(rows)
@@ -164,6 +168,8 @@ class SignalModelBuilder:
                 found = Clearances.fixed(len(phases), protocol.yellow, protocol.all_red)
             else:
                 found = clearances(signal, phases)
+                if actions.has_red:  # how long it lasts is for the controller to say
+                    found.hold[:] = 0
                 if protocol.all_red:
                     found = found._replace(all_red=np.where(found.yellow, protocol.all_red, 0.0))
             rows += [
@@ -180,7 +186,7 @@ class SignalModelBuilder:
         """The signal's movements, those that each green serves, and the share of each lane
         served."""
         map, tables = self.map, self._tables
-        found: dict[tuple[int, int], tuple[set[int], set[int]]] = defaultdict(
+        found: dict[tuple[int, int], tuple[set[tuple[int, int]], set[int]]] = defaultdict(
             lambda: (set(), set())
         )
         for index in self._owned[signal.id]:
@@ -189,7 +195,7 @@ class SignalModelBuilder:
                 links, exits = found[
                     self._sensor[map.lane_index[c.source]], map.network.road_of_lane[c.target]
                 ]
-                links.add(c.link)
+                links.add((c.link, c.link if c.inner_link is None else c.inner_link))
                 exits.add(self._sensor[map.lane_index[c.target]])
         # Where some greens are protected, a green that must yield counts for half.
         worth = dict.fromkeys(LETTERS, 0.0) | {
@@ -201,11 +207,15 @@ class SignalModelBuilder:
         totals = np.zeros((len(sensors), len(states)), np.float32)
         counts = np.zeros(len(sensors), np.float32)
         for (sensor, _), (links, exits) in found.items():
-            shares = [max(worth[state[link]] for link in links) for state in states]
+            lights = [[(worth[state[a]], worth[state[b]]) for a, b in links] for state in states]
+            shares = [max(min(pair) for pair in pairs) for pairs in lights]
+            is_ever_red = min(shares) == 0
+            if not any(shares):  # its light at the line and the one inside take turns
+                shares = [max(max(pair) for pair in pairs) / 2 for pairs in lights]
             if sensor in sensors:
                 totals[sensor - sensors.start] += shares
                 counts[sensor - sensors.start] += 1
-            if min(shares) == 0:
+            if is_ever_red:
                 for green in (green for green, share in enumerate(shares) if share):
                     served[green].append(len(tables.rows["movements"]) + len(rows))
                 rows.append(

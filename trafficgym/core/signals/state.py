@@ -78,6 +78,7 @@ class SignalModel(Struct):
     exits: Ints  # sensors
     connectors: Ints  # segments, and the link of each
     links: Ints
+    lit_inside: Ints  # the connectors with a second light
     neighbours: Ints  # signals
     plans: PlanModel
     dt: Double

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from trafficgym.core.setup.compiled import CompiledScenario
-from trafficgym.core.setup.signals import greens_under
 from trafficgym.core.signals.phases import Stage
 from trafficgym.core.signals.state import Control, Signals
 from trafficgym.envs.backends.simulator import OtherSimulator, VehicleReport
@@ -76,7 +75,7 @@ class CityFlow(OtherSimulator):
     def show(self, signals: Signals, signal: int) -> None:
         """CityFlow shows only the file's phases, so a change shows the file's transition."""
         state, plan = signals.states[:][signal], self.compiled.scenario.network.signals[signal]
-        greens = greens_under(plan, self.compiled.protocol)
+        greens = self.compiled.signals[signal].steps
         if state["control"] == Control.PLAN:
             phase = state["interval"]
         elif state["stage"] == Stage.GREEN:

@@ -20,7 +20,7 @@ class Protocol(Struct, frozen=True, forbid_unknown_fields=True):
     phases: int | None = None  # only the first so many greens, where they serve every movement
     sensor_range: float = 200.0  # m
     enter_from_rest: bool = False  # every vehicle enters on the first lane, standing
-    clearance_actions: bool = False  # clearance steps that show some green are actions too
+    clearance_actions: bool = False  # every step with some green and no yellow is an action
 
     def __post_init__(self) -> None:
         span = limits.DURATION

@@ -1,5 +1,7 @@
 """Which steps of a programme are actions."""
 
+from itertools import product
+
 import gymnasium
 import pytest
 from msgspec.structs import replace
@@ -83,10 +85,13 @@ def test_the_green_that_is_kept_ends_with_the_yellow_of_its_twin():
     assert shown == ["Gr"] * 5 + ["yr"] * 4 + ["rG"] * 3
 
 
-@pytest.mark.parametrize("controller", ["actuated", "sotl", "max-pressure"])
-def test_a_rule_serves_a_turner_who_waits_at_a_light_inside_the_junction(controller):
+@pytest.mark.parametrize(
+    ("controller", "second"),
+    [*product(["actuated", "max-pressure"], ["GG", "rG"]), ("sotl", "GG")],
+)
+def test_a_rule_serves_a_turner_who_waits_at_a_light_inside_the_junction(controller, second):
     scenario = cross("signal", lanes=2).vehicle(["W-C", "C-N"], driver=PLAIN).build()
-    signal = programme("C", [Phase(30, "gr"), Phase(3, "yr"), Phase(20, "rG"), Phase(3, "ry")])
+    signal = programme("C", [Phase(30, "gr"), Phase(3, "yr"), Phase(20, second), Phase(3, "ry")])
     scenario = with_connectors(
         scenario, lambda c: replace(c, link=0, inner_link=1, wait_inside=c.length / 3), (signal,)
     )

@@ -44,7 +44,7 @@ def _on_call(logic: Element, _: Element) -> None:
 def _coordinate(logic: Element, _: Element) -> None:
     """Each side of the barrier gets 40 s, of which a leading phase has 15."""
     parameters = {param.get("key"): param.get("value", "") for param in logic.iter("param")}
-    splits = {}
+    splits: dict[str, int] = {}
     for ring in (parameters[key].split(",") for key in ("ring1", "ring2")):
         for lead, main in (ring[:2], ring[2:]):
             splits |= {lead: 40 if main == "0" else 15, main: 40 if lead == "0" else 25}
@@ -100,13 +100,14 @@ def write_town(folder: Path, kind: str, seed: int) -> Path:
         "--min-distance=400"
     )
     for command in (
-        [home / "bin" / "netgenerate", *netgenerate.split(), "-o", "net.xml"],
-        [sys.executable, home / "tools" / "randomTrips.py", *trips.split()],
+        [str(home / "bin" / "netgenerate"), *netgenerate.split(), "-o", "net.xml"],
+        [sys.executable, str(home / "tools" / "randomTrips.py"), *trips.split()],
     ):
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
     net, additional = ElementTree.parse(folder / "net.xml"), Element("additional")
-    for element in net.findall(f"tlLogic[@type='{logic}']") if change else ():
-        change(element, additional)
+    for element in net.findall(f"tlLogic[@type='{logic}']"):
+        if change:
+            change(element, additional)
     net.write(folder / "net.xml")
     ElementTree.ElementTree(additional).write(folder / "more.xml")
     (folder / "run.sumocfg").write_text(

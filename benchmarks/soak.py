@@ -20,6 +20,7 @@ import numpy as np
 
 import trafficgym
 from benchmarks.referee import Referee
+from benchmarks.soak_signals import light_faults, with_logic
 from benchmarks.timing import DATA
 from trafficgym.core.measure.metrics import Metrics
 from trafficgym.scenario import Scenario
@@ -30,6 +31,7 @@ STEPS = (0.05, 0.1, 0.2, 0.25, 0.3, 0.5, 0.5, 0.5, 0.5, 0.75, 1.0, 1.0)
 LOOKS, CLOSE_LOOKS = 20, 40  # spread over an episode; and one step apart
 DATA_EVERY, TWIN_EVERY, QUEUES_EVERY, CITY_EVERY = 10, 25, 7, 50  # episodes
 SAME_TOWN = 5  # episodes: to build a town takes longer than to run it
+LOGIC_EVERY = 3  # towns, of which one has turn pockets, and signals with a logic of their own
 CITY = "grid-8x8"  # large enough for threads inside one simulation
 
 
@@ -42,7 +44,10 @@ def _named(source: str | Path, duration: float) -> Scenario:
 
 @functools.lru_cache(2)
 def _town(seed: int, duration: float) -> Scenario:
-    return town(seed, signalled=0.6).until(duration)
+    if seed % LOGIC_EVERY != 1:
+        return town(seed, signalled=0.6).until(duration)
+    scenario = town(seed, signalled=0.6, pockets=0.4).until(duration)
+    return with_logic(scenario, np.random.default_rng(seed))
 
 
 def scenario_of(episode: int, duration: float) -> Scenario:
@@ -81,7 +86,9 @@ def start(episode: int) -> tuple[trafficgym.Simulation, np.random.Generator, flo
     dt = float(rng.choice(STEPS))
     duration = 200.0 if dt < 0.2 else 600.0
     scenario = scenario_of(episode, duration).scale_demand(rng.uniform(0.5, 3))
-    return trafficgym.Simulation(scenario, "random", episode, dt), rng, duration
+    has_logic = any(signal.schedule for signal in scenario.network.signals)
+    controller = "plan" if has_logic and episode % SAME_TOWN else "random"
+    return trafficgym.Simulation(scenario, controller, episode, dt), rng, duration
 
 
 def run_episode(episode: int) -> tuple[Referee, trafficgym.Simulation]:
@@ -94,9 +101,14 @@ def run_episode(episode: int) -> tuple[Referee, trafficgym.Simulation]:
         if episode % QUEUES_EVERY == 3 and rng.random() < 0.3:
             _move_area(sim, rng)
         referee.look()
+        shown = []
         for _ in range(CLOSE_LOOKS if look == close_at else 0):
             sim.step()
             referee.look()
+            shown.append(sim.signals())
+        if shown and any(signal.schedule for signal in referee.network.signals):
+            for fault in light_faults(referee.network, shown, sim.dt):
+                referee.fault("lights", fault)
     referee.count()
     saved = sim.snapshot()
     sim.run(60)

@@ -41,7 +41,22 @@ def controller(name: str, **kind: Any) -> Callable[[Callable[[Signals, int], int
 
 @kernel
 def _following(signals: Signals, signal: int) -> int:
-    return (signals.states[signal].green + 1) % signals.model.layouts[signal].greens
+    green, greens = signals.states[signal].green, signals.model.layouts[signal].greens
+    for step in range(1, greens):
+        if not green_phase(signals, signal, (green + step) % greens).is_optional:
+            return (green + step) % greens
+    return green
+
+
+@kernel
+def _next_called(signals: Signals, signal: int) -> int:
+    """The next green in turn that has a call, or else the one that shows."""
+    green, greens = signals.states[signal].green, signals.model.layouts[signal].greens
+    for step in range(1, greens):
+        phase = green_phase(signals, signal, (green + step) % greens)
+        if not phase.is_optional and has_call(signals, phase):
+            return (green + step) % greens
+    return green
 
 
 @kernel
@@ -87,15 +102,11 @@ def _webster(signals: Signals, signal: int) -> int:
     settings=(5, 8, 10, 15, 20, 25, 30, 37, 45, 60, 75, 90, 120, 180),
 )
 def _actuated(signals: Signals, signal: int) -> int:
-    state, greens = signals.states[signal], signals.model.layouts[signal].greens
+    state = signals.states[signal]
     time_left = state.setting - seconds(signals, signals.tick - state.since)
     if is_extended(signals, green_phase(signals, signal, state.green), time_left):
         return state.green
-    for step in range(1, greens):
-        green = (state.green + step) % greens
-        if has_call(signals, green_phase(signals, signal, green)):
-            return green
-    return state.green
+    return _next_called(signals, signal)
 
 
 @controller(
@@ -112,12 +123,10 @@ def _sotl(signals: Signals, signal: int) -> int:
     state.red_demand += real(at_red) * state.decision * signals.model.dt
     is_crossing = 0 < phase_count(signals, signal, state.green, Count.NEARBY) <= SHORT_PLATOON
     is_due = state.red_demand >= state.setting * (2.0 if is_crossing else 1.0) or is_idle
-    for step in range(1, layout.greens if is_due else 0):
-        green = (state.green + step) % layout.greens
-        if phase_count(signals, signal, green, Count.DEMAND) > 0:
-            state.red_demand = 0.0
-            return green
-    return state.green
+    green = _next_called(signals, signal) if is_due else state.green
+    if green != state.green:
+        state.red_demand = 0.0
+    return green
 
 
 @subroutine

@@ -51,16 +51,18 @@ def webster_splits(compiled: CompiledScenario, cycle_scale: float) -> list[float
     """Seconds for each green of each signal, the change into it included."""
     flows, splits = lane_flows(compiled), []
     for view, layout in zip(compiled.signals, compiled.signal_model.layouts[:], strict=True):
-        greens = np.arange(layout["greens"])
+        rows = compiled.signal_model.greens[layout["first_green"] :][: layout["greens"]]
+        greens, own = np.flatnonzero(~rows["is_optional"]), np.zeros(len(rows))
         into = compiled.signal_model.changes[
-            layout["first_change"] + np.roll(greens, 1) * len(greens) + greens
+            layout["first_change"] + np.roll(greens, 1) * len(rows) + greens
         ]
         change = (into["yellow"] + into["all_red"]) * compiled.dt
-        critical = critical_ratios(view, flows)
+        critical = critical_ratios(view._replace(serves=view.serves[greens]), flows)
         lost, total = change.sum() + START_UP * len(change), critical.sum()
         cycle = min(
             (1.5 * lost + 5) / (1 - min(total, MOST_SATURATED)), max(LONGEST_CYCLE, 2 * lost)
         )
         shares = critical / total if total else np.full(len(change), 1 / len(change))
-        splits += (change + START_UP + shares * max(cycle * cycle_scale - lost, 0)).tolist()
+        own[greens] = change + START_UP + shares * max(cycle * cycle_scale - lost, 0)
+        splits += own.tolist()
     return splits

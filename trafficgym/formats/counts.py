@@ -55,7 +55,7 @@ def read_rates(
         _check_unread(sheet, pairs, periods, found)
         _check_times(sheet, pairs, periods, found)
         used = zip(sheet.lines, periods, rates, strict=True)
-        _check_window({line: period for line, period, rate in used if rate}, duration, found)
+        check_window({line: period for line, period, rate in used if rate}, duration, found)
     for period, pair, rate in zip(periods, pairs, rates, strict=True):
         by_period[period][pair] += rate
     notes += [f"{path.name}: {note}" for note in found]
@@ -119,7 +119,7 @@ def _check_times(sheet: Sheet, pairs: list[Pair], periods: list[Period], notes: 
         notes.append("every row lasts under a minute; for other units write `end (min)` or `7:15`")
 
 
-def _check_window(periods: dict[int, Period], duration: float, notes: list[str]) -> None:
+def check_window(periods: dict[int, Period], duration: float, notes: list[str]) -> None:
     """`periods` are those of the lines that have vehicles."""
     if not periods:
         notes.append("every row is zero")

@@ -7,16 +7,19 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from trafficgym.formats.counts import COUNT_COLUMNS, OD_COLUMNS, read_rates
+from trafficgym.formats.counts import COUNT_COLUMNS, OD_COLUMNS, Pair, Period, read_rates
 from trafficgym.formats.datasets import datasets
 from trafficgym.formats.files import read_yaml
 from trafficgym.formats.loaded import check_departures
+from trafficgym.formats.turning_counts import is_by_movement, read_by_movement
 from trafficgym.scenario import Builder, Demand, Driver, Incident, Scenario
 from trafficgym.scenario.builtin import is_built_in
+from trafficgym.scenario.clock import time_of_day
 from trafficgym.scenario.demand import Arrivals
 from trafficgym.scenario.drivers import CLASSES, TOWN_MIX
 from trafficgym.scenario.errors import ScenarioError, located
 from trafficgym.scenario.generators.layout import JunctionSketch, RoadSketch
+from trafficgym.scenario.generators.timing_sheets import TimingSheet
 
 VERSION = 1
 Mix = str | dict[str, float]
@@ -29,6 +32,7 @@ class _Source(Struct, forbid_unknown_fields=True):
     random_trips: float | None = None  # vehicles an hour
     od: str | None = None  # CSV files
     turning_counts: str | None = None
+    junction: str | None = None  # of turning counts that have no column for it
     rate: float | None = None  # with `route`, vehicles an hour; or else
     depart: float | None = None  # the time of a single vehicle
     id: str | None = None
@@ -51,6 +55,8 @@ class _File(Struct, forbid_unknown_fields=True):
     keep_demand: bool = True
     junctions: list[JunctionSketch] = []
     roads: list[RoadSketch] = []
+    signals: list[TimingSheet] = []
+    start: str | None = None  # the time of day at the window's start
     traffic: Literal["right", "left"] | None = None
     duration: float | None = None
     scale: float = 1.0
@@ -100,7 +106,12 @@ def _mix(mix: Mix, classes: dict[str, Driver]) -> dict[Driver, float]:
 
 
 def _add(
-    builder: Builder, source: _Source, path: Path, drivers: dict[Driver, float], notes: list[str]
+    builder: Builder,
+    source: _Source,
+    path: Path,
+    start: float | None,
+    drivers: dict[Driver, float],
+    notes: list[str],
 ) -> None:
     if (
         sum(
@@ -129,13 +140,30 @@ def _add(
         builder.random_trips(source.random_trips, **times, **options)
     else:
         file = _beside(path, source.od or source.turning_counts or "")
-        columns = OD_COLUMNS if source.od else COUNT_COLUMNS
-        periods = read_rates(file, columns, builder.duration, (source.begin, source.end), notes)
+        periods = _read_sheet(builder, source, file, start, notes)
         add = builder.origins_and_destinations if source.od else builder.turning_counts
         with located(file):
             for (begin, end), rates in periods.items():
                 if source.od or any(rates.values()):
                     add(rates, begin=begin, end=end, **options)
+
+
+def _read_sheet(
+    builder: Builder, source: _Source, file: Path, start: float | None, notes: list[str]
+) -> dict[Period, dict[Pair, float]]:
+    if source.turning_counts and is_by_movement(file):
+        if (source.begin, source.end) != (None, None):
+            notes.append(f"{file.name}: its own times are used, and not the entry's begin and end")
+        network, duration = builder.network, builder.duration
+        return read_by_movement(file, network, source.junction, start, duration, notes)
+    columns = OD_COLUMNS if source.od else COUNT_COLUMNS
+    return read_rates(file, columns, builder.duration, (source.begin, source.end), notes)
+
+
+def _start(file: _File, base: Scenario | None) -> float | None:
+    """The time of day at the window's start. A base's clock is one, unless it begins at 0."""
+    with located("start"):
+        return (base and base.begin) or None if file.start is None else time_of_day(file.start)
 
 
 def _window_notes(file: _File, duration: float) -> list[str]:
@@ -201,12 +229,15 @@ def read_scenario(
             left_hand=file.traffic == "left",
             network=base.network if base else None,
         )
-        builder.junctions, builder.roads = file.junctions, file.roads
+        builder.junctions, builder.roads, builder.signals = file.junctions, file.roads, file.signals
+        start = _start(file, base)
+        builder.midnight = None if start is None else (base.begin if base else 0.0) - start
+        _ = builder.network  # so that its errors are not put down to the demand
         notes = [*(base.notes if base else ()), *_unused_keys(file, base)]
         for index, entry in enumerate(file.demand):
             with located(f"demand[{index}]"):
                 drivers = _mix(entry.drivers or file.mix or TOWN_MIX, classes)
-                _add(builder, entry, path, drivers, notes)
+                _add(builder, entry, path, start, drivers, notes)
         scenario = _built(file, builder, base, classes, notes + _window_notes(file, duration))
         if any(flow.count != 0 for flow in scenario.demand.flows):  # a rate of 0 is meant
             check_departures(scenario)
@@ -230,6 +261,8 @@ def _built(
     if file.demand or not file.keep_demand:
         kept = base.demand if file.keep_demand and base.demand.flows else Demand(drivers=())
         changes["demand"] = _joined(kept, builder.demand, base.begin)
+    if file.signals:
+        changes["network"] = builder.network
     if file.incidents:
         changes["incidents"] = (*base.incidents, *file.incidents)
     return base.replace(

@@ -6,7 +6,7 @@ import io
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -33,6 +33,7 @@ class Column(NamedTuple):
     aliases: tuple[str, ...] = ()
     units: Units | None = None  # None: it holds text
     is_required: bool = True
+    blank: str | None = None  # what an empty cell, or one with only a dash or a star, stands for
 
 
 class Sheet(dict[str, NDArray[Any]]):
@@ -68,10 +69,34 @@ def _match(
     return found
 
 
+def _rows(text: str, separator: str) -> Any:
+    return csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+
+
+def _header(
+    text: str, columns: Mapping[str, Column], mapping: Mapping[str, str]
+) -> tuple[dict[str, int], str, int, list[str]]:
+    """The row that has most of the columns: where they are, its separator, its index, its cells."""
+    tries = [
+        (_match(row, columns, mapping), separator, index, row)
+        for separator in SEPARATORS
+        for index, row in enumerate(islice(_rows(text, separator), HEADER_WITHIN))
+    ]
+    return max(tries, key=lambda each: len(each[0]), default=({}, ",", 0, []))
+
+
+def columns_in(path: Path, columns: Mapping[str, Column]) -> list[str]:
+    with reading(path):
+        return list(_header(read_text(path), columns, {})[0])
+
+
 def read_sheet(
-    path: Path, columns: Mapping[str, Column], mapping: Mapping[str, str] | None = None
+    path: Path,
+    columns: Mapping[str, Column],
+    mapping: Mapping[str, str] | None = None,
+    skips: Callable[[list[str]], bool] = lambda row: False,
 ) -> Sheet:
-    """`mapping` gives the file's own header for a name."""
+    """`mapping` gives the file's own header for a name, and `skips` the rows to pass over."""
     mapping = mapping or {}
     with reading(path):
         if unknown := mapping.keys() - columns.keys():
@@ -79,30 +104,17 @@ def read_sheet(
                 f"cannot map {min(unknown)!r}; the columns are {', '.join(columns)}"
             )
         text = read_text(path)
-
-        def rows(separator: str) -> Any:
-            return csv.reader(
-                io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True
-            )
-
-        tries = [
-            (_match(row, columns, mapping), separator, index, row)
-            for separator in SEPARATORS
-            for index, row in enumerate(islice(rows(separator), HEADER_WITHIN))
-        ]
-        found, separator, index, header = max(
-            tries, key=lambda each: len(each[0]), default=({}, ",", 0, [])
-        )
+        found, separator, index, header = _header(text, columns, mapping)
         needed = [name for name, column in columns.items() if column.is_required or name in mapping]
         if missing := [mapping.get(name, name) for name in needed if name not in found]:
             raise ScenarioError(
                 f"no column {missing[0]!r} in the header {[cell[:40] for cell in header[:20]]}"
             )
-        reader = rows(separator)
+        reader = _rows(text, separator)
         body = [
             (reader.line_num, row)
             for row in islice(reader, index + 1, None)
-            if "".join(row).strip() and row != header
+            if "".join(row).strip() and row != header and not skips(row)
         ]
         if not body:
             raise ScenarioError("there are no rows below the header")
@@ -126,11 +138,15 @@ def _sheet(
         for at, (title, cell) in enumerate(zip(header, row, strict=False)):
             if title and at not in cells and cell.strip():
                 others[at][line] = cell.strip()
+    for name, at in found.items():
+        if (blank := columns[name].blank) is not None:
+            cells[at] = [
+                (line, cell if cell.strip("-\u2013*") else blank) for line, cell in cells[at]
+            ]
     numeric = (cell for name, at in found.items() if columns[name].units for _, cell in cells[at])
     mark = _decimal_mark(numeric)
     sheet = Sheet(
-        (name, _values(cells[at], header[at], columns[name].units, mark))
-        for name, at in found.items()
+        (name, _values(cells[at], header[at], columns[name], mark)) for name, at in found.items()
     )
     sheet.lines = [line for line, _ in body]
     sheet.titles = {name: header[at] for name, at in found.items()}
@@ -148,10 +164,10 @@ def _decimal_mark(cells: Iterable[str]) -> str | None:
 
 
 def _values(
-    cells: list[tuple[int, str]], title: str, units: Units | None, mark: str | None
+    cells: list[tuple[int, str]], title: str, column: Column, mark: str | None
 ) -> NDArray[Any]:
-    if units is None:
-        for line in (line for line, cell in cells if not cell):
+    if (units := column.units) is None:
+        for line in (line for line, cell in cells if not cell and column.blank is None):
             raise ScenarioError(f"line {line}: {title} is empty")
         return np.array([cell for _, cell in cells], object)
     if (unit := _heading(title)[1]) not in units:

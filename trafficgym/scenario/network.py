@@ -125,6 +125,20 @@ class Network:
         return {lane.id: index for index, road in enumerate(self.roads) for lane in road.lanes}
 
     @cached_property
+    def only_way_into(self) -> dict[str, str]:
+        """By road, the one before it, where those two meet no other and there is no signal."""
+        road_of, roads = self.road_of_lane, self.roads
+        turns = {(road_of[c.source], road_of[c.target], c.signal) for c in self.connectors}
+        leaving, entering = (Counter(turn[side] for turn in turns) for side in (0, 1))
+        return {
+            roads[after].id: roads[before].id
+            for before, after, signal in turns
+            if leaving[before] == entering[after] == 1
+            and signal is None
+            and roads[before].start != roads[after].end
+        }
+
+    @cached_property
     def problems(self) -> list[str]:
         return list(_problems(self))
 

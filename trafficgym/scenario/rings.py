@@ -3,8 +3,10 @@ an agent or a rule that takes the signal over."""
 
 from itertools import product
 
+import msgspec
+
 from trafficgym.scenario.plans import RingPhase, RingPlan
-from trafficgym.scenario.signals import LETTERS, Phase, Signal, greens_of
+from trafficgym.scenario.signals import LETTERS, Green, Phase, Signal, greens_of
 
 
 def shown_by(phases: tuple[RingPhase, ...]) -> str:
@@ -15,6 +17,26 @@ def shown_by(phases: tuple[RingPhase, ...]) -> str:
 def concurrent(plan: RingPlan) -> list[tuple[RingPhase, ...]]:
     """Each choice of one phase from each ring between two barriers."""
     return [pair for group in plan.groups for pair in product(*filter(None, group))]
+
+
+def _in_step(plan: RingPlan) -> list[tuple[RingPhase, ...]]:
+    """The pairs that show if both rings move on together: 1 and 5, then 2 and 6."""
+    return [
+        tuple(ring[min(i, len(ring) - 1)] for ring in group if ring)
+        for group in plan.groups
+        for i in range(max(map(len, group)))
+    ]
+
+
+def _green(green: Green, pair: tuple[RingPhase, ...], is_optional: bool) -> Green:
+    longest = max(pair, key=lambda phase: phase.walk + phase.pedestrian_clearance)
+    return msgspec.structs.replace(
+        green,
+        walk=longest.walk,
+        pedestrian_clearance=longest.pedestrian_clearance,
+        pedestrian_recall=any(phase.pedestrian_recall for phase in pair),
+        is_optional=is_optional,
+    )
 
 
 def ring_signal(id: str, plan: RingPlan) -> Signal:
@@ -32,4 +54,6 @@ def ring_signal(id: str, plan: RingPlan) -> Signal:
             Phase(all_red, "".join(kept)),
         ]
         is_green += [True, False, False]
-    return Signal(id, tuple(steps), greens_of(steps, is_green))
+    usual = _in_step(plan)
+    greens = map(_green, greens_of(steps, is_green), pairs, (pair not in usual for pair in pairs))
+    return Signal(id, tuple(steps), tuple(greens))

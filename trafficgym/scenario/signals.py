@@ -30,6 +30,10 @@ class Green(Struct, frozen=True):
     phase: int  # its index in the programme
     yellow: float
     all_red: float
+    walk: float = 0.0  # with the next, the least green when pedestrians have called
+    pedestrian_clearance: float = 0.0
+    pedestrian_recall: bool = False
+    is_optional: bool = False  # other greens serve its movements, so a cycle leaves it out
 
 
 class Signal(Struct, frozen=True):

@@ -29,7 +29,7 @@ def actions_of(signal: Signal, used: Sequence[int], protocol: Protocol) -> Actio
     always = set.intersection(*opened)
     first_with: dict[str, int] = {}
     for step in greens:
-        if opened[step] > always or not _serves_unused(signal, step, used):
+        if opened[step] > always or (always and not _serves_unused(signal, step, used)):
             first_with.setdefault(shown[step], step)
     steps = _first_few(signal, list(first_with.values()) or greens[:1], protocol)
     reds = [i for i, state in enumerate(shown) if opened[i] < opened[steps[0]] and "y" not in state]

@@ -105,9 +105,20 @@ class SignalModelBuilder:
         self.views.append(
             SignalView(signal.id, lane_ids, first_sensor, states, phases, serves, tuple(neighbours))
         )
+        timings = {
+            green.phase: {
+                "walk": green.walk,
+                "pedestrian_clearance": green.pedestrian_clearance,
+                "has_pedestrian_recall": green.pedestrian_recall,
+                "is_optional": green.is_optional,
+            }
+            for green in signal.greens
+            if green.walk or green.is_optional
+        }
         green_rows = [
             {
                 "pattern": pattern + phase * signal.links,
+                **timings.get(phase, {}),
                 **tables.add("served", its_own, "first_served", "served"),
             }
             for phase, its_own in zip(phases, served, strict=True)

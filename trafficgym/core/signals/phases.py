@@ -31,6 +31,7 @@ class GreenPhase(Row):
     served: int
     first_detector: int  # in `phase_detectors`
     detectors: int
+    is_optional: bool  # rules that take the greens in turn leave it out
     has_recall: bool  # it is called whether or not anyone waits
     has_max_recall: bool  # and extended
     has_pedestrian_recall: bool

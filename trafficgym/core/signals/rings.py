@@ -173,13 +173,14 @@ def _called_in_group(
     other group waits; from a coordinated phase, only as a new cycle begins."""
     plan, phases = signals.model.plans.plans[controller.plan], signals.model.plans.ring_phases
     span, clearance = _span(signals, plan, controller.group, r), _clearance(signals, ring)
-    goes_back = ring.has_rested if phases[ring.phase].is_coordinated else not waits
-    is_early = ring.has_rested and phases[ring.phase].is_coordinated and not ring.is_ready
+    row = phases[ring.phase]
+    goes_back = ring.has_rested if row.is_coordinated else not waits
+    is_early = row.is_coordinated and now(signals) < controller.origin + row.force_off - INSTANT
     count = span.stop - span.first
     for i in range(1, count):
         phase = span.first + (ring.phase - span.first + i) % count
         is_due = goes_back if phase < ring.phase else not is_early
-        is_missed = phase < ring.phase and _is_past(signals, controller, phase, clearance)
+        is_missed = _is_past(signals, controller, phase, clearance)
         if is_due and not is_missed and _can_serve(signals, controller, phase, clearance):
             return phase
     return NONE

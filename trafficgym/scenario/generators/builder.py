@@ -6,11 +6,13 @@ from typing import Any, Literal, Self, TypeVar
 
 import msgspec
 
+from trafficgym.scenario.clock import time_of_day
 from trafficgym.scenario.demand import Arrivals, Demand, Flow, Route
 from trafficgym.scenario.drivers import TOWN_MIX, Driver
 from trafficgym.scenario.errors import ScenarioError
 from trafficgym.scenario.generators import demand as generators
 from trafficgym.scenario.generators.layout import JunctionSketch, RoadSketch, lay_out
+from trafficgym.scenario.generators.timing_sheets import TimingSheet, with_timing
 from trafficgym.scenario.incidents import Incident
 from trafficgym.scenario.network import Connector, Lane, Network
 from trafficgym.scenario.scenario import Scenario, driver_class
@@ -22,7 +24,8 @@ Mix = str | Driver | Mapping[Any, float]
 class Builder:
     """Collects junctions, roads, demand and incidents; `build` derives the rest.
 
-    With `network`, it adds demand to a map that exists. Times count from the window's start.
+    With `network`, it adds demand and timing sheets to a map that exists. Times count from the
+    window's start, and `start` is the time of day then, such as "7:00".
     """
 
     def __init__(
@@ -32,9 +35,13 @@ class Builder:
         duration: float = 3600.0,
         left_hand: bool = False,
         network: Network | None = None,
+        start: str | None = None,
     ) -> None:
         self.name, self.duration, self.left_hand = name, duration, left_hand
-        self._network = network
+        self._map = network
+        self._network: Network | None = None  # with the timing sheets
+        self.midnight = None if start is None else -time_of_day(start)  # on the scenario's clock
+        self.signals: list[TimingSheet] = []
         self.junctions: list[JunctionSketch] = []
         self.roads: list[RoadSketch] = []
         self.incidents: list[Incident] = []
@@ -45,20 +52,27 @@ class Builder:
     def junction(self, id: str, x: float, y: float, **options: Any) -> Self:
         """Options are the fields of `JunctionSketch`, such as `control="signal"`."""
         self.junctions.append(_make(JunctionSketch, f"junction {id!r}", id=id, x=x, y=y, **options))
-        self._network = None
+        self._map = self._network = None
         return self
 
     def road(self, start: str, end: str, **options: Any) -> Self:
         """Options are the fields of `RoadSketch`, such as `lanes=2` or `two_way=True`."""
         ends = {"from": start, "to": end}
         self.roads.append(_make(RoadSketch, f"road from {start!r} to {end!r}", **ends, **options))
+        self._map = self._network = None
+        return self
+
+    def signal(self, id: str, **sheet: Any) -> Self:
+        """A timing sheet, with the keys that it has in YAML."""
+        self.signals.append(_make(TimingSheet, f"signal {id!r}", id=id, **_with_names(sheet)))
         self._network = None
         return self
 
     @property
     def network(self) -> Network:
         if self._network is None:
-            self._network = lay_out(self.junctions, self.roads, self.left_hand)
+            self._map = self._map or lay_out(self.junctions, self.roads, self.left_hand)
+            self._network = with_timing(self._map, self.signals, self.midnight)
         return self._network
 
     def flow(
@@ -194,9 +208,19 @@ class Builder:
 
 def _make(record: type[T], element: str, /, **values: Any) -> T:
     try:
-        return msgspec.convert(msgspec.to_builtins(values, enc_hook=_from_numpy), record)
+        return msgspec.convert(
+            msgspec.to_builtins(values, enc_hook=_from_numpy, str_keys=record is TimingSheet),
+            record,
+        )
     except (msgspec.ValidationError, TypeError) as error:
         raise ScenarioError(f"{element}: {error}") from None
+
+
+def _with_names(sheet: dict[str, Any]) -> dict[str, Any]:
+    """Python may give the phases' numbers as numbers."""
+    coordinated = sheet.get("coordinated")
+    named = {"coordinated": [str(phase) for phase in coordinated]} if coordinated else {}
+    return sheet | named
 
 
 def _from_numpy(value: Any) -> Any:

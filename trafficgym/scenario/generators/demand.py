@@ -101,11 +101,18 @@ def from_turning_counts(network: Network, counts: Mapping[tuple[str, str], float
     road differ, trips begin or end on it."""
     graph, number = RoadGraph(network, "passenger"), network.road_index
     turns: dict[int, dict[int, float]] = defaultdict(dict)
+    after = {before: road for road, before in network.only_way_into.items()}
+    lead_in: dict[int, tuple[int, ...]] = {}  # a count may name a road before its turn pockets
     for (start, end), count in counts.items():
-        if (number.get(start), number.get(end)) not in graph.turns:
-            raise ScenarioError(f"there is no turn from road {start!r} to road {end!r}")
+        way = [start]
+        while (number.get(way[-1]), number.get(end)) not in graph.turns:
+            if after.get(way[-1], start) == start:
+                raise ScenarioError(f"there is no turn from road {start!r} to road {end!r}")
+            way.append(after[way[-1]])
         if count:
-            turns[number[start]][number[end]] = count
+            road = number[way[-1]]
+            turns[road][number[end]] = turns[road].get(number[end], 0.0) + count
+            lead_in[road] = max(lead_in.get(road, ()), tuple(number[id] for id in way), key=len)
     onward = _onward(graph)
 
     def run_on(road: int) -> tuple[int, ...]:
@@ -127,7 +134,9 @@ def from_turning_counts(network: Network, counts: Mapping[tuple[str, str], float
     owed: dict[tuple[int, int], float] = defaultdict(float)
     for source in list(turns):
         total = sum(turns[source].values()) - arriving[source]
-        streams: list[tuple[tuple[int, ...], float]] = [((source,), total)] if total > 0 else []
+        streams: list[tuple[tuple[int, ...], float]] = (
+            [(lead_in[source], total)] if total > 0 else []
+        )
         while streams:
             path, rate = streams.pop()
             goals = turns.get(path[-1], {}) if len(path) < LONGEST_WALK else {}

@@ -3,7 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Annotated
+from itertools import chain
+from typing import Annotated, Literal
 
 import numpy as np
 from msgspec import Meta, Struct
@@ -11,6 +12,7 @@ from msgspec import Meta, Struct
 from trafficgym.scenario import geometry, limits
 from trafficgym.scenario.errors import ScenarioError, out_of_range, raise_any
 from trafficgym.scenario.generators.movements import Arm, Control, TurnsAcross, build_junction
+from trafficgym.scenario.generators.pockets import TAPER, Pocket, Section, sections_for, tapers
 from trafficgym.scenario.geometry import Line
 from trafficgym.scenario.network import Junction, Lane, Network, Road
 
@@ -42,10 +44,19 @@ class RoadSketch(
     via: tuple[tuple[float, float], ...] = ()
     turns: tuple[Turns, ...] | None = None  # for each lane from the kerb, letters from l, s and r
     reserved: dict[int, tuple[str, ...]] = {}  # by lane, the only vehicle classes that may use it
+    pockets: dict[Literal["left", "right"], float | Pocket] = {}  # at its end; a number is a length
 
     @property
     def name(self) -> str:
         return self.id or f"{self.start}-{self.end}"
+
+    def pocket(self, hand: Literal["left", "right"]) -> Pocket | None:
+        given = self.pockets.get(hand)
+        return given if given is None or isinstance(given, Pocket) else Pocket(given)
+
+    def sections(self, left_hand: bool) -> list[Section]:
+        left, right = self.pocket("left"), self.pocket("right")
+        return sections_for(left, right) if left_hand else sections_for(right, left)
 
     def directions(self) -> list["RoadSketch"]:
         shared = (self.lanes, self.speed, self.width, self.priority)
@@ -63,24 +74,27 @@ def lay_out(
     lines = [geometry.polyline([places[s.start], *s.via, places[s.end]]) for s in sketches]
     side = -1 if left_hand else 1
     ends: dict[str, list[_End]] = defaultdict(list)
+    sections = [sketch.sections(left_hand) for sketch in sketches]
     for index, (sketch, line) in enumerate(zip(sketches, lines, strict=True)):
-        width = side * sketch.lanes * sketch.width
+        width = side * (sketch.lanes + sections[index][-1].inner) * sketch.width
         ends[sketch.start].append(_End(index, 0, geometry.heading(line[0], line[1]), -width))
+        width += side * sections[index][-1].kerb * sketch.width
         ends[sketch.end].append(_End(index, 1, geometry.heading(line[-1], line[-2]), width))
     trims = np.zeros((len(sketches), 2))
     for meeting in ends.values():
         for end in meeting:
             trims[end.road, end.is_end] = _trim(end, meeting)
-    roads = [_road(*parts, side) for parts in zip(sketches, lines, trims, strict=True)]
+    roads = [_roads(*each, side) for each in zip(sketches, sections, lines, trims, strict=True)]
 
     built: list[Junction] = []
     signals = []
     for j in junctions:
         arms: tuple[list[Arm], list[Arm]] = ([], [])
         for end in ends[j.id]:
-            sketch = sketches[end.road]
+            sketch, (_, kerb, inner) = sketches[end.road], sections[end.road][-end.is_end]
+            road = roads[end.road][-end.is_end]
             arms[end.is_end].append(
-                Arm(roads[end.road], end.heading, sketch.priority, sketch.turns)
+                Arm(road, end.heading, sketch.priority, sketch.turns, (kerb, inner))
             )
         junction, signal = build_junction(
             Junction(j.id, j.x, j.y),
@@ -94,7 +108,8 @@ def lay_out(
         )
         built.append(junction)
         signals += [signal] if signal else []
-    return Network(tuple(roads), tuple(built), tuple(signals), left_hand)
+    built += [taper for each in zip(roads, sections, strict=True) for taper in tapers(*each)]
+    return Network(tuple(chain(*roads)), tuple(built), tuple(signals), left_hand)
 
 
 class _End(Struct):
@@ -118,6 +133,9 @@ def _problems(sketch: RoadSketch, places: dict[str, tuple[float, float]]) -> lis
     found += [
         f"{name}: has no lane {i} to reserve" for i in sketch.reserved if not 0 <= i < sketch.lanes
     ]
+    for hand in sketch.pockets:
+        ranges = {"length": (5.0, limits.LENGTH), "lanes": (1, limits.LANES_PER_ROAD)}
+        found += out_of_range(f"{name}, {hand} pocket", sketch.pocket(hand), ranges)
     return found
 
 
@@ -140,19 +158,39 @@ def _trim(end: _End, meeting: list[_End]) -> float:
     return trim + margin
 
 
-def _road(sketch: RoadSketch, line: Line, trims: Line, side: int) -> Road:
-    total = geometry.length(line)
+def _roads(
+    sketch: RoadSketch, sections: list[Section], line: Line, trims: Line, side: int
+) -> list[Road]:
+    """One for each section. The through lanes run straight, beside a median as wide as the inner
+    pocket."""
+    total, name = geometry.length(line), sketch.name
     if total - trims.sum() < 0.1:
         raise ScenarioError(
-            f"road {sketch.name!r}: it is {total:.1f} m long, but its junctions need "
+            f"road {name!r}: it is {total:.1f} m long, but its junctions need "
             f"{trims.sum():.1f} m; move them apart or widen the angles between their roads"
         )
-    line = geometry.cut(line, trims[0], total - trims[1])
-    normals = side * geometry.right_normals(line)
-    lanes = []
-    for index in range(sketch.lanes):
-        shape = line + normals * (sketch.lanes - index - 0.5) * sketch.width
-        allow = frozenset(sketch.reserved[index]) if index in sketch.reserved else None
-        size = geometry.length(shape), sketch.width
-        lanes.append(Lane(f"{sketch.name}_{index}", shape, *size, sketch.speed, allow))
-    return Road(sketch.name, sketch.start, sketch.end, tuple(lanes))
+    stop_line, room = total - trims[1], total - trims.sum() - 2 * TAPER
+    if sections[1:] and sections[1].begins > room:
+        raise ScenarioError(
+            f"road {name!r}: a pocket of {sections[1].begins:g} m, where there is room for "
+            f"{max(room, 0):.0f} m; give the road another lane instead"
+        )
+    ids = [f"{name}.{section.begins:g}" for section in sections[1:]]
+    starts = [trims[0], *(stop_line - section.begins for section in sections[1:])]
+    ends, places = (
+        [*(start - TAPER for start in starts[1:]), stop_line],
+        [sketch.start, *ids, sketch.end],
+    )
+    roads = []
+    for i, (id, section) in enumerate(zip([name, *ids], sections, strict=True)):
+        part = geometry.cut(line, starts[i], ends[i])
+        normals, lanes = side * geometry.right_normals(part), list[Lane]()
+        for index in range(-section.kerb, sketch.lanes + section.inner):
+            shape = (
+                part + normals * (sketch.lanes + sections[-1].inner - index - 0.5) * sketch.width
+            )
+            allow = frozenset(sketch.reserved[index]) if index in sketch.reserved else None
+            size = geometry.length(shape), sketch.width
+            lanes.append(Lane(f"{id}_{len(lanes)}", shape, *size, sketch.speed, allow))
+        roads.append(Road(id, places[i], places[i + 1], tuple(lanes)))
+    return roads

@@ -28,7 +28,8 @@ class Arm(NamedTuple):
     road: Road
     heading: float  # away from the junction
     priority: int
-    turns: tuple[str, ...] | None
+    turns: tuple[str, ...] | None  # of the lanes that are not pockets
+    pockets: tuple[int, int] = (0, 0)  # lanes, at the kerb and on the inside
 
 
 class _Movement(NamedTuple):
@@ -118,6 +119,10 @@ def _movements(
             else (ACROSS if angle(arm, exit) > 0 else KERB)
             for exit in exits
         ]
+        for turn, lanes in zip((KERB, ACROSS), arm.pockets, strict=True):
+            if lanes and turn not in turns:
+                hand = "right" if (turn == KERB) == (side > 0) else "left"
+                raise ScenarioError(f"road {arm.road.id!r}: a {hand} pocket, but no {hand} turn")
         for exit, turn in zip(exits, turns, strict=True):
             sources = _lanes_for(arm, turn, set(turns), side, control)
             from_kerb = turn == KERB or (turn == STRAIGHT and len(exits) > 1)
@@ -127,10 +132,18 @@ def _movements(
 
 
 def _lanes_for(arm: Arm, turn: str, turns: set[str], side: int, control: Control) -> list[Lane]:
-    lanes = list(arm.road.lanes)
+    first, last = arm.pockets[0], len(arm.road.lanes) - arm.pockets[1]
+    lanes = list(arm.road.lanes[first:last])
+    pockets = {KERB: arm.road.lanes[:first], ACROSS: arm.road.lanes[last:]}
     if arm.turns is not None:
         letter = "s" if turn == STRAIGHT else "lr"[(turn == KERB) == (side > 0)]
-        return [lane for lane, letters in zip(lanes, arm.turns, strict=True) if letter in letters]
+        shared = [lane for lane, letters in zip(lanes, arm.turns, strict=True) if letter in letters]
+        return sorted([*shared, *pockets.get(turn, ())], key=arm.road.lanes.index)
+    others = {each for each in turns if not pockets.get(each)}
+    if turn not in others:  # with nowhere else to go, the other lanes turn too
+        is_shared = not others and turn == max(turns)
+        return sorted([*pockets[turn], *lanes * is_shared], key=arm.road.lanes.index)
+    turns = others
     if len(lanes) == 1 or len(turns) == 1:
         return lanes
     if STRAIGHT not in turns:

@@ -9,6 +9,7 @@ import numpy as np
 
 from trafficgym.scenario import geometry
 from trafficgym.scenario.generators.builder import Builder
+from trafficgym.scenario.generators.compass import Movements
 from trafficgym.scenario.paths import RoadGraph
 from trafficgym.scenario.scenario import Scenario
 
@@ -66,9 +67,10 @@ class _Plan:
             self.points += [point] if b is None else []
 
 
-def town(seed: int, signalled: float = 0.8, split: bool = False) -> Scenario:
+def town(seed: int, signalled: float = 0.8, split: bool = False, pockets: float = 0.0) -> Scenario:
     """`signalled` is the share of junctions with a light; the first always has one. With
-    `split`, phases overlap: each arm has its own, besides the one that it shares."""
+    `split`, phases overlap: each arm has its own, besides the one that it shares. `pockets` is the
+    share of roads into a signal that get a turn pocket, where one fits."""
     rng = np.random.default_rng([seed, 7])
     plan = _Plan(rng)
     builder = Builder(f"town-{seed}", left_hand=bool(rng.random() < 0.15))
@@ -99,6 +101,8 @@ def town(seed: int, signalled: float = 0.8, split: bool = False) -> Scenario:
         outer = _street(builder, rng, f"J{a}", f"E{b}", plan.points[a], tuple(far), lanes, style)
         entries[f"E{b}-{outer}"] = lanes
         exits.append(f"{outer}-E{b}")
+    if pockets:
+        _add_pockets(builder, np.random.default_rng([seed, 8]), pockets)
     _add_demand(builder, rng, entries, exits)
     return builder.build(reroute_share=0.1)
 
@@ -128,6 +132,22 @@ def _street(
     )
     builder.road(far, b, lanes=max(1, lanes + int(rng.choice([-1, 1]))), two_way=True, **style)
     return far
+
+
+def _add_pockets(builder: Builder, rng: np.random.Generator, share: float) -> None:
+    network, pockets = builder.network, dict[str, dict[str, int]]()
+    for junction in (j for j in network.junctions if any(c.signal for c in j.connectors)):
+        for movement in Movements(network, junction.connectors).all:
+            room = network.roads[network.road_index[movement.source]].lanes[0].length - 50
+            if movement.turn in "LR" and room > 20 and rng.random() < share:
+                hand = "left" if movement.turn == "L" else "right"
+                pockets.setdefault(movement.source, {})[hand] = round(
+                    rng.uniform(15, min(room, 90))
+                )
+    roads, builder.roads = [each for road in builder.roads for each in road.directions()], []
+    for road in roads:
+        style = {"lanes": road.lanes, "speed": road.speed, "priority": road.priority}
+        builder.road(road.start, road.end, pockets=pockets.get(road.name, {}), **style)
 
 
 def _add_demand(

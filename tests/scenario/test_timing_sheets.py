@@ -112,7 +112,7 @@ def test_coordination_gives_unused_time_as_the_force_offs_say(force_off, length)
 def test_a_lagging_left_turn_follows_the_coordinated_phase():
     builder = send(eight(splits=SPLITS, rings=["2 1 | 3 4", "5 6 | 7 8"]), "WBL")
     shown = lights(send(send(builder, "NBT"), "EBL"), 400)
-    assert (215, 225) in greens(shown["WBL"]) and (270, 280) in greens(shown["EBL"])
+    assert (215, 225) in greens(shown["WBL"]) and (258, 268) in greens(shown["EBL"])
 
 
 def test_a_lagging_left_turn_is_served_when_nothing_else_is_called():

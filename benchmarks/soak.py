@@ -31,7 +31,7 @@ STEPS = (0.05, 0.1, 0.2, 0.25, 0.3, 0.5, 0.5, 0.5, 0.5, 0.75, 1.0, 1.0)
 LOOKS, CLOSE_LOOKS = 20, 40  # spread over an episode; and one step apart
 DATA_EVERY, TWIN_EVERY, QUEUES_EVERY, CITY_EVERY = 10, 25, 7, 50  # episodes
 SAME_TOWN = 5  # episodes: to build a town takes longer than to run it
-LOGIC_EVERY = 3  # towns, of which one has turn pockets, and signals with a logic of their own
+WITH_LOGIC = (0, 4)  # of each six towns: these have turn pockets, and signals with plans
 CITY = "grid-8x8"  # large enough for threads inside one simulation
 
 
@@ -44,7 +44,7 @@ def _named(source: str | Path, duration: float) -> Scenario:
 
 @functools.lru_cache(2)
 def _town(seed: int, duration: float) -> Scenario:
-    if seed % LOGIC_EVERY != 1:
+    if seed % 6 not in WITH_LOGIC:
         return town(seed, signalled=0.6).until(duration)
     scenario = town(seed, signalled=0.6, pockets=0.4).until(duration)
     return with_logic(scenario, np.random.default_rng(seed))

@@ -1,4 +1,5 @@
-"""Checks a running simulation from the outside: only `vehicles()`, `signals()` and the scenario."""
+"""Checks a running simulation from the outside, by `vehicles()`, `signals()` and the scenario.
+Only to tell who waits for whom does it look inside."""
 
 from collections import Counter
 
@@ -6,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from benchmarks.jams import Cause, standstills
+from trafficgym.core.junctions.clusters import vehicle_in_a_ring
 from trafficgym.recording import Vehicles
 from trafficgym.simulation import Simulation
 
@@ -85,10 +88,19 @@ class Referee:
             self.fault("doubled", "a vehicle is on the road twice")
         if not ((cars.speed >= 0) & (cars.speed <= self._top_speed + 1e-3)).all():
             self.fault("speed", "outside its bounds")
+        self._judge_jams()
         if self._before is not None:
             self._compare(*self._before, cars)
         self._before = self.sim.time, cars
         return cars
+
+    def _judge_jams(self) -> None:
+        state = self.sim.episode.state
+        if Cause.FALSE_JAM in standstills(state).values():
+            self.fault("jam", "a vehicle stands for ten minutes with nothing to explain it")
+        is_disturbed = state.routing.reroutes or len(state.meso.queues)  # these may make a ring
+        if not is_disturbed and (v := vehicle_in_a_ring(state)):
+            self.fault("ring", f"trip {state.vehicles['trip'][v]} waits for itself in a cluster")
 
     def _compare(self, then: float, old: Vehicles, new: Vehicles) -> None:
         elapsed = self.sim.time - then

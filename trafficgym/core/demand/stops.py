@@ -105,6 +105,9 @@ def serve_stop(s: State, v: int) -> bool:
     last, trip_state = s.occupancies[car.last], s.demand.trip_states[car.trip]
     stop = s.routing.stops[s.routing.legs[last.leg].stop]
     if car.is_dwelling:
+        follower, checks = s.occupancies[last.behind].vehicle, s.lane_changing.check_tick
+        if follower != 0 and s.occupancies[s.vehicles[follower].here].segment == last.segment:
+            checks[follower] = min(checks[follower], s.tick + s.second)  # it may want to pass
         if trip_state.dwell_counted < s.tick:
             s.driving.waited[v] -= s.driving.speed[v] < WAITING_SPEED
             car.sensing.counted_tick += 1

@@ -35,6 +35,8 @@ DURATION = 2.5  # s to slide across, and before the next change
 NOTICE, NOTICE_TIME = 300.0, 20.0
 URGENT, URGENT_TIME = 40.0, 6.0  # and from which others are asked to make room
 WORTH_A_DETOUR = 450.0  # m more than that, for which a driver will use a lane off the route
+KERBWARD = 2.0  # times as late, that drivers leave a later change if it is towards the kerb
+PULLS_OUT, PULLS_IN = 60.0, 30.0  # m before a stopped vehicle, and after it, for passing it
 DRIVES_ON = 0.4  # of a lane, in which nobody waits to merge, so as to leave its entrance free
 QUEUEING = 300.0  # s of standing, after which a driver stops waiting to join a queue
 KEEPS_SIDE_TIME = 10.0  # s: nearer than this to a junction, no driver cares for the kerb lane
@@ -166,7 +168,10 @@ def _spare_room(s: State, v: int, here: Occupancy, side: int) -> float:
     plan = lane_plan(s, here.leg, here.segment + side)
     if plan.shift == 0:
         return FAR
-    return _room_to_queue(s, here, side + plan.shift) + plan.beyond - _notice(s, v, plan.shift)
+    room = _room_to_queue(s, here, side + plan.shift) + plan.beyond
+    if plan.shift < 0 and plan.beyond > 0.0:
+        room *= KERBWARD
+    return room - _notice(s, v, plan.shift)
 
 
 @kernel
@@ -218,7 +223,7 @@ def _wants_change(s: State, v: int) -> bool:
     if not has_time(s, here):
         return False
     shift, side, is_tried = lane_plan(s, here.leg, here.segment).shift, 0, False
-    if _is_blocked(s, v, here.segment, position):
+    if _is_blocked(s, v, here.segment, position) or _would_pass(s, here, here.ahead):
         preferred = -1 if shift < 0 else 1
         side = preferred if _is_usable(s, v, here, preferred) else -preferred
     elif _spare_room(s, v, here, 0) < 0.0:
@@ -234,10 +239,24 @@ def _wants_change(s: State, v: int) -> bool:
     if side == 0 or not _is_usable(s, v, here, side):
         return False
     car.lane_change.side = side
+    position, follower = _beside(s, v, side)
+    if _would_pass(s, here, leader_before(s, here.segment + side, follower)):
+        return False
     if is_tried or _is_urgent(s, v):
         return True
-    position, follower = _beside(s, v, side)
     return fits(s, v, here.segment + side, position, follower, SAFE_BRAKING)
+
+
+@kernel
+def _would_pass(s: State, here: Occupancy, leader: int) -> bool:
+    """Whether a vehicle close ahead is at a stop, with room beyond it to get back in lane."""
+    other = s.occupancies[leader]
+    return (
+        s.vehicles[other.vehicle].is_dwelling
+        and not ends_at_stop(s, here.leg)
+        and rear(s, other) - front(s, here) < PULLS_OUT
+        and _room(s, other) > PULLS_IN
+    )
 
 
 @kernel

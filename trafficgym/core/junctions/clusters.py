@@ -11,7 +11,7 @@ from trafficgym.core.junctions.claims import goes_first, has_stalled, may_rest_i
 from trafficgym.core.model import Conflict, ConflictKind, Segment, cuts_across
 from trafficgym.core.occupancy import front, lane_plan, needs_exit, rear
 from trafficgym.core.state import Occupancy, State
-from trafficgym.jit import kernel, subroutine
+from trafficgym.jit import entry, kernel, subroutine
 
 LONGEST_WAY = 32  # junctions that are followed
 
@@ -194,3 +194,13 @@ def _is_barred(s: State, v: int, connector: Segment, segment: int) -> bool:
         return False
     kind = s.model.conflicts[row_of(s, v, connector) + other.column].kind
     return cuts_across(kind) or other.target == connector.target
+
+
+@entry
+def vehicle_in_a_ring(s: State) -> int:
+    """One that breaks the invariant, or 0."""
+    for v in range(1, s.count + 1):
+        last = s.model.segments[s.occupancies[s.vehicles[v].last].segment]
+        if last.is_in_cluster and ring_through(s, v):
+            return v
+    return 0

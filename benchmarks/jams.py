@@ -42,7 +42,7 @@ def standstills(state: State) -> dict[int, Cause]:
         chain, v = [], start
         while v > 0 and standing[v] and v not in causes and v not in chain:
             chain.append(v)
-            v = blocker_of(state, v)
+            v = 0 if state.vehicles["is_held"][v] else blocker_of(state, v)
         if v in chain:
             cause = _cause_of_ring(state, chain[chain.index(v) :])
         else:

@@ -15,6 +15,7 @@ from trafficgym.simulation import Simulation
 OVERLAP = 0.3  # m
 HARDEST_BRAKING = 8.0  # m/s2
 COULD_STOP = 4.0  # m/s2: whoever could have stopped with this must not cross at red
+LOCKED = 60.0  # s of standing in a ring
 Floats = NDArray[np.float64]
 
 
@@ -99,7 +100,7 @@ class Referee:
         if Cause.FALSE_JAM in standstills(state).values():
             self.fault("jam", "a vehicle stands for ten minutes with nothing to explain it")
         is_disturbed = state.routing.reroutes or len(state.meso.queues)  # these may make a ring
-        if not is_disturbed and (v := vehicle_in_a_ring(state)):
+        if not is_disturbed and (v := vehicle_in_a_ring(state, round(LOCKED / state.dt))):
             self.fault("ring", f"trip {state.vehicles['trip'][v]} waits for itself in a cluster")
 
     def _compare(self, then: float, old: Vehicles, new: Vehicles) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import trafficgym
-from benchmarks import agreement
+from benchmarks import agreement, corpus
 from benchmarks.timing import CITYFLOW_SETS, RESCO_SETS
 from tests.scenes import refereed
 from trafficgym import ScenarioError, Simulation, analysis, load
@@ -181,3 +181,12 @@ def test_every_map_imports_and_runs_an_hour(data, name, tmp_path, cli):
     metrics = refereed(scenario, 3600, every=10).metrics()
     assert metrics.finished == metrics.due > 150
     assert cli("import", data / name, "--out", tmp_path)[0] == 2
+
+
+def test_the_corpus_lands_near_sumo(data):
+    reference = data.parent / "reference" / "corpus-results.json"
+    if not reference.is_file():
+        pytest.skip("SUMO's recorded results are not beside the data")
+    recorded = json.loads(reference.read_text())
+    names = ("big-intersection", "cologne3", "ingolstadt7", "pytsc-3x3", "tshub-j1", "wizard-a")
+    assert max(abs(corpus.compare(name, recorded[name]).outside) for name in names) <= 0.15

@@ -161,8 +161,6 @@ def test_every_pair_of_greens_of_the_built_in_signals(name):
 
 def test_every_pair_of_greens_of_the_public_signals(data):
     for path in sorted(data.glob("sumo/*/*.net.xml")) + sorted(data.glob("corpus/*/*.net.xml*")):
-        if path.parent.name == "bologna-acosta":  # its lanes cannot be read
-            continue
         scenario = trafficgym.load(path, [])
         if any(len(signal.greens) > 1 for signal in scenario.network.signals):
             check_every_change(without_traffic(scenario))

@@ -4,7 +4,9 @@ import pytest
 from benchmarks import validation
 from tests.scenes import PLAIN, THROUGH, cross, driver, locking_square, refereed, track
 from trafficgym import Builder, Simulation, load
+from trafficgym.scenario import Network, Phase
 from trafficgym.scenario.builtin import crossroads, roundabout
+from trafficgym.scenario.signals import programme
 
 
 def arrivals(sim):
@@ -184,3 +186,17 @@ def test_traffic_sees_a_tail_that_reaches_back_from_a_tiny_first_road():
     builder.flow(["A-B", "B-C", "C-D"], 400).flow(["B-C", "C-D"], 300, drivers="truck", speed=0)
     sim = refereed(builder.build(), 900)
     assert sim.metrics().finished == sim.metrics().due > 150
+
+
+def test_a_turn_on_a_full_green_waits_for_the_stream_that_it_crosses():
+    builder = cross("signal", turns_across="permissive", duration=300)
+    builder.flow(THROUGH["W"], 1500, drivers=PLAIN, arrivals="even", id="through")
+    builder.flow(["E-C", "C-S"], 400, drivers=PLAIN, arrivals="even")
+    scenario = builder.build()
+    network = scenario.network
+    lights = programme("C", [Phase(100, "G" * len(network.signals[0].phases[0].state))])
+    sim = refereed(
+        scenario.replace(network=Network(network.roads, network.junctions, (lights,))), 300, 5
+    )
+    trips = sim.trips()
+    assert trips["delay"][np.char.startswith(trips["id"], "through")].mean() < 15

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.scenes import PLAIN, refereed, road, track
+from tests.scenes import PLAIN, driver, refereed, road, track
 from trafficgym import Builder, ScenarioError, Simulation
 
 
@@ -117,3 +117,11 @@ def test_a_scenario_can_stop_a_vehicle_that_enters_later():
 def test_a_bad_incident_is_refused(method, arguments, cause):
     with pytest.raises(ScenarioError, match=cause):
         getattr(Simulation(road().build()), method)(*arguments)
+
+
+@pytest.mark.parametrize("by_speeds", [False, True])
+def test_measured_speeds_turn_trips_away_from_one_slow_vehicle(by_speeds):
+    builder = two_ways(60, begin=300, arrivals="even")
+    builder.vehicle(["A-U"], driver=driver(max_speed=0.5), id="slow", fixed=True)
+    upper, lower = entries(Simulation(builder.build(routes_by_speeds=by_speeds)), 600)
+    assert (len(lower) > 3, len(upper) > 3) == (by_speeds, not by_speeds)

@@ -226,3 +226,11 @@ def test_another_demand_and_window_keep_the_rest_of_a_config(tmp_path):
     for window, cause in (({"begin": 900}, "expected a time after"), ({"end": np.nan}, "nan")):
         with pytest.raises(ScenarioError, match=cause):
             load(path, **window)
+
+
+def test_routing_charges_for_giving_way_and_goes_by_speeds(tmp_path):
+    scenario = with_routes(tmp_path, FLOW)
+    connectors = scenario.network.connectors
+    assert {c.penalty for c in connectors if not c.wait_inside} == {0}
+    assert min(c.penalty for c in connectors if c.wait_inside) == 1.5
+    assert scenario.routes_by_speeds

@@ -1,9 +1,10 @@
 """Keeps a cluster of junctions, joined by short lanes, from locking.
 
 A vehicle in a cluster *waits for* another if that one is ahead of it on a short lane of its way
-out, or may come to rest across a connector of it. The invariant is that this relation has no ring.
-Then some vehicle waits for nobody, and can leave as soon as its lights and gaps allow; moving it
-makes no ring, so all can leave in turn. A grant that would close a ring is taken back.
+out, or may come to rest across a connector of it. The invariant is that no grant, departure or lane
+change closes a ring of this relation. Without a ring, some vehicle waits for nobody, and can leave
+as soon as its lights and gaps allow, and so all can in turn. The relation errs on the safe side, so
+it may show a ring for a moment among vehicles that are still moving.
 """
 
 from trafficgym.core.demand.state import NO_EXIT
@@ -197,10 +198,11 @@ def _is_barred(s: State, v: int, connector: Segment, segment: int) -> bool:
 
 
 @entry
-def vehicle_in_a_ring(s: State) -> int:
-    """One that breaks the invariant, or 0."""
+def vehicle_in_a_ring(s: State, ticks: int) -> int:
+    """One that has stood for so long in a cluster, and waits for itself; or 0."""
     for v in range(1, s.count + 1):
         last = s.model.segments[s.occupancies[s.vehicles[v].last].segment]
-        if last.is_in_cluster and ring_through(s, v):
+        has_stood = s.tick - s.gridlock.still_since[v] >= ticks
+        if has_stood and last.is_in_cluster and ring_through(s, v):
             return v
     return 0

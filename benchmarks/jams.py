@@ -8,6 +8,7 @@ A scenario is the name of a public SUMO scenario, or anything that `load` takes.
 import argparse
 from collections import Counter
 from enum import StrEnum
+from typing import Any
 
 import numpy as np
 
@@ -61,7 +62,7 @@ def _cause_of_ring(state: State, ring: list[int]) -> Cause:
 
 
 def _cause_of_first(state: State, v: int, moving: int) -> Cause:
-    car = state.vehicles[v]
+    car: Any = state.vehicles[v]
     segment = state.occupancies["segment"][car["last"]]
     has_closure = state.routing.closures > 0
     if car["is_held"] or state.segments["blocked_at"][segment] < FAR or has_closure:

@@ -10,16 +10,19 @@ from trafficgym.control.loop import run_to
 from trafficgym.control.registry import install
 from trafficgym.core.episode import Episode
 from trafficgym.core.measure.metrics import (
+    ClassMetrics,
     Metrics,
     SignalDelay,
     Trips,
     longest_waits,
+    metrics_by_class,
     metrics_of,
     signal_delays,
     trips_of,
 )
 from trafficgym.core.model import FAR
 from trafficgym.core.parallel.workers import checked_count
+from trafficgym.core.pedestrians.people import People, people_of
 from trafficgym.core.setup.compiled import UNVARIED, CompiledScenario, check_snapshot
 from trafficgym.formats import Source, load
 from trafficgym.recording import Recording, Vehicles, in_order, samples_now
@@ -71,6 +74,12 @@ class Traffic:
 
     def metrics(self) -> Metrics:
         return metrics_of(self.episode)
+
+    def metrics_by_class(self) -> dict[str, ClassMetrics]:
+        return metrics_by_class(self.episode)
+
+    def pedestrians(self) -> People:
+        return people_of(self.episode)
 
     def trips(self) -> dict[str, NDArray[Any]]:
         """A column for `id` and for each field of `Trips`, with a row for each due vehicle."""

@@ -11,11 +11,13 @@ from trafficgym.core.draws import PHASE, uniform
 from trafficgym.core.driving.idm import real
 from trafficgym.core.model import NEVER
 from trafficgym.core.setup.compiled import CompiledScenario
-from trafficgym.core.signals.actuation import has_call, is_extended
+from trafficgym.core.signals.actuation import has_call, is_extended, is_priority_coming
 from trafficgym.core.signals.state import Signals
 from trafficgym.core.signals.timing import green_phase, may_change, next_decision
 from trafficgym.jit import Double, Switch, entry, kernel, subroutine
 
+PRIORITY_EXTENSION = 15.0  # s beyond the maximum green
+PRIORITY_PATIENCE = 120.0  # s that anyone else may wait, before priority is suspended
 SHORT_PLATOON = 3  # vehicles that SOTL will not cut off
 
 
@@ -57,6 +59,21 @@ def _next_called(signals: Signals, signal: int) -> int:
         if not phase.is_optional and has_call(signals, phase):
             return (green + step) % greens
     return green
+
+
+@kernel
+def _green_for_priority(signals: Signals, signal: int) -> int:
+    """The first green, from the one that shows, that a vehicle with priority calls; or -1."""
+    green, layout = signals.states[signal].green, signals.model.layouts[signal]
+    for sensor in range(layout.first_sensor, layout.first_sensor + layout.sensors):
+        if signals.measures[sensor].longest > PRIORITY_PATIENCE:
+            return -1
+    for step in range(layout.greens):
+        if is_priority_coming(
+            signals, green_phase(signals, signal, (green + step) % layout.greens)
+        ):
+            return (green + step) % layout.greens
+    return -1
 
 
 @kernel
@@ -104,6 +121,9 @@ def _webster(signals: Signals, signal: int) -> int:
 def _actuated(signals: Signals, signal: int) -> int:
     state = signals.states[signal]
     time_left = state.setting - seconds(signals, signals.tick - state.since)
+    favoured = _green_for_priority(signals, signal) if len(signals.priority_calls) else -1
+    if favoured >= 0 and (favoured != state.green or time_left > -PRIORITY_EXTENSION):
+        return favoured
     if is_extended(signals, green_phase(signals, signal, state.green), time_left):
         return state.green
     return _next_called(signals, signal)

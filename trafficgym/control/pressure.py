@@ -34,7 +34,7 @@ def exit_mean(signals: Signals, movement: Movement, what: Count) -> float:
     leaving = 0
     for i in range(movement.first_exit, movement.first_exit + movement.exits):
         leaving += lane_count(signals, signals.model.exits[i], what)
-    return real(leaving) / real(movement.exits)
+    return real(leaving) / real(max(movement.exits, 1))
 
 
 @kernel

@@ -12,7 +12,7 @@ from trafficgym.core import compaction
 from trafficgym.core.model import FAR, NEVER
 from trafficgym.core.setup.area import handovers, set_area
 from trafficgym.core.setup.compiled import CompiledScenario
-from trafficgym.core.setup.growth import grow, take_trips
+from trafficgym.core.setup.growth import grow, take_outings, take_trips
 from trafficgym.core.setup.incidents import apply_incidents
 from trafficgym.core.setup.routes import Schedule, add_route
 from trafficgym.core.setup.signals import ticks
@@ -172,6 +172,8 @@ class Episode:
     def _take_trips(self, schedule: Schedule) -> None:
         self.schedule = schedule
         take_trips(self._state, schedule.trips)
+        if len(schedule.outings):
+            take_outings(self._state, schedule.outings)
 
     def _catch_up(self) -> None:
         state, dt = self.state, self.compiled.dt

@@ -106,6 +106,32 @@ class Track(Row):
     classes: int  # of the trains
 
 
+class Crosswalk(Row):
+    """Those with a signal come first, by signal."""
+
+    length: float
+    sensor: int  # 0 if it has no signal
+    has_priority: bool
+    first_zone: int
+    zones: int
+
+
+class CrosswalkZone(Row):
+    """The part of a crosswalk that the vehicles of one connector sweep."""
+
+    connector: int
+    enter: float  # where a front reaches it, and a rear has left it
+    leave: float
+    start: float  # along the crosswalk
+    end: float
+
+
+class WalkLeg(Row):
+    after: float  # m of walking
+    crosswalk: int  # -1 at the end of a walk
+    is_reversed: bool
+
+
 class Outline(Row):
     """Where a segment's points are."""
 
@@ -118,6 +144,16 @@ class Point(Row):
     x: Double
     y: Double
     along: Double  # scaled to the segment's length
+
+
+class VehicleKind(IntEnum):
+    """The classes that sensors tell apart."""
+
+    CAR = 0
+    TRANSIT = 1
+    EMERGENCY = 2
+    TRUCK = 3
+    BICYCLE = 4
 
 
 class DriverClass(Row):
@@ -140,6 +176,9 @@ class DriverClass(Row):
     clearing_margin: float
     engine: float
     spread: float
+    occupancy: float
+    has_priority: bool
+    kind: VehicleKind
     class_bit: int
     size: int  # 0 for cars, 1 for long vehicles
 
@@ -152,6 +191,11 @@ class Model(Struct):
     turns: Table[Turn]
     barriers: Table[Barrier]
     tracks: Table[Track]
+    crosswalks: Table[Crosswalk]
+    crosswalk_zones: Table[CrosswalkZone]
+    zones_by_connector: Ints
+    first_zone: Ints  # in that, by segment; and one more, for the end
+    walk_legs: Table[WalkLeg]
     outlines: Table[Outline]
     points: Table[Point]
     drivers: Table[DriverClass]

@@ -22,6 +22,7 @@ from trafficgym.core.measure.state import Sensing, SensorTotals
 from trafficgym.core.meso.state import MesoState
 from trafficgym.core.model import Model
 from trafficgym.core.parallel.state import ParallelState
+from trafficgym.core.pedestrians.state import PedestrianState
 from trafficgym.core.signals.state import Signals
 from trafficgym.jit import (
     Along,
@@ -136,6 +137,7 @@ class State(Struct):
     routing: RoutingState
     signals: Signals
     barriers_open_at: Ints  # by level crossing, a tick
+    pedestrians: PedestrianState
     meso: MesoState
     sensor_totals: Table[SensorTotals]
     parallel: ParallelState

@@ -11,9 +11,11 @@ from trafficgym.core.driving.progress import progress
 from trafficgym.core.junctions.gridlock import check_for_gridlock
 from trafficgym.core.junctions.lights import show_signals
 from trafficgym.core.junctions.requests import gather_requests, grant_requests
+from trafficgym.core.measure.classes import call_for_priority
 from trafficgym.core.measure.detectors import read_detectors
 from trafficgym.core.meso.discharge import call_queues, serve_queues
 from trafficgym.core.occupancy import spare_occupancies
+from trafficgym.core.pedestrians.walking import move_people
 from trafficgym.core.signals.crossings import work_barriers
 from trafficgym.core.state import Need, State
 from trafficgym.jit import kernel
@@ -32,7 +34,11 @@ def step(s: State) -> Need:
             return need
         if s.signals.plans.is_detecting:
             read_detectors(s)
+        if len(s.signals.priority_calls):
+            call_for_priority(s)
         show_signals(s)
+        if len(s.model.crosswalks):
+            move_people(s)
         if len(s.model.tracks):
             work_barriers(s)
         change_lanes(s)

@@ -11,7 +11,7 @@ from trafficgym.envs.arrays import ObservationTable, Task
 from trafficgym.envs.options import Options
 from trafficgym.envs.spaces.actions import ACTIONS
 from trafficgym.envs.spaces.layout import ObservationLayout, Shape
-from trafficgym.envs.spaces.observations import READINGS, Feature
+from trafficgym.envs.spaces.observations import OBSERVATIONS, READINGS, Feature
 from trafficgym.envs.spaces.rewards import REWARDS, Reward
 from trafficgym.scenario.departures import Timetable
 from trafficgym.scenario.errors import ScenarioError, ScenarioWarning
@@ -109,6 +109,10 @@ class EnvDefinition:
     ) -> None:
         options = self.options
         self.layout = ObservationLayout(self.compiled, self.agents, features, shape)
+        if options.reward == "people-waiting" or set(features) & set(OBSERVATIONS["classes"]):
+            if options.backend != "trafficgym":
+                raise ValueError(f"the {options.backend} back end cannot tell classes apart")
+            self.compiled.measure_classes()
         reward = Reward(0, 0.0) if options.reward_function else REWARDS[str(options.reward)]
         self.task = Task(
             agents=self.agents,

@@ -63,6 +63,33 @@ class Flow(Struct, frozen=True):
             return float(begin <= self.begin < end)
         return max(0.0, min(end, self.end, last) - max(begin, self.begin)) / self.period
 
+    def problems(self, routes: int, drivers: int) -> Iterator[str]:
+        """There are so many routes and drivers to choose from."""
+        name = f"flow {self.id!r}"
+        yield from out_of_range(name, self, _FLOW)
+        if not self.end >= self.begin:
+            yield f"{name}: ends at {self.end:g}, before it begins at {self.begin:g}"
+        if self.count is not None:
+            yield from out_of_range(name, self, {"count": (0, 1e12)})
+        if self.speed is not None:
+            yield from out_of_range(name, self, {"speed": (0, limits.SPEED)})
+        if self.position not in ("base", "random"):
+            yield from out_of_range(name, self, {"position": (-limits.LENGTH, limits.LENGTH)})
+        if self.arrival not in ("end", "random"):
+            yield from out_of_range(name, self, {"arrival": (-limits.LENGTH, limits.LENGTH)})
+        if self.speed_factor is not None:
+            yield from out_of_range(name, self, {"speed_factor": (0.1, 3)})
+        if isinstance(self.lane, str) and self.lane not in LANE_CHOICES:
+            yield f"{name}: lane is {self.lane!r}, expected an index or one of {LANE_CHOICES}"
+        for kind, chosen, weights, known in (
+            ("route", self.routes, self.route_weights, routes),
+            ("driver", self.drivers, self.driver_weights, drivers),
+        ):
+            if not chosen or min(chosen) < 0 or max(chosen) >= known:
+                yield f"{name}: expected at least one {kind}, and only known ones"
+            elif weights is not None and not _are_weights(weights, len(chosen)):
+                yield f"{name}: expected a share for each {kind}, none negative and not all zero"
+
 
 @dataclass(frozen=True, eq=False)
 class Demand:
@@ -82,33 +109,7 @@ class Demand:
         for stop in (stop for route in self.routes for stop in route.stops):
             yield from out_of_range(f"a stop on road {stop.road!r}", stop, _STOP)
         for flow in self.flows:
-            yield from self._flow_problems(flow)
-
-    def _flow_problems(self, flow: Flow) -> Iterator[str]:
-        name = f"flow {flow.id!r}"
-        yield from out_of_range(name, flow, _FLOW)
-        if not flow.end >= flow.begin:
-            yield f"{name}: ends at {flow.end:g}, before it begins at {flow.begin:g}"
-        if flow.count is not None:
-            yield from out_of_range(name, flow, {"count": (0, 1e12)})
-        if flow.speed is not None:
-            yield from out_of_range(name, flow, {"speed": (0, limits.SPEED)})
-        if flow.position not in ("base", "random"):
-            yield from out_of_range(name, flow, {"position": (-limits.LENGTH, limits.LENGTH)})
-        if flow.arrival not in ("end", "random"):
-            yield from out_of_range(name, flow, {"arrival": (-limits.LENGTH, limits.LENGTH)})
-        if flow.speed_factor is not None:
-            yield from out_of_range(name, flow, {"speed_factor": (0.1, 3)})
-        if isinstance(flow.lane, str) and flow.lane not in LANE_CHOICES:
-            yield f"{name}: lane is {flow.lane!r}, expected an index or one of {LANE_CHOICES}"
-        for kind, chosen, weights, known in (
-            ("route", flow.routes, flow.route_weights, len(self.routes)),
-            ("driver", flow.drivers, flow.driver_weights, len(self.drivers)),
-        ):
-            if not chosen or min(chosen) < 0 or max(chosen) >= known:
-                yield f"{name}: expected at least one {kind}, and only known ones"
-            elif weights is not None and not _are_weights(weights, len(chosen)):
-                yield f"{name}: expected a share for each {kind}, none negative and not all zero"
+            yield from flow.problems(len(self.routes), len(self.drivers))
 
 
 _STOP = dict.fromkeys(("position", "start"), (0.0, limits.LENGTH))

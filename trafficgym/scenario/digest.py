@@ -17,6 +17,7 @@ def digest(value: Any) -> str:
             (demand.flows, demand.routes, demand.drivers),
             (value.begin, value.duration, value.scale, value.incidents),
             (value.discretionary_changes, value.reroute_share, value.routes_by_speeds),
+            (value.pedestrians.crosswalks, value.pedestrians.walks, value.pedestrians.flows),
         )
     encoded = msgspec.msgpack.encode(value, enc_hook=_plain, order="deterministic")
     return hashlib.sha256(encoded).hexdigest()[:20]

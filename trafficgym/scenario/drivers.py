@@ -31,6 +31,8 @@ class Driver(Struct, frozen=True, forbid_unknown_fields=True):
     desired_max_speed: float = 1e4  # m/s; like a limit, it is multiplied by the factor
     engine: float = 1.0  # the share of `accel` that it can reach on a free road
     clearing_margin: float = 0.0  # s; above 0, it gives way unless it can be across so much sooner
+    occupancy: float = 1.0  # people on board
+    has_priority: bool = False  # it calls and extends actuated greens
 
     def problems(self) -> list[str]:
         return out_of_range(f"driver {self.name!r}", self, _RANGES)
@@ -38,6 +40,7 @@ class Driver(Struct, frozen=True, forbid_unknown_fields=True):
 
 _RANGES = {
     "length": (0.1, 1000),
+    "occupancy": (0, 10_000),
     "width": (0.2, 100),
     "max_speed": (0.2, limits.SPEED),
     "speed_factor": (0.1, 3),

@@ -10,12 +10,13 @@ from typing import Any, TypeVar
 import msgspec
 
 from trafficgym.scenario import limits
-from trafficgym.scenario.demand import Demand
+from trafficgym.scenario.demand import Demand, Flow
 from trafficgym.scenario.drivers import CLASSES, Driver
 from trafficgym.scenario.errors import ScenarioError, is_real, out_of_range, raise_any
 from trafficgym.scenario.incidents import Incident, counted_from
 from trafficgym.scenario.network import Network
 from trafficgym.scenario.paths import Paths, find_paths
+from trafficgym.scenario.pedestrians import Pedestrians
 
 T = TypeVar("T")
 
@@ -35,10 +36,12 @@ class Scenario:
     files: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # for other simulators
     skipped_trips: tuple[str, ...] = ()  # ids in those files, of flows that cannot be driven
     routes_by_speeds: bool = False  # routing goes by measured speeds, as in SUMO, and not by BPR
+    pedestrians: Pedestrians = field(default_factory=Pedestrians)
     _derived: dict[object, Any] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         problems = self.network.problems + list(self.demand.problems())
+        problems += self.pedestrians.problems(self.network)
         raise_any(problems + out_of_range("scenario", self, _RANGES))
         problems = list(self._routed()[1].values())
         problems += [p for incident in self.incidents for p in incident.problems(self.network)]
@@ -50,6 +53,13 @@ class Scenario:
             raise ScenarioError(
                 f"the demand is about {self.expected_vehicles:,.0f} vehicles, "
                 f"the limit is {limits.VEHICLES:,}"
+            )
+
+        end = self.begin + self.duration
+        people = self.scale * sum(f.expected(self.begin, end) for f in self.pedestrians.flows)
+        if people > limits.VEHICLES:
+            raise ScenarioError(
+                f"about {people:,.0f} people walk, the limit is {limits.VEHICLES:,}"
             )
 
     def _routed(self) -> tuple[Paths, dict[int, str]]:
@@ -89,19 +99,24 @@ class Scenario:
 
     def replace(self, **changes: Any) -> "Scenario":
         """A copy with other values for some fields, checked again."""
-        if changes.keys() & {"network", "demand", "incidents"}:
+        if changes.keys() & {"network", "demand", "incidents", "pedestrians"}:
             changes.setdefault("files", {})  # the files no longer describe it
         return dataclasses.replace(self, **changes)
 
     def until(self, seconds: float) -> "Scenario":
         """A shorter or longer window, after which no vehicle departs."""
         end = self.begin + seconds
-        flows = tuple(
-            msgspec.structs.replace(f, end=min(f.end, end))
-            for f in self.demand.flows
-            if f.begin < end
+
+        def cut(flows: tuple[Flow, ...]) -> tuple[Flow, ...]:
+            return tuple(
+                msgspec.structs.replace(f, end=min(f.end, end)) for f in flows if f.begin < end
+            )
+
+        return self.replace(
+            demand=dataclasses.replace(self.demand, flows=cut(self.demand.flows)),
+            pedestrians=dataclasses.replace(self.pedestrians, flows=cut(self.pedestrians.flows)),
+            duration=seconds,
         )
-        return self.replace(demand=dataclasses.replace(self.demand, flows=flows), duration=seconds)
 
     def between(self, begin: float | None, end: float | None) -> "Scenario":
         """The same traffic in another window of the clock. None keeps that end of it."""
@@ -119,6 +134,16 @@ class Scenario:
             for flow in self.demand.flows
         )
         return self.replace(demand=Demand(flows, self.demand.routes, drivers))
+
+    def with_priority(self, *vehicle_classes: str) -> "Scenario":
+        """The same traffic, in which these classes call and extend actuated greens."""
+        if unknown := set(vehicle_classes) - set(self.demand.vehicle_classes):
+            raise ScenarioError(f"{self.name}: no vehicle is of class {min(unknown)!r}")
+        drivers = tuple(
+            msgspec.structs.replace(d, has_priority=d.vehicle_class in vehicle_classes)
+            for d in self.demand.drivers
+        )
+        return self.replace(demand=dataclasses.replace(self.demand, drivers=drivers))
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_derived": {}}

@@ -47,7 +47,9 @@ class Scene:
         inward = 1 if network.left_hand else -1
         self.dividers: list[Line] = []  # dashed
         self.edges: list[Line] = []  # solid: the centre line, and stop lines
-        approaches = {map.lanes[lane].id for lane in map.sensor_lanes[1 : map.approaches + 1]}
+        approaches = {
+            map.lanes[lane].id for lane in np.flatnonzero(map.model.segments["is_approach"])
+        }
         for road in network.roads:
             for lane in road.lanes:
                 side = inward * geometry.right_normals(lane.shape) * lane.width / 2

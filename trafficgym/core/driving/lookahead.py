@@ -27,6 +27,7 @@ from trafficgym.core.model import FAR, NEVER, SWING, ConflictKind
 from trafficgym.core.occupancy import front, is_clear_from, line_of, rear
 from trafficgym.core.parallel.sharing import first_part, next_part
 from trafficgym.core.parallel.state import SharedStage
+from trafficgym.core.pedestrians.giving_way import mind_people
 from trafficgym.core.state import Occupancy, State
 from trafficgym.jit import kernel
 
@@ -89,6 +90,10 @@ def _look(s: State, v: int) -> None:
     _mind_line(s, v, sight)
     if car.has_stops:
         place = mind_stop(s, v)
+        if place < FAR:
+            _stop_at(s, v, place)
+    if len(s.model.crosswalks):
+        place = mind_people(s, v)
         if place < FAR:
             _stop_at(s, v, place)
 

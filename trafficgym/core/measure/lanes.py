@@ -1,9 +1,11 @@
 """Fills the signals' lane measures from the vehicles."""
 
 from trafficgym.core.driving.idm import real
+from trafficgym.core.measure.classes import measure_classes
 from trafficgym.core.meso.queues import line_up, uncounted
 from trafficgym.core.occupancy import front, lane_plan
 from trafficgym.core.signals.detectors import clear, sense, sense_exit
+from trafficgym.core.signals.walks import sense_crosswalks
 from trafficgym.core.state import State
 from trafficgym.jit import kernel, prefetch
 
@@ -48,6 +50,9 @@ def measure(s: State) -> None:
             - (s.driving.x[v] - car.sensing.counted_x) / car.desired
         )
         signals.measures[car.sensing.delayed_by].delay += delay
+    sense_crosswalks(signals)
+    if len(signals.classes):
+        measure_classes(s)
     for i in range(len(signals.model.lit_inside)):
         _measure_inside(s, signals.model.lit_inside[i])
     for lane in range(len(s.meso.queues)):

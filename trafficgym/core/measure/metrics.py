@@ -11,6 +11,7 @@ from trafficgym.core.measure.lanes import measure
 from trafficgym.core.meso.queues import update_all_queued_totals
 from trafficgym.core.state import State
 from trafficgym.jit import entry
+from trafficgym.scenario.settings.variation import STYLES
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,9 @@ class Metrics:
     collisions: int
     gridlocked: bool | None
     hard_brakes: int | None
+    pedestrians: int | None = None  # these three are None in a scenario without any
+    mean_pedestrian_delay: float | None = None
+    longest_pedestrian_wait: float | None = None
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -49,6 +53,18 @@ class Trips(NamedTuple):
     longest_wait: NDArray[np.float64]
     queue_time: NDArray[np.float64]
     approach_time: NDArray[np.float64]  # NaN if it was never on a signalled lane
+
+
+class ClassMetrics(NamedTuple):
+    """Of one vehicle class, as in `Metrics`."""
+
+    due: int
+    finished: int
+    people: float  # on board, in all
+    mean_travel_time: float
+    mean_delay: float
+    longest_wait: float
+    person_delay: float  # s, summed over those people
 
 
 class SignalDelay(NamedTuple):
@@ -140,7 +156,40 @@ def metrics_of(episode: Episode) -> Metrics:
         collisions=state.driving.collisions,
         gridlocked=state.gridlock.ring_size > 0,
         hard_brakes=state.driving.hard_brakes,
+        **_pedestrian_metrics(episode),
     )
+
+
+def _pedestrian_metrics(episode: Episode) -> dict[str, Any]:
+    if not episode.compiled.scenario.pedestrians.flows:
+        return {}
+    layer, dt = episode.state.pedestrians, episode.compiled.dt
+    people = layer.people[: layer.next_outing]
+    return {
+        "pedestrians": len(people),
+        "mean_pedestrian_delay": _mean(people["delay"] * dt),
+        "longest_pedestrian_wait": float(people["longest"].max(initial=0) * dt),
+    }
+
+
+def metrics_by_class(episode: Episode) -> dict[str, ClassMetrics]:
+    trips, drivers = trips_of(episode), episode.compiled.map.drivers
+    rows = episode.state.demand.trips["driver"][: len(trips.depart)] // len(STYLES)
+    classes = np.array([driver.vehicle_class for driver in drivers])[rows]
+    people = np.array([driver.occupancy for driver in drivers])[rows]
+    found = {}
+    for name in np.unique(classes).tolist():
+        own = Trips._make(column[classes == name] for column in trips)
+        found[name] = ClassMetrics(
+            due=len(own.depart),
+            finished=int(np.isfinite(own.arrived).sum()),
+            people=float(people[classes == name].sum()),
+            mean_travel_time=_mean(own.travel_time),
+            mean_delay=_mean(own.delay),
+            longest_wait=float(own.longest_wait.max()),
+            person_delay=float(own.delay @ people[classes == name]),
+        )
+    return found
 
 
 def longest_waits(episode: Episode) -> dict[str, float]:
@@ -169,7 +218,7 @@ def signal_delays(episode: Episode) -> dict[str, SignalDelay]:
     _measure(episode.state)
     measures, found = episode.state.signals.measures, {}
     for view in episode.compiled.signals:
-        rows = measures[view.first_sensor : view.first_sensor + len(view.lanes)]
+        rows = measures[view.first_sensor : view.first_sensor + len(view.lanes) - view.crosswalks]
         found[view.id] = SignalDelay(int(rows["passed"].sum()), float(rows["delay"].sum()))
     return found
 

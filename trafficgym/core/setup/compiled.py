@@ -10,6 +10,7 @@ from trafficgym.core.setup.initial import initial_signals, initial_state
 from trafficgym.core.setup.map import Map
 from trafficgym.core.setup.routes import Schedule
 from trafficgym.core.setup.signals import SignalModelBuilder
+from trafficgym.core.signals.state import ClassMeasure
 from trafficgym.scenario.departures import Timetable
 from trafficgym.scenario.digest import digest
 from trafficgym.scenario.errors import is_real
@@ -50,6 +51,7 @@ class CompiledScenario:
         self.end_tick = max(1, round(scenario.duration / self.dt))
         self.is_large = scenario.expected_vehicles > compaction.WORTHWHILE
         self._is_random = Timetable.of(scenario).is_random or variation != UNVARIED
+        self._is_random |= bool(scenario.pedestrians.flows)
         self._schedule: Schedule | None = None
         self.detail: Detail | None = None
         self.controlled: Sequence[str] = ()  # the signals that agents control
@@ -60,6 +62,11 @@ class CompiledScenario:
         if detail is not None:
             self.detail = detail.around(controlled)
             add_queues(self.initial, handovers(self.map, self.detail))
+
+    def measure_classes(self) -> None:
+        """Have the sensors of every episode tell classes apart, too."""
+        signals = self.initial.signals
+        signals.classes = ClassMeasure.zeros(len(signals.measures))
 
     @property
     def settings(self) -> dict[str, object]:

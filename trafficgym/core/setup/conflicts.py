@@ -93,7 +93,8 @@ class ConflictBuilder:
             table["is_connector"], is_short[table["target"]], is_short
         )
 
-    def _sweep(self, segments: Array, rows: Array, approach: float) -> SweptPaths:
+    def sweep(self, segments: Array, approach: float) -> SweptPaths:
+        rows = self.model.segments[segments]
         takes_long = (rows["allowed"] & self._long_bits != 0)[:, None, None]
         lengths, widths = np.where(takes_long, self.sizes, self.sizes[:1]).reshape(-1, 2).T
         reach = np.repeat(rows["length"], len(self.sizes)).round(2) + lengths + 2 * approach
@@ -121,7 +122,7 @@ class ConflictBuilder:
         return table, bool((cuts_across(cars["kind"]) & (cars["enter"] <= -swept.approach)).any())
 
     def _layout(self, junction: Junction, segments: Array, rows: Array) -> _Layout:
-        swept = self._sweep(segments, rows, APPROACH)
+        swept = self.sweep(segments, APPROACH)
         lane_of, exit_of = (
             (rows[end] == rows[end][:, None]).argmax(1) for end in ("source", "target")
         )
@@ -146,7 +147,7 @@ class ConflictBuilder:
         if key not in self._layouts:
             table, runs_off = self._compare(swept)
             if runs_off:  # if it runs off a long sweep too, the roads themselves overlap
-                longer, runs_off = self._compare(self._sweep(segments, rows, LONG_APPROACH))
+                longer, runs_off = self._compare(self.sweep(segments, LONG_APPROACH))
                 table = table if runs_off else longer
             self._layouts[key] = _derive(table, rows, lane_of, yields, wait, self._rows)
             self._tables.append(table.ravel())

@@ -18,17 +18,22 @@ class Actions(NamedTuple):
         return self.by_step[min(later, default=min(self.by_step))]
 
 
-def actions_of(signal: Signal, used: Sequence[int], protocol: Protocol) -> Actions:
-    """Only the `used` links, on which somebody may come, tell two greens apart."""
+def actions_of(
+    signal: Signal, vehicles: Sequence[int], walks: Sequence[int], protocol: Protocol
+) -> Actions:
+    """Only the links on which `vehicles` or people (`walks`) may come tell two greens apart."""
+    used = (*vehicles, *walks)
     shown = ["".join(phase.state[link] for link in used) for phase in signal.phases]
     greens = [green.phase for green in signal.greens]
     if protocol.clearance_actions:
         steps = _first_few(signal, sorted([*greens, *signal.clearance_steps]), protocol)
         return Actions(steps, {step: action for action, step in enumerate(steps)})
+    clearing = _pedestrian_clearances(shown, greens, len(vehicles))
+    shown = [shown[clearing.get(step, step)] for step in range(len(shown))]
     opened = [{i for i, letter in enumerate(state) if letter in "Gg"} for state in shown]
     always = set.intersection(*opened)
     first_with: dict[str, int] = {}
-    for step in greens:
+    for step in (step for step in greens if step not in clearing):
         if opened[step] > always or (always and not _serves_unused(signal, step, used)):
             first_with.setdefault(shown[step], step)
     steps = _first_few(signal, list(first_with.values()) or greens[:1], protocol)
@@ -40,6 +45,21 @@ def actions_of(signal: Signal, used: Sequence[int], protocol: Protocol) -> Actio
     action_of = {shown[step]: action for action, step in enumerate(steps)}
     twins = {step: action_of[shown[step]] for step in (*greens, *steps) if shown[step] in action_of}
     return Actions(steps, twins, has_red)
+
+
+def _pedestrian_clearances(shown: list[str], greens: list[int], vehicles: int) -> dict[int, int]:
+    """By each green that is another with fewer crosswalks open, that other."""
+    walks = {
+        step: {i for i, letter in enumerate(shown[step][vehicles:]) if letter in "Gg"}
+        for step in greens
+    }
+    return {
+        step: other
+        for other in sorted(greens, key=lambda step: len(walks[step]))
+        for step in greens
+        if walks[step] < walks[other]
+        and shown[step][:vehicles].lower() == shown[other][:vehicles].lower()
+    }
 
 
 def _serves_unused(signal: Signal, step: int, used: Sequence[int]) -> bool:

@@ -46,3 +46,10 @@ def take_trips(state: State, trips: Any) -> None:
     state.demand.trip_states = enlarged(state.demand.trip_states, len(trips))
     if len(state.meso.queues):
         state.meso.vehicles = enlarged(state.meso.vehicles, len(trips))
+
+
+def take_outings(state: State, outings: Any) -> None:
+    layer = state.pedestrians
+    layer.outings = outings
+    layer.people = enlarged(layer.people, len(outings))
+    layer.active = enlarged(layer.active, len(outings))

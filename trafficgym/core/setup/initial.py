@@ -12,15 +12,23 @@ from trafficgym.core.junctions import gridlock
 from trafficgym.core.junctions.state import GridlockState, JunctionState
 from trafficgym.core.measure.state import SensorTotals
 from trafficgym.core.meso.state import MesoState
-from trafficgym.core.model import FAR
+from trafficgym.core.model import FAR, NEVER
 from trafficgym.core.parallel import sharing
 from trafficgym.core.parallel.state import ParallelState
+from trafficgym.core.pedestrians.state import PedestrianState, ZoneState
 from trafficgym.core.setup.growth import make_space
 from trafficgym.core.setup.map import Map
-from trafficgym.core.setup.plans import initial_plans
+from trafficgym.core.setup.plans import LONG_AGO, initial_plans
 from trafficgym.core.setup.routes import Routes
 from trafficgym.core.signals.colours import Colour
-from trafficgym.core.signals.state import Measure, Service, SignalModel, Signals, SignalState
+from trafficgym.core.signals.state import (
+    CrosswalkState,
+    Measure,
+    Service,
+    SignalModel,
+    Signals,
+    SignalState,
+)
 from trafficgym.core.state import SegmentState, State
 from trafficgym.scenario.scenario import Scenario
 from trafficgym.scenario.signals import LETTERS
@@ -37,6 +45,11 @@ def initial_signals(map: Map, model: SignalModel) -> Signals:
         colours=np.zeros(model.layouts["links"].sum()),
         measures=Measure.zeros(len(map.sensor_lanes)),
         services=Service.zeros(len(map.sensor_lanes)),
+        classes=[],
+        crosswalks=CrosswalkState.table(walk_until=[NEVER] * len(map.crosswalks), entered=LONG_AGO),
+        priority_calls=np.zeros(
+            model.layouts["links"].sum() * any(d.has_priority for d in map.drivers)
+        ),
         splits=np.zeros(len(model.greens)),
         plans=initial_plans(model.plans),
         measured=-1,
@@ -52,6 +65,7 @@ def initial_state(scenario: Scenario, signals: Signals) -> State:
         blocked_at=FAR,
     )
     free = free_times(map, segments)
+    zones = len(map.model.crosswalk_zones) if map.crosswalks else 0
     state = State(
         model=map.model,
         dt=dt,
@@ -81,6 +95,9 @@ def initial_state(scenario: Scenario, signals: Signals) -> State:
         ),
         signals=signals,
         barriers_open_at=np.zeros(len(map.model.barriers)),
+        pedestrians=PedestrianState(
+            people=[], active=[], zones=ZoneState.table(near=[-1] * zones, inside=-1)
+        ),
         meso=MesoState(queues=[], queue_tick=[], is_called=[], vehicles=[]),
         sensor_totals=SensorTotals.zeros(len(map.sensor_lanes)),
         parallel=ParallelState(counters=np.zeros(sharing.COUNTERS)),

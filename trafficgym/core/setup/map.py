@@ -1,5 +1,6 @@
 """Compiles a scenario's network and drivers into a `Model`, and remembers what is where."""
 
+from collections import defaultdict
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -7,9 +8,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trafficgym.core.model import DriverClass, Model, Outline, Point, Road, Segment, Turn
-from trafficgym.core.setup.conflicts import ConflictBuilder
+from trafficgym.core.model import (
+    DriverClass,
+    Model,
+    Outline,
+    Point,
+    Road,
+    Segment,
+    Turn,
+    VehicleKind,
+)
+from trafficgym.core.setup.conflicts import APPROACH, ConflictBuilder
 from trafficgym.core.setup.crossings import level_crossings
+from trafficgym.core.setup.crosswalks import add_crosswalks, walk_legs
 from trafficgym.core.setup.detours import SPARE, stranding_turns, with_detours
 from trafficgym.scenario.departures import counting
 from trafficgym.scenario.drivers import Driver
@@ -18,6 +29,12 @@ from trafficgym.scenario.scenario import Scenario
 from trafficgym.scenario.settings.variation import STYLES, styled
 
 Array = NDArray[Any]
+KINDS = {
+    **dict.fromkeys(("bus", "coach", "tram", "rail_urban"), VehicleKind.TRANSIT),
+    **dict.fromkeys(("truck", "trailer"), VehicleKind.TRUCK),
+    "emergency": VehicleKind.EMERGENCY,
+    "bicycle": VehicleKind.BICYCLE,
+}
 LONG = 6.0  # m: a longer vehicle sweeps its own, wider, conflict areas
 TRAIN, CARRIAGE = 60.0, 12.0  # m: a train follows its track, and sweeps only as one carriage does
 U_TURN = -0.85  # the cosine of the least angle that is one
@@ -63,6 +80,9 @@ class Map:
         connectors["junction"] = np.repeat(np.arange(len(junctions)), counts)[order]
         connectors["is_detour"] = (counting(counts) >= np.repeat(own, counts))[order]
         self._ban_u_turns(scenario, segments)
+        self.crosswalks = sorted(
+            scenario.pedestrians.used, key=lambda c: self.first_link.get(c.signal or "", np.inf)
+        )
         self._assign_sensors(segments)
         barred = [len(self.lanes) + i for i, c in enumerate(self.connectors) if c.has_barrier]
         self.model = Model(
@@ -74,13 +94,21 @@ class Map:
             **self._roads(segments),
             **self._outlines(),
             **level_crossings(segments, barred),
+            crosswalks=[],
+            walk_legs=walk_legs(scenario.pedestrians, self.crosswalks),
         )
         conflicts = ConflictBuilder(self.model, self._sizes, long_bits, network.signals)
         rows = len(self.lanes) + np.argsort(order)
+        by_junction = {}
         for junction, first, count in zip(junctions, _starts(counts), counts, strict=True):
             if count:
-                conflicts.add(junction, rows[first : first + count])
+                by_junction[junction.id] = rows[first : first + count]
+                conflicts.add(junction, by_junction[junction.id])
         conflicts.finish()
+        if self.crosswalks:
+            crossed = {c.junction for c in self.crosswalks} & by_junction.keys()
+            paths = {id: conflicts.sweep(by_junction[id], APPROACH) for id in crossed}
+            add_crosswalks(self.model, self.crosswalks, self.crosswalk_sensors, paths)
         lanes, roads = segments[: len(self.lanes)], self.model.roads
         setbacks = lanes["length"] - np.minimum(lanes["stop_line"], lanes["long_stop_line"])
         roads["setback"] = np.maximum.reduceat(setbacks, roads["first_lane"])
@@ -100,7 +128,8 @@ class Map:
 
     def by_approach(self, by_sensor: Array) -> dict[str, float]:
         """A sensor's value for each signalled lane, by the lane's id."""
-        sensors = range(1, self.approaches + 1)
+        lanes = np.flatnonzero(self.model.segments["is_approach"])
+        sensors = np.sort(self.model.segments["sensor"][lanes])
         return {self.lanes[self.sensor_lanes[i]].id: float(by_sensor[i]) for i in sensors}
 
     def add_driver(self, driver: Driver) -> None:
@@ -163,15 +192,31 @@ class Map:
                     connectors["allowed"][c] &= ~self.class_bits[name]
 
     def _assign_sensors(self, segments: Array) -> None:
-        """Each signal's incoming lanes in the order of their links, and then all other exits."""
+        """Each signal's incoming lanes in the order of their links, and its crosswalks; and then
+        all other exits. In `sensor_lanes`, -1 stands for what is no lane."""
         connectors = segments[len(self.lanes) :]
         signalled = connectors[connectors["link"] >= 0]
         signalled = signalled[np.argsort(signalled["link"], kind="stable")]
-        self.sensor_lanes: list[int] = list(dict.fromkeys([-1, *signalled["source"].tolist()]))
-        self.approaches = len(self.sensor_lanes) - 1
-        segments["is_approach"][self.sensor_lanes[1:]] = True
-        self.sensor_lanes = list(dict.fromkeys(self.sensor_lanes + signalled["target"].tolist()))
-        segments["sensor"][self.sensor_lanes[1:]] = np.arange(1, len(self.sensor_lanes))
+        owners: dict[int, str | None] = {}
+        for c in np.argsort(connectors["link"], kind="stable")[len(connectors) - len(signalled) :]:
+            owners.setdefault(int(connectors["source"][c]), self.connectors[c].signal)
+        watched: dict[str | None, list[int | str]] = defaultdict(list)
+        for lane, owner in owners.items():
+            watched[owner].append(lane)
+        for crosswalk in self.crosswalks:
+            watched[crosswalk.signal].append(crosswalk.id)
+        subjects: list[int | str] = [-1]
+        self.sensors_of: dict[str, range] = {}
+        for id in self.first_link:
+            self.sensors_of[id] = range(len(subjects), len(subjects) + len(watched[id]))
+            subjects += watched[id]
+        subjects = list(dict.fromkeys(subjects + signalled["target"].tolist()))
+        self.crosswalk_sensors = {id: i for i, id in enumerate(subjects) if isinstance(id, str)}
+        self.sensor_lanes = [-1 if isinstance(lane, str) else lane for lane in subjects]
+        self.approaches = len(owners)
+        segments["is_approach"][list(owners)] = True
+        lanes = np.array(self.sensor_lanes)
+        segments["sensor"][lanes[lanes >= 0]] = np.flatnonzero(lanes >= 0)
 
     def _roads(self, segments: Array) -> dict[str, Array]:
         roads = self.network.roads
@@ -230,6 +275,7 @@ class Map:
             for name, value in (values | styled(driver, STYLES[index % len(STYLES)])).items():
                 row[name] = value
             row["class_bit"] = self.class_bits[driver.vehicle_class]
+            row["kind"] = KINDS.get(driver.vehicle_class, VehicleKind.CAR)
             row["size"] = len(self._sizes) > 1 and driver.length > LONG
         return table
 

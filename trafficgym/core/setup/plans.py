@@ -142,7 +142,8 @@ class PlanModelBuilder:
 
     def _green_phase(self, phase: Step | RingPhase) -> Fields:
         pattern = self._tables.add_pattern(phase.state)
-        return {"pattern": pattern, **self._wired(phase.detectors, "first_detector", "detectors")}
+        detectors = self._wired(phase.detectors, "first_detector", "detectors")
+        return {"signal": len(self._tables.rows["layouts"]), "pattern": pattern, **detectors}
 
     def _programme(self, plan: Programme, greens: Sequence[str]) -> Fields:
         tables, steps = self._tables, []

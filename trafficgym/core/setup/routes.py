@@ -24,6 +24,7 @@ from trafficgym.core.demand.state import (
     Trip,
 )
 from trafficgym.core.model import FAR
+from trafficgym.core.setup.crosswalks import outings
 from trafficgym.core.setup.growth import own_routes
 from trafficgym.core.setup.map import Map
 from trafficgym.core.state import State
@@ -163,6 +164,7 @@ class Schedule:
         if earlier:
             new = earlier.departures.each(np.append, new)
             trips = np.concatenate([earlier.trips, trips], dtype=trips.dtype)
+        self.outings = outings(scenario, self.hours, seed, scenario.scale * factor, dt)
         self.departures: Departures = new
         self.trips: NDArray[Any] = trips
 

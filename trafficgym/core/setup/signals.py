@@ -15,12 +15,14 @@ from trafficgym.core.setup.tables import Tables
 from trafficgym.core.signals.phases import GreenPhase
 from trafficgym.core.signals.state import (
     Change,
+    CrosswalkLight,
     Interval,
     Movement,
     SignalLayout,
     SignalModel,
 )
 from trafficgym.scenario.clearance import Clearances, clearances
+from trafficgym.scenario.pedestrians import CLEARING_SPEED, Crosswalk
 from trafficgym.scenario.settings.protocol import Protocol
 from trafficgym.scenario.signals import LETTERS, Signal, programme
 
@@ -31,12 +33,13 @@ class SignalView(NamedTuple):
     """What a controller needs to know of one signal."""
 
     id: str
-    lanes: tuple[str, ...]  # incoming
+    lanes: tuple[str, ...]  # incoming, and then its crosswalks
     first_sensor: int
     greens: tuple[str, ...]  # the state string of each action
     steps: tuple[int, ...]  # and its index in the programme
     serves: NDArray[np.float32]  # [green, lane]: the share of the lane's movements let through
     neighbours: tuple[int, ...]
+    crosswalks: int  # among `lanes`
 
 
 def ticks(seconds: float | None, dt: float) -> int:
@@ -61,7 +64,9 @@ class SignalModelBuilder:
         self._owned: dict[str | None, list[int]] = defaultdict(list)
         for index, connector in enumerate(map.connectors):
             self._owned[connector.signal].append(index)
-        self._next_sensor = 1
+        self._crosswalks: dict[str | None, list[Crosswalk]] = defaultdict(list)
+        for crosswalk in map.crosswalks:
+            self._crosswalks[crosswalk.signal].append(crosswalk)
         self._first_change: dict[object, int] = {}  # signals with one programme share their changes
         self._known_actions: dict[object, Actions] = {}
         for signal, neighbours in zip(map.network.signals, self._neighbours(), strict=True):
@@ -72,6 +77,7 @@ class SignalModelBuilder:
             changes=np.array(tables.rows["changes"], Change.dtype),
             intervals=tables.table("intervals", Interval),
             movements=tables.table("movements", Movement),
+            crosswalks=tables.table("crosswalks", CrosswalkLight),
             patterns=np.frombuffer(tables.patterns, np.uint8),
             links=map.model.segments["link"][tables.rows["connectors"]],
             lit_inside=np.flatnonzero(map.model.segments["inner_link"] >= 0),
@@ -94,16 +100,24 @@ class SignalModelBuilder:
         actions = self._actions(signal)
         phases = actions.steps
         states = tuple(signal.phases[phase].state for phase in phases)
-        first_sensor = self._next_sensor
-        sources = (
-            self.map.lane_index[self.map.connectors[i].source] for i in self._owned[signal.id]
-        )
-        self._next_sensor = max([first_sensor, *(self._sensor[lane] + 1 for lane in sources)])
-        sensors = range(first_sensor, self._next_sensor)
+        crosswalks = [crosswalk.id for crosswalk in self._crosswalks[signal.id]]
+        sensors = self.map.sensors_of[signal.id]
+        first_sensor, on_lanes = sensors.start, sensors[: len(sensors) - len(crosswalks)]
+        if self.protocol.clearance_actions:  # its observations had no crosswalks, either
+            sensors, crosswalks = on_lanes, []
         movements, served, serves = self._movements(signal, states, sensors)
-        lane_ids = tuple(self.map.lanes[self.map.sensor_lanes[sensor]].id for sensor in sensors)
+        ids = (*(self.map.lanes[self.map.sensor_lanes[i]].id for i in on_lanes), *crosswalks)
         self.views.append(
-            SignalView(signal.id, lane_ids, first_sensor, states, phases, serves, tuple(neighbours))
+            SignalView(
+                signal.id,
+                ids,
+                first_sensor,
+                states,
+                phases,
+                serves,
+                tuple(neighbours),
+                len(crosswalks),
+            )
         )
         timings = {
             green.phase: {
@@ -117,6 +131,7 @@ class SignalModelBuilder:
         }
         green_rows = [
             {
+                "signal": len(tables.rows["layouts"]),
                 "pattern": pattern + phase * signal.links,
                 **timings.get(phase, {}),
                 **tables.add("served", its_own, "first_served", "served"),
@@ -152,20 +167,32 @@ class SignalModelBuilder:
                 "first_connector",
                 "connectors",
             ),
+            **tables.add("crosswalks", self._lights(signal), "first_crosswalk", "crosswalks"),
             **tables.add("neighbours", neighbours, "first_neighbour", "neighbours"),
         }
 
+    def _lights(self, signal: Signal) -> list[dict[str, int]]:
+        return [
+            {
+                "link": self.map.first_link[signal.id] + crosswalk.link,
+                "sensor": self.map.crosswalk_sensors[crosswalk.id],
+                "clearance": ticks(crosswalk.length / CLEARING_SPEED, self.dt),
+            }
+            for crosswalk in self._crosswalks[signal.id]
+        ]
+
     def _used_links(self, signal: Signal) -> tuple[int, ...]:
-        """Those on which somebody may come in this scenario."""
+        """Those on which a vehicle may come in this scenario."""
         connectors = (self.map.connectors[index] for index in self._owned[signal.id])
         links = {link for c in connectors for link in (c.link, c.inner_link)}
         return tuple(sorted(link for link in links if link is not None))
 
     def _actions(self, signal: Signal) -> Actions:
         used = self._used_links(signal)
-        key = signal.phases, signal.greens, signal.clearance_steps, used
+        walks = tuple(crosswalk.link for crosswalk in self._crosswalks[signal.id])
+        key = signal.phases, signal.greens, signal.clearance_steps, used, walks
         if key not in self._known_actions:
-            self._known_actions[key] = actions_of(signal, used, self.protocol)
+            self._known_actions[key] = actions_of(signal, used, walks, self.protocol)
         return self._known_actions[key]
 
     def _changes(self, signal: Signal, actions: Actions) -> int:
@@ -208,6 +235,9 @@ class SignalModelBuilder:
                 ]
                 links.add((c.link, c.link if c.inner_link is None else c.inner_link))
                 exits.add(self._sensor[map.lane_index[c.target]])
+        for crosswalk in self._crosswalks[signal.id]:
+            if (sensor := map.crosswalk_sensors[crosswalk.id]) in sensors:
+                found[sensor, -1][0].add((crosswalk.link, crosswalk.link))
         # Where some greens are protected, a green that must yield counts for half.
         worth = dict.fromkeys(LETTERS, 0.0) | {
             "G": 1.0,

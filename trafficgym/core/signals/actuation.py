@@ -1,9 +1,11 @@
 """What calls a phase and what extends it. Programmes, rings and `actuated` all go by these."""
 
 from trafficgym.core.model import FAR
+from trafficgym.core.signals.colours import is_green
 from trafficgym.core.signals.detectors import demand
 from trafficgym.core.signals.phases import GreenPhase
 from trafficgym.core.signals.state import Measure, Signals
+from trafficgym.core.signals.walks import is_pushed, time_walk
 from trafficgym.jit import Double, kernel
 
 INSTANT = 1e-4  # s: times that differ by less are the same
@@ -68,13 +70,24 @@ def has_vehicle_call(signals: Signals, phase: GreenPhase) -> bool:
 
 @kernel
 def has_pedestrian_call(signals: Signals, phase: GreenPhase) -> bool:
-    return phase.has_pedestrian_recall
+    return phase.has_pedestrian_recall or is_pushed(signals, phase)
+
+
+@kernel
+def is_priority_coming(signals: Signals, phase: GreenPhase) -> bool:
+    """Whether a vehicle with priority is near a light that the phase shows green."""
+    layout = signals.model.layouts[phase.signal]
+    for link in range(layout.links if len(signals.priority_calls) else 0):
+        is_called = signals.priority_calls[layout.first_link + link] >= signals.tick > 0
+        if is_called and is_green(signals.model.patterns[phase.pattern + link]):
+            return True
+    return False
 
 
 @kernel
 def has_priority_call(signals: Signals, phase: GreenPhase) -> bool:
     """Whether it is called and extended whatever its detectors see."""
-    return phase.has_max_recall
+    return phase.has_max_recall or is_priority_coming(signals, phase)
 
 
 @kernel
@@ -87,9 +100,12 @@ def has_call(signals: Signals, phase: GreenPhase) -> bool:
 
 
 @kernel
-def pedestrian_time(signals: Signals, phase: GreenPhase) -> float:
-    """Seconds for which a green that begins now must be held."""
+def begin_walk(signals: Signals, phase: GreenPhase) -> float:
+    """For a phase that times its walk. Returns the seconds for which its green must be held."""
+    if phase.walk == 0.0:
+        return 0.0
     is_called = has_pedestrian_call(signals, phase)
+    time_walk(signals, phase, phase.walk if is_called else 0.0)
     return phase.walk + phase.pedestrian_clearance if is_called else 0.0
 
 

@@ -26,6 +26,7 @@ class GreenPhase(Row):
     """A phase of any kind. A plan knows of its traffic by detectors, and a rule by the sensors of
     the movements that it serves."""
 
+    signal: int
     pattern: int  # where its colours start in `patterns`
     first_served: int
     served: int

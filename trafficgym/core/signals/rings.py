@@ -8,15 +8,16 @@ import math
 
 from trafficgym.core.signals.actuation import (
     INSTANT,
+    begin_walk,
     has_call,
     is_extended,
     mark_served,
     now,
-    pedestrian_time,
 )
 from trafficgym.core.signals.phases import Controller, Plan, Ring, Span, Stage
 from trafficgym.core.signals.ring_colours import ring_of, show_rings
 from trafficgym.core.signals.state import Signals
+from trafficgym.core.signals.walks import is_pushed
 from trafficgym.jit import Double, kernel, subroutine
 
 NONE = -1
@@ -77,7 +78,7 @@ def _turn_green(signals: Signals, ring: Ring) -> None:
     row = signals.model.plans.ring_phases[ring.target]
     ring.phase, ring.stage = ring.target, Stage.GREEN
     ring.since = ring.opposed_since = now(signals)
-    ring.shortest = max(row.min_green, pedestrian_time(signals, row.phase))
+    ring.shortest = max(row.min_green, begin_walk(signals, row.phase))
     ring.is_ready = ring.has_rested = False
 
 
@@ -139,6 +140,8 @@ def _time_green(signals: Signals, controller: Controller, ring: Ring, r: int, wa
     target = _called_in_group(signals, controller, ring, r, waits)
     if target == NONE and not waits:
         ring.opposed_since, ring.is_ready = time, False
+        if time >= ring.since + ring.shortest and is_pushed(signals, row.phase):  # a further walk
+            ring.shortest = time - ring.since + begin_walk(signals, row.phase)
     if time < ring.since + ring.shortest - INSTANT or (target == NONE and not waits):
         return False
     left = ring.opposed_since + row.max_green - time

@@ -28,12 +28,14 @@ class SignalLayout(Row):
     first_change: int  # by old green and new green
     first_interval: int
     intervals: int
-    first_sensor: int  # its incoming lanes
+    first_sensor: int  # its incoming lanes, and then its crosswalks
     sensors: int
     first_movement: int
     movements: int
     first_connector: int
     connectors: int
+    first_crosswalk: int
+    crosswalks: int
     first_neighbour: int
     neighbours: int
     clearance: int  # the pattern that every change shows, or -1
@@ -60,11 +62,18 @@ class Interval(Row):
 
 
 class Movement(Row):
-    """From one incoming lane to one road. Those that are always green are left out."""
+    """From one incoming lane to one road, or with no exits over a crosswalk. Those that are always
+    green are left out."""
 
     sensor: int
     first_exit: int
     exits: int
+
+
+class CrosswalkLight(Row):
+    link: int
+    sensor: int
+    clearance: int  # ticks that it takes to cross
 
 
 class SignalModel(Struct):
@@ -73,6 +82,7 @@ class SignalModel(Struct):
     changes: Table[Change]
     intervals: Table[Interval]
     movements: Table[Movement]
+    crosswalks: Table[CrosswalkLight]
     patterns: Bytes
     served: Ints  # movements
     exits: Ints  # sensors
@@ -144,6 +154,26 @@ class Measure(Row):
     passed: int  # since the episode began
 
 
+class ClassMeasure(Row):
+    """Who is in the sensor range of one lane."""
+
+    transit: int
+    emergency: int
+    trucks: int
+    bicycles: int
+    people: float
+    people_waiting: float  # for this lane, wherever they are
+
+
+class CrosswalkState(Row):
+    """The last three are ticks."""
+
+    waiting: int  # people at its kerbs
+    called: int  # at which the first of them came
+    entered: int  # at which somebody last set out across it
+    walk_until: int  # from which a timed walk is over
+
+
 class Signals(Struct):
     shared = frozenset({"model", "splits"})
 
@@ -152,6 +182,9 @@ class Signals(Struct):
     colours: Bytes  # by link
     measures: Table[Measure]  # row 0 takes whatever no sensor sees
     services: Table[Service]  # by sensor too
+    classes: Table[ClassMeasure]  # by sensor, or empty if nothing asks for them
+    crosswalks: Table[CrosswalkState]  # those without a signal come last
+    priority_calls: Ints  # by link, a tick up to which it is called; empty if nobody has priority
     splits: Ints  # ticks for each green phase, for controllers that keep a cycle
     plans: PlanState
     seed: Unsigned

@@ -3,12 +3,14 @@
 import math
 
 from trafficgym.core.model import NEVER
-from trafficgym.core.signals.actuation import pedestrian_time
 from trafficgym.core.signals.colours import Colour, is_green, is_stricter
 from trafficgym.core.signals.phases import GreenPhase, Stage
 from trafficgym.core.signals.schedules import follow_schedule
 from trafficgym.core.signals.state import Change, Control, Signals, show_pattern
+from trafficgym.core.signals.walks import cleared_at, is_pushed, lets_cross
 from trafficgym.jit import Double, entry, kernel
+
+SHORTEST_WALK = 4.0  # s
 
 
 @kernel
@@ -108,14 +110,20 @@ def _follow_requests(signals: Signals, signal: int) -> None:
             state.previous, state.green, state.request = state.green, state.request, -1
             state.stage, state.began = Stage.YELLOW, signals.tick
             change = _last_change(signals, signal)
-            state.since = signals.tick + change.yellow + change.all_red
+            old, new = (
+                green_phase(signals, signal, state.previous),
+                green_phase(signals, signal, state.green),
+            )
+            state.since = max(
+                signals.tick + change.yellow + change.all_red, cleared_at(signals, old, new)
+            )
             state.held_until = state.since + max(state.hold, change.hold)
     amber_end = state.since - _last_change(signals, signal).all_red
     if state.stage == Stage.YELLOW and signals.tick >= amber_end:
         state.stage = Stage.ALL_RED
     if state.stage == Stage.ALL_RED and signals.tick >= state.since:
         state.stage = Stage.GREEN
-        walking = pedestrian_time(signals, green_phase(signals, signal, state.green))
+        walking = _walking_time(signals, green_phase(signals, signal, state.green))
         state.held_until = max(state.held_until, state.since + math.ceil(walking / model.dt - 1e-4))
     if state.stage == Stage.GREEN:
         show_pattern(signals, signal, green_phase(signals, signal, state.green).pattern)
@@ -125,6 +133,24 @@ def _follow_requests(signals: Signals, signal: int) -> None:
     else:
         _show_transition(signals, signal)
         state.due = amber_end if state.stage == Stage.YELLOW else state.since
+        if signals.tick < _yellow_start(signals, signal):
+            state.due = _yellow_start(signals, signal)
+
+
+@kernel
+def _walking_time(signals: Signals, phase: GreenPhase) -> float:
+    """Seconds for which a green that begins now must be held. The walk goes on for as long as the
+    green does, and its clearance is part of the next change."""
+    if phase.has_pedestrian_recall:
+        return phase.walk + phase.pedestrian_clearance
+    return max(phase.walk, SHORTEST_WALK) if is_pushed(signals, phase) else 0.0
+
+
+@kernel
+def _yellow_start(signals: Signals, signal: int) -> int:
+    """Until then, vehicles keep their green while people clear the crosswalks."""
+    change = _last_change(signals, signal)
+    return signals.states[signal].since - change.all_red - change.yellow
 
 
 @kernel
@@ -134,6 +160,7 @@ def _show_transition(signals: Signals, signal: int) -> None:
     layout = model.layouts[signal]
     old = green_phase(signals, signal, state.previous).pattern
     new = green_phase(signals, signal, state.green).pattern
+    is_clearing = signals.tick < _yellow_start(signals, signal)
     for link in range(layout.links):
         before, after = model.patterns[old + link], model.patterns[new + link]
         if layout.clearance >= 0:
@@ -150,5 +177,8 @@ def _show_transition(signals: Signals, signal: int) -> None:
             colour = Colour.YELLOW if state.stage == Stage.YELLOW else after
         elif before == Colour.STOP and after == Colour.RED:
             colour = Colour.RED
-        signals.colours[layout.first_link + link] = colour
+        signals.colours[layout.first_link + link] = before if is_clearing else colour
+    for i in range(layout.first_crosswalk, layout.first_crosswalk + layout.crosswalks):
+        if not lets_cross(signals, green_phase(signals, signal, state.green), i):
+            signals.colours[model.crosswalks[i].link] = Colour.RED
     state.has_changed = True

@@ -12,6 +12,7 @@ from trafficgym.envs.arrays import ObservationEntry, ObservationTable
 from trafficgym.envs.spaces.observations import (
     ALIGNMENT,
     BY_CAPACITY,
+    CARS,
     NEIGHBOURS,
     OBSERVATIONS,
     Feature,
@@ -117,6 +118,7 @@ class ObservationLayout:
             "neighbour": range(NEIGHBOURS),
         }
         if self._features == OBSERVATIONS["sumo-rl"]:
+            ranges["lane"] = range(len(lanes) - view.crosswalks)
             order = [(feature, i) for feature in self._features for i in ranges[feature.scope]]
         else:
             order = [
@@ -143,7 +145,8 @@ class ObservationLayout:
         if feature.scope == "lane":
             subject, label = view.first_sensor + i, f"{view.lanes[i]}/{label}"
             if scale == BY_CAPACITY:
-                scale = 7.5 / self._setup.scenario.network.lanes[view.lanes[i]].length
+                lane = self._setup.scenario.network.lanes.get(view.lanes[i])
+                scale = 7.5 / lane.length if lane else CARS
         elif feature.scope == "phase":
             label = f"phase {i}/{label}"
         elif feature.scope == "neighbour":

@@ -121,6 +121,31 @@ def longest(signals: Signals, entry: ObservationEntry) -> float:
     return signals.measures[entry.subject].longest
 
 
+@sensed
+def transit(signals: Signals, entry: ObservationEntry) -> float:
+    return real(signals.classes[entry.subject].transit)
+
+
+@sensed
+def emergency(signals: Signals, entry: ObservationEntry) -> float:
+    return real(signals.classes[entry.subject].emergency)
+
+
+@sensed
+def trucks(signals: Signals, entry: ObservationEntry) -> float:
+    return real(signals.classes[entry.subject].trucks)
+
+
+@sensed
+def bicycles(signals: Signals, entry: ObservationEntry) -> float:
+    return real(signals.classes[entry.subject].bicycles)
+
+
+@sensed
+def people(signals: Signals, entry: ObservationEntry) -> float:
+    return signals.classes[entry.subject].people
+
+
 @exact
 def starved(signals: Signals, entry: ObservationEntry) -> float:
     return signals.measures[entry.subject].starved

@@ -52,6 +52,13 @@ OBSERVATIONS: dict[str, tuple[Feature, ...]] = {
         _cars("exit_vehicles", measurements.exit_count),
         _cars("exit_queue", measurements.exit_queue),
     ),
+    "classes": (
+        Feature("transit", "lane", measurements.transit, 1.0, 20.0),
+        Feature("emergency", "lane", measurements.emergency, 1.0, 20.0),
+        _cars("trucks", measurements.trucks),
+        _cars("bicycles", measurements.bicycles),
+        Feature("people", "lane", measurements.people, CARS, 100.0),
+    ),
     "pressure": (
         _cars("pressure", measurements.pressure, "phase", -20.0),
         _cars("queue_pressure", measurements.queue_pressure, "phase", -20.0),

@@ -66,6 +66,14 @@ def _delay(signals: Signals, signal: int, earned: SignalReward) -> Double:
     return _fall(earned, total) / (_step(signals) * _lanes(layout))
 
 
+@reward("people-waiting", starvation=1.0)
+def _people_waiting(signals: Signals, signal: int, earned: SignalReward) -> Double:
+    layout, total = signals.model.layouts[signal], np.float64(0)
+    for sensor in range(layout.first_sensor, layout.first_sensor + layout.sensors):
+        total += signals.classes[sensor].people_waiting
+    return -total / _lanes(layout)
+
+
 @reward("throughput")
 def _throughput(signals: Signals, signal: int, earned: SignalReward) -> Double:
     layout, total = signals.model.layouts[signal], np.float64(0)

@@ -1,0 +1,1 @@
+"""People on crosswalks, and the drivers who give way to them."""

@@ -1,0 +1,128 @@
+"""People walk to a kerb, wait for their turn, and cross.
+
+Nobody steps into the path of a vehicle that could not stop for them in comfort. They go round a
+standing vehicle, so that they never wait for one who waits for them.
+"""
+
+from trafficgym.core import draws
+from trafficgym.core.driving.idm import ticks_in
+from trafficgym.core.model import Crosswalk, CrosswalkZone
+from trafficgym.core.occupancy import front, rear
+from trafficgym.core.pedestrians.state import Activity, Person
+from trafficgym.core.signals.walks import shows_walk
+from trafficgym.core.state import State
+from trafficgym.jit import kernel, subroutine
+
+SPREAD = 0.1  # the relative deviation of walking speeds
+KERB = -0.1  # m along a crosswalk, at which people wait
+COMFORTABLE = 3.0  # m/s2
+NOTICED = 10.0  # m before a driver's path, from which the driver waits for someone
+
+
+@subroutine
+def move_people(s: State) -> None:
+    layer = s.pedestrians
+    while layer.next_outing < len(layer.outings):
+        if layer.outings[layer.next_outing].tick > s.tick:
+            break
+        _set_out(s, layer.next_outing)
+        layer.next_outing += 1
+    kept = 0
+    for i in range(layer.active_count):
+        person = layer.people[layer.active[i]]
+        if person.since <= s.tick:
+            _move(s, person)
+        layer.active[kept] = layer.active[i]
+        kept += person.activity != Activity.DONE
+    layer.active_count = kept
+
+
+@kernel
+def _set_out(s: State, index: int) -> None:
+    layer = s.pedestrians
+    person, deviation = layer.people[index], draws.normal(s.seed, index, draws.WALKING)
+    person.speed = layer.outings[index].speed * (1.0 + SPREAD * min(max(deviation, -2.0), 2.0))
+    _begin_leg(s, person, layer.outings[index].leg)
+    layer.active[layer.active_count] = index
+    layer.active_count += 1
+
+
+@kernel
+def _begin_leg(s: State, person: Person, leg: int) -> None:
+    row = s.model.walk_legs[leg]
+    person.leg, person.position = leg, KERB
+    person.activity = Activity.DONE if row.crosswalk < 0 else Activity.WALKING
+    person.since = s.tick + ticks_in(s, row.after / person.speed)
+
+
+@kernel
+def _move(s: State, person: Person) -> None:
+    if person.activity == Activity.DONE:
+        return
+    index = s.model.walk_legs[person.leg].crosswalk
+    crosswalk, button = s.model.crosswalks[index], s.signals.crosswalks[index]
+    totals = s.sensor_totals[crosswalk.sensor]
+    if person.activity == Activity.WALKING:
+        person.activity = Activity.WAITING
+        button.called = button.called if button.waiting else s.tick
+        button.waiting += 1
+    if person.activity == Activity.WAITING and _may_start(s, index):
+        person.activity, button.entered = Activity.CROSSING, s.tick
+        button.waiting -= 1
+        totals.passed += 1
+    if person.activity == Activity.WAITING:
+        person.longest = max(person.longest, s.tick + 1 - person.since)
+    elif _step_on(s, person, crosswalk):
+        if person.position >= crosswalk.length:
+            _begin_leg(s, person, person.leg + 1)
+        return
+    person.delay += 1
+    totals.waited += 1
+    totals.delay += s.dt
+
+
+@kernel
+def _may_start(s: State, index: int) -> bool:
+    crosswalk = s.model.crosswalks[index]
+    if crosswalk.sensor:
+        return shows_walk(s.signals, index)
+    for z in range(crosswalk.first_zone, crosswalk.first_zone + crosswalk.zones):
+        if not crosswalk.has_priority and _is_threatened(s, s.model.crosswalk_zones[z], 0.0):
+            return False
+    return True
+
+
+@kernel
+def _is_threatened(s: State, zone: CrosswalkZone, braking: float) -> bool:
+    """By a moving vehicle that could not stop before the zone by braking so hard."""
+    p = s.segments[zone.connector].head
+    while p:
+        claim = s.occupancies[p]
+        speed = s.driving.speed[claim.vehicle]
+        is_close = speed * speed >= 2.0 * braking * (zone.enter - front(s, claim))
+        if speed > 0.0 and is_close and rear(s, claim) <= zone.leave:
+            return True
+        p = claim.behind
+    return False
+
+
+@kernel
+def _step_on(s: State, person: Person, crosswalk: Crosswalk) -> bool:
+    """Returns whether the person could. Either way, drivers get to know of it."""
+    is_reversed = s.model.walk_legs[person.leg].is_reversed
+    zones = range(crosswalk.first_zone, crosswalk.first_zone + crosswalk.zones)
+    position = person.position + person.speed * s.dt
+    for z in zones:
+        zone = s.model.crosswalk_zones[z]
+        start = crosswalk.length - zone.end if is_reversed else zone.start
+        if person.position < start <= position and _is_threatened(s, zone, COMFORTABLE):
+            position = person.position
+    for z in zones:
+        zone = s.model.crosswalk_zones[z]
+        into = position - (crosswalk.length - zone.end if is_reversed else zone.start)
+        if -NOTICED <= into <= zone.end - zone.start:
+            s.pedestrians.zones[z].near = s.tick
+            if into >= 0.0:
+                s.pedestrians.zones[z].inside = s.tick
+    has_moved, person.position = position > person.position, position
+    return has_moved

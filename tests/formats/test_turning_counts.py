@@ -62,7 +62,7 @@ def test_counts_become_trips_along_the_street(tmp_path):
         "Intersection;Interval;EB Left;EB Thru;EB Right;SB Left;Total\n"
         "A;4:00-4:15 PM;10;100;-;20;130\n;4:15-4:30 PM;20;50;-;10;80\n;Total;30;1.150;;30;210\n\n"
         "B;4:00 PM - 4:15 PM;;90;30;;120\n;4:15 PM - 4:30 PM;;45;15;;60\n",
-        CLEAN.replace(",16:", ",2024-03-05 16:").replace("EBL", "Eastbound LT"),
+        CLEAN.replace(",16:", ",2024-03-05 16:").replace("EBL", "Eastbound LT").lower(),
         CLEAN.replace("16:00", "23:45").replace("16:15", "0:00"),
     ],
     ids=["UTDF", "totals", "dates", "midnight"],
@@ -76,21 +76,34 @@ def test_the_scenarios_start_picks_the_rows(tmp_path):
         assert sum(vehicles(tmp_path, CLEAN, "start: 4:15 PM").values()) == 80
 
 
+def test_a_period_that_has_to_be_assumed_is_noted(tmp_path):
+    with pytest.warns(ScenarioWarning, match="count as 15 minutes each"):
+        vehicles(tmp_path, "junction,time,EBL\nA,7:00,10\n")
+
+
+def test_roads_with_the_names_of_movements_are_still_roads(tmp_path):
+    more = "  - {from: E, to: S, id: EBT}"
+    assert vehicles(tmp_path, "from,to,count\nEBT,S-B,6\n", more) == {(0, "EBT", "S-B"): 6}
+
+
 def test_one_junctions_sheet_and_its_u_turns(tmp_path):
     with pytest.warns(ScenarioWarning, match="U-turns that the map lacks count as left turns"):
-        found = vehicles(tmp_path, "Start Time,EBL,EBU\n7:00,10,2\n", entry=", junction: A")
+        found = vehicles(
+            tmp_path, "Start Time,End,EBL,EBU\n7:00,7:30,10,2\n", entry=", junction: A"
+        )
     assert found == {(0, "W-A", "A-N"): 12}
 
 
 @pytest.mark.parametrize(
     ("sheet", "message"),
     [
-        (CLEAN.replace("B,16:00", "X,16:00"), "line 4: junction 'X': the scenario has no such"),
+        (CLEAN.replace("B,16:00", "X,16:00"), "line 4: the scenario has no junction 'X'"),
         (CLEAN.replace("100,0", "100,5"), "line 2: junction 'A': EBR has vehicles, but no move"),
         (CLEAN.replace("100", "-4"), "line 2: junction 'A': EBT is -4"),
         (CLEAN + "A,16:00,1,1,0,1\n", "lines 2 and 6 are both for junction 'A' at 16:00"),
         (CLEAN.replace("16:15", "soon"), "line 3: 'soon' is not a time of day"),
         (CLEAN.replace("16:00", "12:45").replace("16:15", "1:00"), "line 3: 1:00 follows noon"),
+        (CLEAN.replace("16:15", "18:00"), "more than an hour apart; add a column end"),
         ("time,EBL\n7:00,4\n", "a column junction, or the entry's `junction`"),
     ],
 )

@@ -156,6 +156,8 @@ def _read_sheet(
             notes.append(f"{file.name}: its own times are used, and not the entry's begin and end")
         network, duration = builder.network, builder.duration
         return read_by_movement(file, network, source.junction, start, duration, notes)
+    if source.junction is not None:
+        notes.append(f"{file.name}: junction does nothing without columns such as NBL")
     columns = OD_COLUMNS if source.od else COUNT_COLUMNS
     return read_rates(file, columns, builder.duration, (source.begin, source.end), notes)
 

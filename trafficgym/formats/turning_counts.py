@@ -3,10 +3,11 @@ each movement, such as NBL."""
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 from itertools import pairwise, product
 from pathlib import Path
 
-from trafficgym.formats.counts import Pair, Period, check_window
+from trafficgym.formats.counts import COUNT_COLUMNS, Pair, Period, check_window
 from trafficgym.formats.loaded import HOUR
 from trafficgym.formats.sheets import VEHICLES, Column, Sheet, columns_in, read_sheet
 from trafficgym.scenario.clock import DAY, time_of_day
@@ -45,7 +46,9 @@ _DATE = re.compile(r"^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[ T]+")
 
 
 def is_by_movement(path: Path) -> bool:
-    return bool(columns_in(path, _MOVEMENTS))
+    """A sheet with the columns from and to is not, though its roads have such names."""
+    by_roads = {"from", "to"} <= set(columns_in(path, COUNT_COLUMNS))
+    return not by_roads and bool(columns_in(path, _MOVEMENTS))
 
 
 def read_by_movement(
@@ -63,12 +66,10 @@ def read_by_movement(
     found, known = list[str](), dict[str, Movements]()
     junctions = {junction.id: junction for junction in network.junctions}
     with located(path):
-        ids = _junctions(sheet, junction)
-        periods = _periods(sheet, ids, start)
+        ids = _junctions(sheet, junction, junctions)
+        periods = _periods(sheet, ids, start, found)
         for row, (line, id, (begin, end)) in enumerate(zip(sheet.lines, ids, periods, strict=True)):
             with located(f"line {line}: junction {id!r}"):
-                if id not in junctions:
-                    raise ScenarioError("the scenario has no such junction")
                 known[id] = known.get(id) or Movements(network, junctions[id].connectors)
                 for name in (name for name in _MOVEMENTS if name in sheet and sheet[name][row]):
                     if (count := float(sheet[name][row])) < 0:
@@ -83,17 +84,24 @@ def read_by_movement(
     return {(max(begin, 0.0), end): rates for (begin, end), rates in by_period.items() if end > 0}
 
 
-def _junctions(sheet: Sheet, given: str | None) -> list[str]:
-    """An empty cell stands for the one above it."""
+def _junctions(sheet: Sheet, given: str | None, known: Collection[str]) -> list[str]:
+    """An empty cell stands for the one above it. Letter case counts only where it must."""
     if ("junction" in sheet) == (given is not None):
         raise ScenarioError("expected either a column junction, or the entry's `junction`")
-    ids: list[str] = []
-    for cell in sheet.get("junction", [given] * len(sheet.lines)):
-        ids.append(cell or "".join(ids[-1:]))
+    ids, spellings = list[str](), defaultdict(list)
+    for id in known:
+        spellings[id.casefold()].append(id)
+    cells = sheet.get("junction", [given] * len(sheet.lines))
+    for line, cell in zip(sheet.lines, cells, strict=True):
+        name = cell or "".join(ids[-1:])
+        fitting = [name] if name in known else spellings[name.casefold()]
+        if len(fitting) != 1:
+            raise ScenarioError(f"line {line}: the scenario has no junction {name!r}")
+        ids += fitting
     return ids
 
 
-def _periods(sheet: Sheet, ids: list[str], start: float | None) -> list[Period]:
+def _periods(sheet: Sheet, ids: list[str], start: float | None, notes: list[str]) -> list[Period]:
     """A row lasts until its own end, or else as long as the shortest step between two rows of a
     junction. Counts that go on past midnight are of the next day."""
     begins, ends = list[float](), list[float | None]()
@@ -121,7 +129,12 @@ def _periods(sheet: Sheet, ids: list[str], start: float | None) -> list[Period]:
         for (one, a), (other, b) in pairwise(sorted(zip(ids, begins, strict=True)))
         if one == other
     )
-    step, first = min(steps, default=USUAL_PERIOD), min(begins) if start is None else start
+    step, first = min(steps, default=None), min(begins) if start is None else start
+    if None in ends and step is None:
+        notes.append("its rows count as 15 minutes each; for another period, add a column end")
+    elif None in ends and step and step > HOUR:
+        raise ScenarioError("its rows are more than an hour apart; add a column end")
+    step = step or USUAL_PERIOD
     return [(a - first, (b or a + step) - first) for a, b in zip(begins, ends, strict=True)]
 
 

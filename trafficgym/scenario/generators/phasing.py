@@ -9,7 +9,7 @@ import numpy as np
 
 from trafficgym.scenario.errors import ScenarioError, located, raise_any
 from trafficgym.scenario.generators.compass import Movement, Movements, conflict
-from trafficgym.scenario.network import Junction, Network
+from trafficgym.scenario.network import Junction
 from trafficgym.scenario.signals import LETTERS, Signal
 
 IF_FREE = "?"  # protected, unless something that may run with it is in its way
@@ -21,15 +21,15 @@ class Phasing:
 
     def __init__(
         self,
-        network: Network,
+        movements: Movements,
         signal: str,
         links: int,
         served: Mapping[str, tuple[Sequence[str], Sequence[str]]],
         together: Iterable[tuple[str, str]],
         turn_on_red: bool | Sequence[str],
     ) -> None:
-        self.network, self.links, self._name = network, links, f"signal {signal!r}"
-        self.movements = Movements(network, (c for c in network.connectors if c.signal == signal))
+        self.movements, self.links, self._name = movements, links, f"signal {signal!r}"
+        self.network = network = movements.network
         self._kerb, self._across = "LR" if network.left_hand else "RL"
         self._together = sorted({*together, *((phase, phase) for phase in served)})
         self._letters: dict[str, dict[Movement, str]] = {}

@@ -2,14 +2,17 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct, field
 
+from trafficgym.scenario import limits
 from trafficgym.scenario.clock import DAY, time_of_day
 from trafficgym.scenario.errors import ScenarioError, located, out_of_range, raise_any
+from trafficgym.scenario.generators.compass import Movements
 from trafficgym.scenario.generators.phasing import Phasing
 from trafficgym.scenario.network import Network
 from trafficgym.scenario.plans import Detector, Group, Recall, RingPhase, RingPlan, Schedule
@@ -92,13 +95,17 @@ def with_timing(network: Network, sheets: list[TimingSheet], midnight: float | N
         return network
     signals = {signal.id: signal for signal in network.signals}
     junctions, seen = {junction.id: junction for junction in network.junctions}, set[str]()
+    connectors = defaultdict(list)
+    for connector in network.connectors:
+        connectors[connector.signal].append(connector)
     for sheet in sheets:
         if sheet.id not in signals or sheet.id in seen:
             why = "it has two timing sheets" if sheet.id in seen else "there is no such signal"
             hint = "; give the junction `control: signal`" * (sheet.id in junctions.keys() - seen)
             raise ScenarioError(f"signal {sheet.id!r}: {why}{hint}")
         seen.add(sheet.id)
-        reader = _SheetReader(network, sheet, signals[sheet.id].links, midnight)
+        movements = Movements(network, connectors[sheet.id])
+        reader = _SheetReader(movements, sheet, signals[sheet.id].links, midnight)
         signals[sheet.id] = reader.signal()
         junctions |= {j.id: j for j in reader.phasing.junctions(junctions, signals[sheet.id])}
     return Network(
@@ -108,9 +115,9 @@ def with_timing(network: Network, sheets: list[TimingSheet], midnight: float | N
 
 class _SheetReader:
     def __init__(
-        self, network: Network, sheet: TimingSheet, links: int, midnight: float | None
+        self, movements: Movements, sheet: TimingSheet, links: int, midnight: float | None
     ) -> None:
-        self.network, self.sheet, self.midnight = network, sheet, midnight or 0.0
+        self.network, self.sheet, self.midnight = movements.network, sheet, midnight or 0.0
         self.name, self.phases = f"signal {sheet.id!r}", sheet.named_phases
         self.is_actuated = any(each.is_actuated for each in (sheet, *self.phases.values())) or any(
             plan.max_green or plan.recall for plan in sheet.plans
@@ -124,11 +131,11 @@ class _SheetReader:
         together = {
             (a, b) for layout in self.layouts for one, other in layout for a in one for b in other
         }
-        self.phasing = Phasing(network, sheet.id, links, served, together, sheet.turn_on_red)
+        self.phasing = Phasing(movements, sheet.id, links, served, together, sheet.turn_on_red)
 
     def _problems(self, own: dict[str, Any], midnight: float | None) -> Iterator[str]:
-        if not self.phases:
-            yield f"{self.name}: it has no phases"
+        if not 1 <= len(self.phases) <= limits.RING_PHASES:
+            yield f"{self.name}: {len(self.phases)} phases, expected 1 to {limits.RING_PHASES}"
         if self.sheet.plans:
             given = [key for key, value in own.items() if value is not None]
             given += ["split"] * any(phase.split is not None for phase in self.phases.values())

@@ -1,5 +1,6 @@
 """Reads trafficgym's own YAML scenarios. docs/scenarios.md describes the format."""
 
+import dataclasses
 from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
 from typing import Any, Literal
@@ -18,8 +19,10 @@ from trafficgym.scenario.clock import time_of_day
 from trafficgym.scenario.demand import Arrivals
 from trafficgym.scenario.drivers import CLASSES, TOWN_MIX
 from trafficgym.scenario.errors import ScenarioError, located
+from trafficgym.scenario.generators.crosswalks import CrosswalkSketch
 from trafficgym.scenario.generators.layout import JunctionSketch, RoadSketch
 from trafficgym.scenario.generators.timing_sheets import TimingSheet
+from trafficgym.scenario.generators.transit import LineSketch, StopSketch
 
 VERSION = 1
 Mix = str | dict[str, float]
@@ -56,6 +59,10 @@ class _File(Struct, forbid_unknown_fields=True):
     junctions: list[JunctionSketch] = []
     roads: list[RoadSketch] = []
     signals: list[TimingSheet] = []
+    crosswalks: list[CrosswalkSketch] = []
+    stops: list[StopSketch] = []
+    lines: list[LineSketch] = []
+    priority: list[str] = []  # vehicle classes
     start: str | None = None  # the time of day at the window's start
     traffic: Literal["right", "left"] | None = None
     duration: float | None = None
@@ -148,6 +155,32 @@ def _add(
                     add(rates, begin=begin, end=end, **options)
 
 
+def _add_lines(builder: Builder, file: _File, classes: dict[str, Driver], notes: list[str]) -> None:
+    served = {id for line in file.lines for id in line.stops}
+    for stop in file.stops:
+        builder.stop(**msgspec.structs.asdict(stop))
+        notes += [f"no line calls at stop {stop.id!r}"] * (stop.id not in served)
+    for line in file.lines:
+        with located(f"line {line.id!r}"):
+            options = msgspec.structs.asdict(line)
+            options["driver"] = _class_named(line.driver, classes)
+        builder.line(**options)
+        departures, (begin, end) = line.timetable(builder.start, builder.duration)
+        runs = line.headway and max(begin, 0) < min(end, builder.duration)
+        if not (runs or any(0 <= time < builder.duration for time in departures)):
+            notes.append(f"line {line.id!r} has no departure in the window")
+
+
+def _with_priority(scenario: Scenario, vehicle_classes: list[str]) -> Scenario:
+    """Lines and drivers that have priority already keep it."""
+    if not vehicle_classes:
+        return scenario
+    given = scenario.with_priority(*vehicle_classes).demand.drivers
+    pairs = zip(scenario.demand.drivers, given, strict=True)
+    drivers = tuple(old if old.has_priority else new for old, new in pairs)
+    return scenario.replace(demand=dataclasses.replace(scenario.demand, drivers=drivers))
+
+
 def _read_sheet(
     builder: Builder, source: _Source, file: Path, start: float | None, notes: list[str]
 ) -> dict[Period, dict[Pair, float]]:
@@ -178,6 +211,11 @@ def _window_notes(file: _File, duration: float) -> list[str]:
             notes.append(f"demand[{index}] begins at {begin:g} s, outside {window}")
         elif not is_sheet and entry.depart is None and entry.end == begin:
             notes.append(f"demand[{index}] ends as it begins, and sends no vehicle")
+    notes += [
+        f"crosswalk {crosswalk.name!r}: its people begin at {crosswalk.begin:g} s, after {window}"
+        for crosswalk in file.crosswalks
+        if crosswalk.begin >= duration
+    ]
     return notes + [
         f"incidents[{index}] begins at {incident.begin:g} s, after {window}"
         for index, incident in enumerate(file.incidents)
@@ -230,17 +268,20 @@ def read_scenario(
             duration=duration,
             left_hand=file.traffic == "left",
             network=base.network if base else None,
+            pedestrians=base.pedestrians if base else None,
         )
         builder.junctions, builder.roads, builder.signals = file.junctions, file.roads, file.signals
-        start = _start(file, base)
-        builder.midnight = None if start is None else (base.begin if base else 0.0) - start
+        builder.crosswalks, start = file.crosswalks, _start(file, base)
+        builder.start, builder.begin = start, base.begin if base else 0.0
         _ = builder.network  # so that its errors are not put down to the demand
         notes = [*(base.notes if base else ()), *_unused_keys(file, base)]
         for index, entry in enumerate(file.demand):
             with located(f"demand[{index}]"):
                 drivers = _mix(entry.drivers or file.mix or TOWN_MIX, classes)
                 _add(builder, entry, path, start, drivers, notes)
+        _add_lines(builder, file, classes, notes)
         scenario = _built(file, builder, base, classes, notes + _window_notes(file, duration))
+        scenario = _with_priority(scenario, file.priority)
         if any(flow.count != 0 for flow in scenario.demand.flows):  # a rate of 0 is meant
             check_departures(scenario)
         return scenario
@@ -260,11 +301,11 @@ def _built(
         return builder.build(incidents=tuple(file.incidents), scale=file.scale, **changes)
     if file.mix is not None and file.keep_demand:
         base = base.with_drivers(_mix(file.mix, classes))
-    if file.demand or not file.keep_demand:
+    if file.demand or file.lines or not file.keep_demand:
         kept = base.demand if file.keep_demand and base.demand.flows else Demand(drivers=())
         changes["demand"] = _joined(kept, builder.demand, base.begin)
-    if file.signals:
-        changes["network"] = builder.network
+    if file.signals or file.crosswalks:
+        changes |= {"network": builder.network, "pedestrians": builder.pedestrians}
     if file.incidents:
         changes["incidents"] = (*base.incidents, *file.incidents)
     return base.replace(

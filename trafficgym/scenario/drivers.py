@@ -111,6 +111,7 @@ CLASSES = {
             headway=1.5,
             min_gap=2.5,
             critical_gap=6.5,
+            occupancy=20.0,
         ),
     )
 }

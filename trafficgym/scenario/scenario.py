@@ -138,7 +138,10 @@ class Scenario:
     def with_priority(self, *vehicle_classes: str) -> "Scenario":
         """The same traffic, in which these classes call and extend actuated greens."""
         if unknown := set(vehicle_classes) - set(self.demand.vehicle_classes):
-            raise ScenarioError(f"{self.name}: no vehicle is of class {min(unknown)!r}")
+            raise ScenarioError(
+                f"{self.name}: no vehicle is of class {min(unknown)!r}, expected priority for "
+                f"some of {', '.join(sorted(self.demand.vehicle_classes))}"
+            )
         drivers = tuple(
             msgspec.structs.replace(d, has_priority=d.vehicle_class in vehicle_classes)
             for d in self.demand.drivers

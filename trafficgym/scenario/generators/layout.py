@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Annotated, Literal
 
@@ -65,9 +65,13 @@ class RoadSketch(
 
 
 def lay_out(
-    junctions: Sequence[JunctionSketch], sketches: Sequence[RoadSketch], left_hand: bool = False
+    junctions: Sequence[JunctionSketch],
+    sketches: Sequence[RoadSketch],
+    left_hand: bool = False,
+    room: Mapping[str, float] | None = None,
 ) -> Network:
-    """Derive lanes, connectors, right of way and signal phases."""
+    """Derive lanes, connectors, right of way and signal phases. `room` has, by junction, the
+    metres that crosswalks need beyond its stop lines."""
     sketches = [direction for sketch in sketches for direction in sketch.directions()]
     places = {junction.id: (junction.x, junction.y) for junction in junctions}
     raise_any([problem for sketch in sketches for problem in _problems(sketch, places)])
@@ -81,9 +85,9 @@ def lay_out(
         width += side * sections[index][-1].kerb * sketch.width
         ends[sketch.end].append(_End(index, 1, geometry.heading(line[-1], line[-2]), width))
     trims = np.zeros((len(sketches), 2))
-    for meeting in ends.values():
+    for id, meeting in ends.items():
         for end in meeting:
-            trims[end.road, end.is_end] = _trim(end, meeting)
+            trims[end.road, end.is_end] = _trim(end, meeting, (room or {}).get(id, 0.0))
     roads = [_roads(*each, side) for each in zip(sketches, sections, lines, trims, strict=True)]
 
     built: list[Junction] = []
@@ -139,13 +143,14 @@ def _problems(sketch: RoadSketch, places: dict[str, tuple[float, float]]) -> lis
     return found
 
 
-def _trim(end: _End, meeting: list[_End]) -> float:
+def _trim(end: _End, meeting: list[_End], room: float) -> float:
     """How far from the junction's centre a road must stop to be clear of the other arms."""
     angles = [geometry.turn_angle(end.heading, other.heading) for other in meeting]
     own_arm = [other for other, angle in zip(meeting, angles, strict=True) if abs(angle) < 0.01]
     if len(own_arm) == len(meeting):
         return 0.0
-    trim, margin = 0.0, 2.0
+    is_mid_block = all(abs(math.sin(angle)) < 0.01 for angle in angles)  # two arms share the room
+    trim, margin = 0.0, max(2.0, room / 2 if is_mid_block else room)
     for other, angle in zip(meeting, angles, strict=True):
         sine, side = abs(math.sin(angle)), math.copysign(1, angle)
         if abs(angle) < 0.01:

@@ -9,10 +9,16 @@ import numpy as np
 
 from trafficgym.scenario.errors import ScenarioError, located, raise_any
 from trafficgym.scenario.generators.compass import Movement, Movements, conflict
+from trafficgym.scenario.generators.walk_phases import Crossed
 from trafficgym.scenario.network import Junction
+from trafficgym.scenario.pedestrians import Crosswalk
 from trafficgym.scenario.signals import LETTERS, Signal
 
 IF_FREE = "?"  # protected, unless something that may run with it is in its way
+
+
+def _giving(one: str, other: str) -> str:
+    return f"phase {one} gives" if one == other else f"phases {one} and {other} may give"
 
 
 class Phasing:
@@ -38,6 +44,7 @@ class Phasing:
                 self._letters[phase] = self._named(*names)
         with located(self._name):
             self._on_red = self._turning_on_red(turn_on_red)
+        self.crosswalks: dict[str, list[Crosswalk]] = {phase: [] for phase in served}
         self._add_unnamed()
         self._settle()
         raise_any(list(dict.fromkeys(self._problems())))
@@ -102,7 +109,7 @@ class Phasing:
         for one, a, other, b in self._meetings():
             pairs = ((a, self._letters[one][a]), (b, self._letters[other][b]))
             if order(a) < order(b) and all(c == "G" or m.turn == "T" for m, c in pairs):
-                who = f"phase {one} gives" if one == other else f"phases {one} and {other} may give"
+                who = _giving(one, other)
                 hint = "; a turn that gives way belongs in `permitted`" * (a.turn + b.turn != "TT")
                 yield (
                     f"{self._name}: {who} green at once to {name(a)} and {name(b)}, which "
@@ -111,8 +118,48 @@ class Phasing:
         if unserved := [name(m) for m in self.movements.all if not self._is_served(m)]:
             yield f"{self._name}: no phase serves {', '.join(unserved)}"
 
+    def add_crosswalks(
+        self, crosswalks: Sequence[Crosswalk], named: Mapping[str, Sequence[str]]
+    ) -> None:
+        """`named` has the ids that each phase lists. A crosswalk that none lists runs in a phase
+        that has nothing else to serve, or else with the parallel through movement."""
+        known = [crosswalk.id for crosswalk in crosswalks]
+        expected = f"one of {', '.join(known)}" if known else "one with a light at this signal"
+        problems = [
+            f"{self._name}, phase {phase}: there is no crosswalk {id!r}, expected {expected}"
+            for phase, ids in named.items()
+            for id in ids
+            if id not in known
+        ]
+        raise_any(problems)
+        pairs = sorted({*self._together, *((b, a) for a, b in self._together)})
+        beside = {p: {m for a, b in pairs if a == p for m in self._letters[b]} for p in named}
+        empty = [phase for phase in named if not (beside[phase] or named[phase])]
+        for crosswalk in crosswalks:
+            crossed = Crossed(crosswalk, self.movements)
+            phases = [phase for phase, ids in named.items() if crosswalk.id in ids] or empty
+            if not phases and (best := crossed.best_phase(self._letters, beside)) is not None:
+                phases = [best]
+            for phase in phases:
+                self.crosswalks[phase].append(crosswalk)
+            problems += [
+                f"{self._name}: {_giving(one, other)} green at once to crosswalk "
+                f"{crosswalk.id!r} and {self.movements.name(movement)}, which crosses it"
+                for one, other in pairs
+                for movement in crossed.through
+                if one in phases and movement in self._letters[other]
+            ]
+            if not phases:
+                problems.append(
+                    f"{self._name}: no phase serves crosswalk {crosswalk.id!r}: traffic crosses it "
+                    f"during each of {', '.join(named)}; list it in a phase's `crosswalks`"
+                )
+        raise_any(problems)
+
     def state(self, phase: str) -> str:
         letters = ["r"] * self.links
+        for crosswalk in self.crosswalks[phase]:
+            letters[crosswalk.link] = "G"
         for movement, letter in (dict.fromkeys(self._on_red, "s") | self._letters[phase]).items():
             for c in movement.connectors:
                 for link in (c.link, c.link if c.inner_link is None else c.inner_link):

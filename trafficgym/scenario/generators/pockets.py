@@ -6,7 +6,8 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from trafficgym.scenario import geometry
-from trafficgym.scenario.network import Connector, Junction, Road
+from trafficgym.scenario.errors import ScenarioError
+from trafficgym.scenario.network import Connector, Junction, Network, Road
 
 TAPER = 12.0  # m before a pocket, in which its lane opens
 
@@ -50,3 +51,16 @@ def tapers(roads: list[Road], sections: list[Section]) -> list[Junction]:
         x, y = connectors[0].shape.mean(axis=0).tolist()
         junctions.append(Junction(after.start, x, y, tuple(connectors)))
     return junctions
+
+
+def sections_of(network: Network, id: str) -> list[Road]:
+    """A road and the parts that its pockets have split from it."""
+    if id not in network.road_index:
+        raise ScenarioError(f"unknown road {id!r}")
+    roads = [network.roads[network.road_index[id]]]
+    while roads[-1].end.startswith(f"{id}.") and roads[-1].end in network.road_index:
+        following = network.roads[network.road_index[roads[-1].end]]
+        if following.start != roads[-1].end or following in roads:
+            break
+        roads.append(following)
+    return roads

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -14,7 +14,9 @@ from trafficgym.scenario.clock import DAY, time_of_day
 from trafficgym.scenario.errors import ScenarioError, located, out_of_range, raise_any
 from trafficgym.scenario.generators.compass import Movements
 from trafficgym.scenario.generators.phasing import Phasing
+from trafficgym.scenario.generators.walk_phases import DEFAULT_WALK, time_to_clear, with_walks
 from trafficgym.scenario.network import Network
+from trafficgym.scenario.pedestrians import Crosswalk
 from trafficgym.scenario.plans import Detector, Group, Recall, RingPhase, RingPlan, Schedule
 from trafficgym.scenario.rings import ring_signal
 from trafficgym.scenario.signals import DEFAULT_ALL_RED, DEFAULT_YELLOW, SHORTEST_GREEN, Signal
@@ -53,6 +55,7 @@ class _Timing(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 class PhaseSheet(_Timing, frozen=True, kw_only=True):
     movements: tuple[str, ...] = ()
     permitted: tuple[str, ...] = ()  # turns that give way
+    crosswalks: tuple[str, ...] = ()
     split: float | None = None
     walk: float = 0.0
     pedestrian_clearance: float = 0.0
@@ -89,9 +92,19 @@ class TimingSheet(_Timing, frozen=True, kw_only=True):
         return {str(number): phase for number, phase in enumerate(self.phases, 1)}
 
 
-def with_timing(network: Network, sheets: list[TimingSheet], midnight: float | None) -> Network:
-    """`midnight` is on the scenario's clock; None if its time of day is not known."""
-    if not sheets:
+def with_timing(
+    network: Network,
+    sheets: list[TimingSheet],
+    midnight: float | None,
+    crosswalks: Sequence[Crosswalk] = (),
+) -> Network:
+    """`midnight` is on the scenario's clock; None if its time of day is not known. A signal
+    without a sheet keeps its programme, and gets links for the crosswalks that it lacks."""
+    lit: dict[str, list[Crosswalk]] = {}
+    for crosswalk in crosswalks:
+        if crosswalk.signal:
+            lit.setdefault(crosswalk.signal, []).append(crosswalk)
+    if not (sheets or lit):
         return network
     signals = {signal.id: signal for signal in network.signals}
     junctions, seen = {junction.id: junction for junction in network.junctions}, set[str]()
@@ -104,10 +117,15 @@ def with_timing(network: Network, sheets: list[TimingSheet], midnight: float | N
             hint = "; give the junction `control: signal`" * (sheet.id in junctions.keys() - seen)
             raise ScenarioError(f"signal {sheet.id!r}: {why}{hint}")
         seen.add(sheet.id)
+        own = lit.pop(sheet.id, [])
+        links = max([signals[sheet.id].links, *(crosswalk.link + 1 for crosswalk in own)])
         movements = Movements(network, connectors[sheet.id])
-        reader = _SheetReader(movements, sheet, signals[sheet.id].links, midnight)
+        reader = _SheetReader(movements, sheet, links, midnight, own)
         signals[sheet.id] = reader.signal()
         junctions |= {j.id: j for j in reader.phasing.junctions(junctions, signals[sheet.id])}
+    for id, own in lit.items():
+        if new := [crosswalk for crosswalk in own if crosswalk.link >= signals[id].links]:
+            signals[id] = with_walks(Movements(network, connectors[id]), signals[id], new)
     return Network(
         network.roads, tuple(junctions.values()), tuple(signals.values()), network.left_hand
     )
@@ -115,7 +133,12 @@ def with_timing(network: Network, sheets: list[TimingSheet], midnight: float | N
 
 class _SheetReader:
     def __init__(
-        self, movements: Movements, sheet: TimingSheet, links: int, midnight: float | None
+        self,
+        movements: Movements,
+        sheet: TimingSheet,
+        links: int,
+        midnight: float | None,
+        crosswalks: list[Crosswalk],
     ) -> None:
         self.network, self.sheet, self.midnight = movements.network, sheet, midnight or 0.0
         self.name, self.phases = f"signal {sheet.id!r}", sheet.named_phases
@@ -132,6 +155,10 @@ class _SheetReader:
             (a, b) for layout in self.layouts for one, other in layout for a in one for b in other
         }
         self.phasing = Phasing(movements, sheet.id, links, served, together, sheet.turn_on_red)
+        named = {name: phase.crosswalks for name, phase in self.phases.items()}
+        self.phasing.add_crosswalks(crosswalks, named)
+        self.phases = {name: self._with_walk(name) for name in self.phases}
+        raise_any(list(self._phase_problems()))
 
     def _problems(self, own: dict[str, Any], midnight: float | None) -> Iterator[str]:
         if not 1 <= len(self.phases) <= limits.RING_PHASES:
@@ -143,15 +170,40 @@ class _SheetReader:
         if len(self.plans) > 1 and midnight is None:
             yield f"{self.name}: its plans need the scenario's `start`, a time of day such as 7:00"
         for name, phase in self.phases.items():
+            least = {"yellow": (1, 60), "min_green": (1, 3600), "detector": (0, 1000)}
             where = f"{self.name}, phase {name}"
-            if (phase.walk > 0) != (phase.pedestrian_clearance > 0):
+            yield from out_of_range(where, self._timing(phase), least)  # type: ignore[arg-type]
+
+    def _clearance_needed(self, name: str) -> float:
+        """Of green, for the last to start to get across by the end of the all-red."""
+        phase = self._timing(self.phases[name])
+        return time_to_clear(self.phasing.crosswalks[name]) - phase.yellow - phase.all_red
+
+    def _with_walk(self, name: str) -> PhaseSheet:
+        phase = self.phases[name]
+        if not self.phasing.crosswalks[name]:
+            return phase
+        clearance = phase.pedestrian_clearance or math.ceil(max(1.0, self._clearance_needed(name)))
+        return msgspec.structs.replace(
+            phase, walk=phase.walk or DEFAULT_WALK, pedestrian_clearance=float(clearance)
+        )
+
+    def _phase_problems(self) -> Iterator[str]:
+        for name, phase in self.phases.items():
+            where, crosswalks = f"{self.name}, phase {name}", self.phasing.crosswalks[name]
+            if crosswalks and phase.pedestrian_clearance < self._clearance_needed(name):
+                longest = max(crosswalks, key=lambda crosswalk: crosswalk.length)
+                yield (
+                    f"{where}: its pedestrian_clearance of {phase.pedestrian_clearance:g} s is too "
+                    f"short for the {longest.length:.1f} m of crosswalk {longest.id!r}, expected "
+                    f"{math.ceil(self._clearance_needed(name))} s besides its yellow and all-red"
+                )
+            elif (phase.walk > 0) != (phase.pedestrian_clearance > 0):
                 yield f"{where}: expected both walk and pedestrian_clearance, or neither"
             elif phase.pedestrian_recall and not phase.walk:
                 yield f"{where}: pedestrian_recall needs walk and pedestrian_clearance"
             elif not (phase.movements or phase.permitted or phase.walk):
                 yield f"{where}: it has neither movements nor a walk"
-            least = {"yellow": (1, 60), "min_green": (1, 3600), "detector": (0, 1000)}
-            yield from out_of_range(where, self._timing(phase), least)  # type: ignore[arg-type]
 
     def _timing(self, phase: PhaseSheet) -> Any:
         """The phase, with the sheet's values or the usual ones where it has none."""

@@ -170,10 +170,10 @@ def test_gzipped_files_and_either_side_of_the_road_run_without_overlap(tmp_path,
 
 def test_what_is_not_simulated_is_listed_once(tmp_path):
     body = (
-        '<person id="p" depart="0"/><person id="q" depart="0"/><trip id="t" depart="0" '
+        '<container id="p" depart="0"/><container id="q" depart="0"/><trip id="t" depart="0" '
         f'{ACROSS}></trip><calibrator id="c"/>'
     )
-    with pytest.warns(ScenarioWarning, match=r"pedestrians \(2\).*calibrators.* \(1\)") as caught:
+    with pytest.warns(ScenarioWarning, match=r"containers \(2\).*calibrators.* \(1\)") as caught:
         with_routes(tmp_path, body)
     assert len(caught) == 1
 

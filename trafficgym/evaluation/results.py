@@ -84,6 +84,8 @@ class Summary(NamedTuple):
     longest_wait: float
     longest_wait_lane: str | None
     gridlocks: int | None  # another simulator cannot tell
+    pedestrian_delay: float | None = None  # as is the next, in a scenario without any
+    longest_pedestrian_wait: float | None = None
 
 
 @dataclass(frozen=True)
@@ -170,6 +172,7 @@ class Evaluation:
 
         worst = max(self.of(name, condition), key=lambda result: result.metrics.mean_delay)
         waits = self.longest_waits(name, condition)
+        has_people = worst.metrics.pedestrians is not None
         return Summary(
             name,
             condition,
@@ -184,6 +187,8 @@ class Evaluation:
             float(values("longest_wait").max()),
             max(waits, key=waits.__getitem__, default=None),
             None if worst.metrics.gridlocked is None else int(values("gridlocked").sum()),
+            float(values("mean_pedestrian_delay").mean()) if has_people else None,
+            float(values("longest_pedestrian_wait").max()) if has_people else None,
         )
 
     def rows(self) -> list[dict[str, Any]]:

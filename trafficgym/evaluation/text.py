@@ -29,6 +29,7 @@ _HEADER = (
     "longest wait",
     "gridlocks",
 )
+_PEDESTRIANS = ("pedestrian delay", "longest pedestrian wait")
 
 
 def cells(evaluation: "Evaluation") -> tuple[list[str], list[list[str]]]:
@@ -47,8 +48,11 @@ def cells(evaluation: "Evaluation") -> tuple[list[str], list[list[str]]]:
         ]
         for row in evaluation.summary()
     ]
-    skip = int(len(evaluation.conditions) == 1)
-    return list(_HEADER[skip:]), [row[skip:] for row in rows]
+    skip, has_people = int(len(evaluation.conditions) == 1), evaluation.scenario.pedestrians.flows
+    for cells, row in zip(rows, evaluation.summary() if has_people else (), strict=False):
+        cells += [f"{row.pedestrian_delay:.1f}", f"{row.longest_pedestrian_wait:.0f}"]
+    header = (*_HEADER, *(_PEDESTRIANS if has_people else ()))
+    return list(header[skip:]), [row[skip:] for row in rows]
 
 
 def caption(evaluation: "Evaluation") -> str:

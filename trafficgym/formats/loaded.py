@@ -10,6 +10,7 @@ from trafficgym.scenario.errors import ScenarioError, located, raise_any
 from trafficgym.scenario.incidents import Incident, counted_from
 from trafficgym.scenario.network import Network
 from trafficgym.scenario.paths import find_paths
+from trafficgym.scenario.pedestrians import Pedestrians
 from trafficgym.scenario.scenario import Scenario, checked_span
 
 HOUR, DAY = 3600.0, 86_400.0
@@ -47,6 +48,7 @@ class Loaded:
     notes: list[str] = field(default_factory=list)
     additional_files: list[Path] = field(default_factory=list)
     config: Path | None = None
+    pedestrians: Pedestrians = field(default_factory=Pedestrians)
 
     def scenario(self, name: str, skip_bad_trips: bool) -> Scenario:
         with located(", ".join(map(str, self.demand_files)) or self.network_file):
@@ -67,6 +69,7 @@ class Loaded:
                 discretionary_changes=self.discretionary_changes,
                 routes_by_speeds=self.format == "sumo",
                 notes=tuple(self.notes),
+                pedestrians=self.pedestrians,
                 files=self._files(),
                 skipped_trips=skipped,
             )
@@ -95,7 +98,7 @@ class Loaded:
     def _duration(self, begin: float) -> float:
         if not self.lasts_as_demand:
             return HOUR
-        last = Timetable(self.demand.flows, begin).last_departure
+        last = Timetable(self.demand.flows + self.pedestrians.flows, begin).last_departure
         if last > DAY:
             self.notes.append("the config has no end, so the window is the demand's first day")
             return DAY

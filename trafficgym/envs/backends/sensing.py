@@ -2,6 +2,7 @@
 
 from trafficgym.core.signals.detectors import clear, sense, sense_exit
 from trafficgym.core.signals.state import Signals
+from trafficgym.core.signals.walks import sense_crosswalks
 from trafficgym.jit import Row, Struct, Table, entry
 
 
@@ -25,6 +26,7 @@ def sense_all(signals: Signals, seen: SeenVehicles) -> None:
     signals.measured = signals.tick
     for sensor in range(len(signals.measures)):
         clear(signals.measures[sensor])
+    sense_crosswalks(signals)
     for v in range(len(seen.vehicles)):
         car = seen.vehicles[v]
         sense(signals, car.seen_by, car.is_on_approach, car.distance, car.speed, car.waited)

@@ -16,6 +16,13 @@ class VehicleReport(NamedTuple):
     is_dwelling: bool = False  # at a stop
 
 
+class PersonReport(NamedTuple):
+    id: str
+    on: str  # a crosswalk's id, or anything else
+    coming_to: str
+    is_standing: bool
+
+
 class OtherSimulator:
     lane_changes = collisions = 0
 
@@ -36,6 +43,10 @@ class OtherSimulator:
 
     def reports(self) -> Iterable[VehicleReport]:
         raise NotImplementedError
+
+    def people(self) -> Iterable[PersonReport]:
+        """Those who are walking."""
+        return ()
 
     def route(self, vehicle: str) -> tuple[str, ...]:
         raise NotImplementedError

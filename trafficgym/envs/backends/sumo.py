@@ -14,7 +14,7 @@ from trafficgym.core.model import FAR, NEVER
 from trafficgym.core.setup.compiled import CompiledScenario
 from trafficgym.core.setup.plans import most_like
 from trafficgym.core.signals.state import Control, Signals
-from trafficgym.envs.backends.simulator import OtherSimulator, VehicleReport
+from trafficgym.envs.backends.simulator import OtherSimulator, PersonReport, VehicleReport
 from trafficgym.extras import require
 from trafficgym.scenario.signals import LETTERS
 
@@ -154,6 +154,13 @@ class Sumo(OtherSimulator):
             yield VehicleReport(
                 id, lane, leg, position, speed, vehicle.getAllowedSpeed(id), is_dwelling
             )
+
+    def people(self) -> Iterator[PersonReport]:
+        person = self.sumo.person
+        for id in person.getIDList():
+            if person.getStage(id).type == self.sumo.constants.STAGE_WALKING:
+                is_standing = person.getSpeed(id) < WAITING_SPEED
+                yield PersonReport(id, person.getRoadID(id), person.getNextEdge(id), is_standing)
 
     def route(self, vehicle: str) -> tuple[str, ...]:
         return tuple(self.sumo.vehicle.getRoute(vehicle))

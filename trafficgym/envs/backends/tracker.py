@@ -10,6 +10,7 @@ import numpy as np
 from trafficgym.core.driving.state import WAITING_SPEED
 from trafficgym.core.episode import Episode
 from trafficgym.core.measure.metrics import Metrics, Trips, summarise
+from trafficgym.envs.backends.people import PeopleTracker
 from trafficgym.envs.backends.sensing import SeenVehicle, SeenVehicles, sense_all
 from trafficgym.envs.backends.simulator import OtherSimulator, VehicleReport
 from trafficgym.scenario.errors import ScenarioWarning
@@ -57,6 +58,8 @@ class VehicleTracker:
         ].tolist()
         self._longest = np.zeros(len(self.map.sensor_lanes))
         self._discarded = 0
+        has_people = episode.compiled.scenario.pedestrians.flows
+        self._people = PeopleTracker(episode) if has_people else None
 
     def _plan(self, roads: tuple[str, ...]) -> list[_Leg]:
         if roads not in self._plans:
@@ -83,6 +86,8 @@ class VehicleTracker:
         for id, depart in self.simulator.step().items():
             self.trips[id] = self._open[id] = _TripTotals(depart, self.simulator.route(id))
         signals.tick += 1
+        if self._people:
+            self._people.step(self.simulator.people())
         self._seen, unseen = [], dict(self._open)
         for report in self.simulator.reports():
             self._follow(unseen.pop(report.id), report, signals.tick)
@@ -180,6 +185,7 @@ class VehicleTracker:
             deadlocks_broken=None,
             gridlocked=None,
             hard_brakes=None,
+            **(self._people.metrics() if self._people else {}),
         )
 
     def longest_waits(self) -> dict[str, float]:

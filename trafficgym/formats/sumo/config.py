@@ -15,12 +15,15 @@ from trafficgym.formats.sumo.incidents import IncidentReader
 from trafficgym.formats.sumo.includes import beside, read_elements
 from trafficgym.formats.sumo.net import NetReader
 from trafficgym.formats.sumo.notes import Notes
+from trafficgym.formats.sumo.persons import PersonReader, persons_among
 from trafficgym.formats.sumo.programmes import ProgrammeReader
+from trafficgym.formats.sumo.sidewalks import Sidewalks
 from trafficgym.formats.sumo.values import flag, number, seconds
 from trafficgym.scenario.demand import Demand, Flow
 from trafficgym.scenario.errors import ScenarioError, located, raise_any
 from trafficgym.scenario.incidents import Incident
 from trafficgym.scenario.network import Network
+from trafficgym.scenario.pedestrians import Pedestrians
 
 _FULL_NAMES = {short: name for name, shorts in SYNONYMS.items() for short in shorts.split()}
 
@@ -91,6 +94,7 @@ def read_files(
         with located(path):
             incidents += (found for element in content for found in incident_reader.read(element))
     notes = Notes()
+    pedestrians = _pedestrians(contents, reader, network, trips)
     notes.add_options(options.attrib)
     notes.add_elements([net, *elements], programmes.unused)
     return Loaded(
@@ -101,9 +105,26 @@ def read_files(
         Demand(flows, demand.routes, demand.drivers),
         begin,
         incidents=incidents,
+        pedestrians=pedestrians,
         notes=notes.sentences(),
         additional_files=list(additional),
     )
+
+
+def _pedestrians(
+    contents: list[tuple[Path, list[Element]]],
+    net: NetReader,
+    network: Network,
+    trips: DemandReader,
+) -> Pedestrians:
+    persons = [(path, person) for path, content in contents for person in persons_among(content)]
+    if not persons:
+        return Pedestrians()
+    reader = PersonReader(Sidewalks(net, network), trips)
+    for path, person in persons:
+        with located(path):
+            reader.read(person)
+    return reader.pedestrians
 
 
 def _renumber_lane(flow: Flow, demand: Demand, reader: NetReader, network: Network) -> Flow:

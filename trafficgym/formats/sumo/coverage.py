@@ -26,7 +26,7 @@ NO_EFFECT = """
 
 # Elements that are noted, with all that they hold, and what the note calls them.
 NOTED = {
-    "person personFlow": "pedestrians",
+    "ride": "passengers, who are left out from their first ride on",
     "container containerFlow": "containers",
     "condition assignment function": "a programme's own switching conditions",
     "calibrator": "calibrators, which add and remove vehicles",
@@ -57,8 +57,8 @@ LABELS = {
 
 _VEHICLE = Attributes(
     """id type route from to via fromTaz toTaz fromJunction toJunction viaJunctions departLane
-    departPos departSpeed departEdge arrivalPos arrivalEdge speedFactor""",
-    "color line personNumber containerNumber parkingBadges arrival routeLength",
+    departPos departSpeed departEdge arrivalPos arrivalEdge speedFactor personNumber""",
+    "color line containerNumber parkingBadges arrival routeLength",
     """arrivalLane=current arrivalSpeed=current departPosLat=center arrivalPosLat=default
     insertionChecks=all reroute=false viaXY viaLonLat fromXY toXY fromLonLat
     toLonLat""",
@@ -91,6 +91,16 @@ _PLACE = Attributes(
     "id lane startPos endPos friendlyPos",
     """name lines color angle personCapacity containerCapacity parkingLength power totalPower
     efficiency chargeDelay chargeInTransit chargeType parkingArea waitingTime""",
+)
+_PERSON = Attributes(
+    "id type departPos", "color arrival arrivalPos", "speedFactor departPosLat modes vTypes"
+)
+_STAGE = Attributes(
+    """edges route from to busStop trainStop containerStop chargingStation parkingArea arrivalPos
+    speed""",
+    "group lines waitingTime exitTimes routeLength started ended cost* departLane departPosLat",
+    """modes vTypes duration departPos walkFactor fromTaz toTaz fromJunction toJunction fromXY toXY
+    fromLonLat toLonLat via viaXY viaLonLat viaJunctions""",
 )
 ROOTS = ("routes", "route-alternatives", "additional", "rerouterValue")
 
@@ -163,6 +173,15 @@ SIMULATED = {
         simulated=f"{_VEHICLE.simulated} begin end number period perHour vehsPerHour probability",
         no_effect=f"{_VEHICLE.no_effect} speed",
     ),
+    "person": _PERSON._replace(
+        simulated=f"{_PERSON.simulated} depart", noted_values="depart=triggered"
+    ),
+    "personFlow": _PERSON._replace(
+        simulated=f"{_PERSON.simulated} begin end number period perHour personsPerHour "
+        "vehsPerHour probability"
+    ),
+    "walk": _STAGE,
+    "personTrip": _STAGE,
     "stop": Attributes(
         """lane edge busStop trainStop containerStop chargingStation parkingArea startPos endPos
         friendlyPos duration until parking""",
@@ -199,8 +218,8 @@ PARAMETERS = Attributes(
     linkMinDur:* linkMaxDur:* crossPhaseSwitching:* vTypes""",
 )
 
-# A run has its own seed. The settings of a device, of rerouting, of the mesoscopic model and of
-# pedestrians do nothing unless that is switched on, which is noted.
+# A run has its own seed, and its own model of walking. The settings of a device, of rerouting and
+# of the mesoscopic model do nothing unless that is switched on, which is noted.
 OPTIONS = Attributes(
     """net-file route-files additional-files begin end scale junction-taz ignore-route-errors
     tls.all-off default.departlane default.departspeed default.speeddev

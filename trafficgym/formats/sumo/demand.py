@@ -58,6 +58,20 @@ class DemandReader:
         drivers = tuple(self.drivers or self._types["DEFAULT_VEHTYPE"])
         return Demand(tuple(self.flows), choose_roads(list(self.routes), network), drivers)
 
+    def desired_speed(self, person: Element) -> float:
+        if (kind := person.get("type", "DEFAULT_PEDTYPE")) not in self._types:
+            raise invalid(person, "type", "the id of a vType")
+        driver = max(self._types[kind], key=self._types[kind].__getitem__)
+        return min(driver.max_speed, driver.desired_max_speed * driver.speed_factor)
+
+    def roads_of(self, element: Element) -> list[str]:
+        """Of the route that it names, if any."""
+        routes = self._named(element, "route") if "route" in element.attrib else {}
+        return list(max(routes, key=routes.__getitem__).roads) if routes else []
+
+    def place_of(self, element: Element) -> tuple[str, float]:
+        return self._stops.place_of(element)
+
     def read_places(self, elements: Sequence[Element]) -> None:
         for element in elements:
             if element.tag == "taz":
@@ -167,6 +181,8 @@ class DemandReader:
             raise invalid(element, "type", "the id of a vType")
         fields = timing(element, self.begin, self.end) | manner(element)
         drivers = self._scaled_by_type(fields, kind)
+        if people := index(element, "personNumber", 0):
+            drivers = {replace(d, occupancy=people): share for d, share in drivers.items()}
         routes = self._routes_of(element, fields["begin"], drivers)
         if element.get("departPos") == "stop" and routes and (stops := next(iter(routes)).stops):
             fields["position"] = stops[0].position

@@ -10,7 +10,7 @@ from trafficgym.scenario.errors import ScenarioError
 
 DAY = 86_400.0  # how long a flow with no end lasts
 AT_ONCE = 1e-4  # s between vehicles that depart together
-RATES = ("period", "vehsPerHour", "perHour", "probability")
+RATES = ("period", "vehsPerHour", "personsPerHour", "perHour", "probability")
 LANES = {"first": "first", "random": "any"} | dict.fromkeys(
     ("best", "best_prob", "free", "allowed"), "best"
 )
@@ -23,7 +23,7 @@ ARRIVALS = {"max": "end", "center": "end", "random": "random"}
 
 def timing(element: Element, start: float, stop: float | None) -> dict[str, Any]:
     """`start` and `stop` are the simulation's begin and end."""
-    if element.tag != "flow":
+    if element.tag not in ("flow", "personFlow"):
         depart = start if element.get("depart") in ("begin", "now") else seconds(element, "depart")
         return {"begin": depart, "count": 1, "separator": None}
     begin = seconds(element, "begin", start)

@@ -50,6 +50,13 @@ class StopReader:
                 return self._places[kind, text(stop, name)]
         return stop
 
+    def place_of(self, element: Element) -> tuple[str, float]:
+        """The road of a stop, or of the place that an element names, and the middle of it."""
+        place = self._place(element)
+        road, length = self._lane(place)
+        ends = _along(place, "startPos", 0.0, length), _along(place, "endPos", length, length)
+        return road, sum(ends) / 2
+
     def read(self, parent: Element, start: float) -> list[Stop]:
         """Its stops, with `until` counted from `start`."""
         stops = []

@@ -16,7 +16,7 @@ def walkers(rate, crosswalk, end=600):
     return Pedestrians((crosswalk,), BOTH_WAYS, (flow,))
 
 
-def street(people=300, cars=600, phases=None, **options):
+def street(people=300, cars=600, phases=None, width=2.0, **options):
     """A one-way street of two lanes, with a crosswalk in the middle."""
     builder = Builder(duration=600).junction("A", -200, 0).junction("C", 200, 0)
     builder.junction("B", 0, 0, control="signal" if phases else "priority")
@@ -27,7 +27,7 @@ def street(people=300, cars=600, phases=None, **options):
         network = Network(network.roads, network.junctions, (programme("B", steps),))
         options |= {"signal": "B", "link": links}
     scenario = Builder(duration=600, network=network).flow(["A-B", "B-C"], cars).build()
-    crosswalk = Crosswalk("x", "B", (0, -7), (0, 7), 2.0, **options)
+    crosswalk = Crosswalk("x", "B", (0, -7), (0, 7), width, **options)
     return scenario.replace(pedestrians=walkers(people, crosswalk))
 
 
@@ -64,10 +64,17 @@ def test_a_zebra_delays_the_cars_and_a_plain_crossing_the_people():
 
 
 def test_people_wait_for_their_light_as_long_as_theory_has_it():
-    sim = Simulation(street(6000, 100, PELICAN))
+    sim = Simulation(street(3000, 100, PELICAN, width=20.0))
     sim.run(585)
     assert sim.metrics().mean_pedestrian_delay == pytest.approx(57**2 / (2 * 65), rel=0.08)
     assert 55 < sim.metrics().longest_pedestrian_wait <= 57
+
+
+def test_a_crowd_steps_off_no_faster_than_the_crosswalk_is_wide():
+    sim = Simulation(street(6000, 100, PELICAN))
+    sim.run(585)  # nine walks of 8 s, on 2 m
+    waiting = sim.pedestrians().is_waiting.sum()
+    assert sim.metrics().pedestrians - waiting == pytest.approx(9 * 8 * 2 * 1.2, rel=0.06)
 
 
 def test_turning_vehicles_give_way():

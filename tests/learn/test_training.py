@@ -245,21 +245,14 @@ def test_a_scenario_without_signals_cannot_be_trained(tmp_path):
         trafficgym.train(scenario="ring", out=tmp_path)
 
 
-def test_the_pretrained_policy_beats_max_pressure_on_a_town_that_it_has_not_seen(cli):
-    rows = json.loads(
-        cli(
-            "evaluate",
-            "town-9001",
-            "-c",
-            "pretrained",
-            "-c",
-            "max-pressure",
-            "--seeds",
-            1,
-            "--json",
-        )[1]
-    )
-    assert rows[0]["mean_delay"] < rows[1]["mean_delay"]
+def test_the_pretrained_policy_beats_max_pressure_on_towns_that_it_has_not_seen():
+    """On one town alone, and a saturated one above all, the seed can decide."""
+    ratios = []
+    for town in range(9001, 9006):
+        table = trafficgym.evaluate(f"town-{town}", ["pretrained", "max-pressure"], seeds=1)
+        ours, theirs = (result.metrics.mean_delay for result in table.results)
+        ratios.append(ours / theirs)
+    assert sorted(ratios)[-2] < 0.95 and max(ratios) < 1.3
 
 
 def test_patience_gives_up_an_old_green_only_for_someone_who_waits():

@@ -110,6 +110,7 @@ class Crosswalk(Row):
     """Those with a signal come first, by signal."""
 
     length: float
+    width: float
     sensor: int  # 0 if it has no signal
     has_priority: bool
     first_zone: int

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from trafficgym.jit import Group, Ints, Row, Table
+from trafficgym.jit import Doubles, Group, Ints, Row, Table
 
 
 class Activity(IntEnum):
@@ -45,4 +45,5 @@ class PedestrianState(Group):
     next_outing: int
     active: Ints  # those who have set out and have a crosswalk to come
     active_count: int
+    free_at: Doubles  # by crosswalk, the tick at which the next may step off
     zones: Table[ZoneState]

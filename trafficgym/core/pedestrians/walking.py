@@ -17,6 +17,9 @@ SPREAD = 0.1  # the relative deviation of walking speeds
 KERB = -0.1  # m along a crosswalk, at which people wait
 COMFORTABLE = 3.0  # m/s2
 NOTICED = 10.0  # m before a driver's path, from which the driver waits for someone
+APPROACH = 4.0  # m before the kerb, from which a driver can tell that someone will cross
+MARGIN = 1.0  # m past a driver's path, up to which the driver waits
+FLOW = 1.2  # people who step off a kerb in a second, for each metre of the crosswalk's width
 
 
 @subroutine
@@ -32,6 +35,8 @@ def move_people(s: State) -> None:
         person = layer.people[layer.active[i]]
         if person.since <= s.tick:
             _move(s, person)
+        elif person.since - s.tick <= ticks_in(s, APPROACH / person.speed):
+            _approach(s, person)
         layer.active[kept] = layer.active[i]
         kept += person.activity != Activity.DONE
     layer.active_count = kept
@@ -66,7 +71,9 @@ def _move(s: State, person: Person) -> None:
         person.activity = Activity.WAITING
         button.called = button.called if button.waiting else s.tick
         button.waiting += 1
-    if person.activity == Activity.WAITING and _may_start(s, index):
+    free_at = max(s.pedestrians.free_at[index], s.tick)
+    if person.activity == Activity.WAITING and free_at < s.tick + 1 and _may_start(s, index):
+        s.pedestrians.free_at[index] = free_at + s.rate / (FLOW * crosswalk.width)
         person.activity, button.entered = Activity.CROSSING, s.tick
         button.waiting -= 1
         totals.passed += 1
@@ -79,6 +86,15 @@ def _move(s: State, person: Person) -> None:
     person.delay += 1
     totals.waited += 1
     totals.delay += s.dt
+
+
+@kernel
+def _approach(s: State, person: Person) -> None:
+    """Drivers also wait for someone who is about to step off the kerb, with the right to."""
+    leg = s.model.walk_legs[person.leg]
+    crosswalk = s.model.crosswalks[leg.crosswalk]
+    if shows_walk(s.signals, leg.crosswalk) if crosswalk.sensor else crosswalk.has_priority:
+        _be_seen(s, crosswalk, leg.is_reversed, KERB)
 
 
 @kernel
@@ -117,12 +133,17 @@ def _step_on(s: State, person: Person, crosswalk: Crosswalk) -> bool:
         start = crosswalk.length - zone.end if is_reversed else zone.start
         if person.position < start <= position and _is_threatened(s, zone, COMFORTABLE):
             position = person.position
-    for z in zones:
+    _be_seen(s, crosswalk, is_reversed, position)
+    has_moved, person.position = position > person.position, position
+    return has_moved
+
+
+@kernel
+def _be_seen(s: State, crosswalk: Crosswalk, is_reversed: bool, position: float) -> None:
+    for z in range(crosswalk.first_zone, crosswalk.first_zone + crosswalk.zones):
         zone = s.model.crosswalk_zones[z]
         into = position - (crosswalk.length - zone.end if is_reversed else zone.start)
-        if -NOTICED <= into <= zone.end - zone.start:
+        if -NOTICED <= into <= zone.end - zone.start + MARGIN:
             s.pedestrians.zones[z].near = s.tick
             if into >= 0.0:
                 s.pedestrians.zones[z].inside = s.tick
-    has_moved, person.position = position > person.position, position
-    return has_moved

@@ -39,6 +39,7 @@ def add_crosswalks(
     model.crosswalk_zones = table  # type: ignore[assignment]
     model.crosswalks = rows.Crosswalk.table(
         length=[crosswalk.length for crosswalk in crosswalks],
+        width=[crosswalk.width for crosswalk in crosswalks],
         sensor=[sensors.get(crosswalk.id, 0) for crosswalk in crosswalks],
         has_priority=[crosswalk.has_priority for crosswalk in crosswalks],
         first_zone=np.cumsum(counts) - counts,

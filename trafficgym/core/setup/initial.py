@@ -96,7 +96,10 @@ def initial_state(scenario: Scenario, signals: Signals) -> State:
         signals=signals,
         barriers_open_at=np.zeros(len(map.model.barriers)),
         pedestrians=PedestrianState(
-            people=[], active=[], zones=ZoneState.table(near=[-1] * zones, inside=-1)
+            people=[],
+            active=[],
+            free_at=np.zeros(len(map.crosswalks)),
+            zones=ZoneState.table(near=[-1] * zones, inside=-1),
         ),
         meso=MesoState(queues=[], queue_tick=[], is_called=[], vehicles=[]),
         sensor_totals=SensorTotals.zeros(len(map.sensor_lanes)),

@@ -13,7 +13,7 @@ junctions:
 
 roads:
   - {from: W, to: C, two_way: true, pockets: {left: 40}}
-  - {from: School, to: C, two_way: true, pockets: {left: 30}}
+  - {from: School, to: C, two_way: true}
   - {from: School, to: E, two_way: true}
   - {from: N, to: C, two_way: true}
   - {from: S, to: C, two_way: true}

@@ -1,4 +1,4 @@
-"""Vehicles as arrays: at one moment, or recorded through a run."""
+"""Vehicles and people as arrays: at one moment, or recorded through a run."""
 
 import copy
 import math
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from trafficgym.core.episode import Episode
 from trafficgym.core.measure.poses import poses_of
 from trafficgym.core.measure.samples import Sample, SampleBuffer, add_frame
+from trafficgym.core.pedestrians.people import People, people_of
 from trafficgym.formats.tables import write_parts
 from trafficgym.scenario.errors import is_real
 from trafficgym.scenario.settings.variation import STYLES
@@ -70,17 +71,32 @@ def _vehicles(episode: Episode, samples: NDArray[Any], ids: Any, lanes: Any) -> 
 def samples_now(episode: Episode) -> NDArray[Any]:
     buffer = _buffer(episode, episode.running, 1)
     add_frame(episode.state, buffer)
-    return buffer.samples[:]
+    return buffer.samples[: buffer.used]
 
 
-def in_order(episode: Episode, samples: NDArray[Any]) -> Vehicles:
+def parked_now(episode: Episode) -> NDArray[Any]:
+    """Samples of those who are off the road at a stop, one lane's width beyond the kerb lane."""
+    demand, map = episode.state.demand, episode.compiled.map
+    trips = np.flatnonzero(demand.trip_states["is_parked"]) if demand.parked else np.zeros(0, int)
+    lanes, front = (demand.trip_states[name][trips] for name in ("parked_lane", "parked_at"))
+    lanes -= map.model.segments["index"][lanes]
+    length = map.bodies[demand.trips["driver"][trips] // len(STYLES), 0]
+    left = map.model.outlines["width"][lanes] * (1 if map.network.left_hand else -1)
+    return Sample.table(
+        trip=trips, segment=lanes, s=front, rear_segment=lanes, rear_s=front - length, d=left
+    )
+
+
+def in_order(episode: Episode, samples: NDArray[Any], parked: Any = None) -> Vehicles:
+    if parked is not None:
+        samples = np.concatenate([samples, parked], dtype=Sample.dtype)
     ordered = samples.take(np.argsort(samples["trip"]))
     return _vehicles(episode, ordered, episode.schedule.ids, episode.compiled.map.segment_ids)
 
 
 class Recording:
-    """Every vehicle and signal, once each period, from when it was started until the next reset
-    or restore, or `stop`."""
+    """Every vehicle, person and signal, once each period, from when it was started until the next
+    reset or restore, or `stop`."""
 
     def __init__(self, episode: Episode, period: float, start: float) -> None:
         if not is_real(period) or not 0 < period <= 1e6:
@@ -97,6 +113,9 @@ class Recording:
         self.due = round(start / episode.compiled.dt)
         self.start = self.due * episode.compiled.dt
         self._buffers = [_buffer(episode, 0, 0)]
+        self._people: dict[int, People] = {}
+        self._parked: dict[int, NDArray[Any]] = {}
+        self._sampled = 0
         episode.watch(self)
 
     def sample(self) -> None:
@@ -108,6 +127,11 @@ class Recording:
             self._buffers.append(
                 _buffer(self._live, max(BUFFER_SAMPLES, 4 * self._live.running), frames)
             )
+        if self.scenario.pedestrians.flows:
+            self._people[self._sampled] = people_of(self._live)
+        if self._live.state.demand.parked:
+            self._parked[self._sampled] = parked_now(self._live)
+        self._sampled += 1
         self.episode.schedule = self._live.schedule
         self.due += self._ticks
 
@@ -163,10 +187,23 @@ class Recording:
             [buffer.colours[: buffer.frames * links] for buffer in self._buffers]
         ).reshape(frames, links)
 
-    def frame(self, index: int) -> Vehicles:
+    @property
+    def people(self) -> dict[int, People]:
+        """By frame; empty in a scenario without any."""
+        frames = len(self)
+        return {index: each for index, each in self._people.items() if index < frames}
+
+    @property
+    def parked(self) -> dict[int, NDArray[Any]]:
+        """By frame, where there are any, the `Sample` rows of vehicles in bays."""
+        frames = len(self)
+        return {index: each for index, each in self._parked.items() if index < frames}
+
+    def frame(self, index: int, with_parked: bool = False) -> Vehicles:
         counts = self.counts
         end = counts.cumsum()[index]
-        return in_order(self.episode, self._between(end - counts[index], end))
+        parked = self._parked.get(index % len(counts)) if with_parked else None
+        return in_order(self.episode, self._between(end - counts[index], end), parked)
 
     def trajectories(self) -> dict[str, NDArray[Any]]:
         """Columns with a row for each vehicle in each frame: `time`, and those of `Vehicles`."""

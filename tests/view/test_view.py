@@ -1,6 +1,7 @@
 import os
 import shutil
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from multiprocessing import get_context
 
 import gymnasium
@@ -39,6 +40,37 @@ def test_a_vehicle_is_drawn_at_true_scale_where_it_is():
     assert (columns.min(), columns.max(), rows.min(), rows.max()) == pytest.approx(
         (100, 199, 182, 217), abs=1
     )
+
+
+def high_street(left_hand=False):
+    """A bus comes to a bay, just beyond a light for people."""
+    builder = trafficgym.Builder(left_hand=left_hand).junction("M", 0, 0, control="signal")
+    builder.junction("A", -200, 0).junction("B", 200, 0).crosswalk("M", 2000)
+    builder.road("A", "M", two_way=True).road("M", "B", two_way=True)
+    builder.stop("s", "M-B", 30, dwell=30, bay=True)
+    return Simulation(builder.line("7", ["A-M", "M-B"], stops=["s"], departures=[0]).build())
+
+
+@pytest.mark.parametrize("left_hand", [False, True])
+def test_people_a_crosswalk_and_a_bus_in_its_bay_are_drawn(left_hand):
+    sim = high_street(left_hand)
+    painter = Painter(sim.episode.compiled, (800, 400), (0, 0), 40)
+
+    def where(colour):
+        rows, columns = np.nonzero(painted(picture(sim, painter), colour)[50:300])
+        return (columns - 400) / 10, (150 - rows) / 10
+
+    sim.run(30)
+    assert len(sim.vehicles()) == 0
+    (x, y), (stop_x, stop_y) = where(scene.SPEEDS[0]), where(scene.STOP)
+    assert y.mean() == pytest.approx(4.8 if left_hand else -4.8, abs=0.1)
+    assert stop_x.min() < x.min() < x.max() < stop_x.max() and stop_y.min() < y.min()
+    x, y = where(scene.PEOPLE[0])
+    assert abs(x).max() <= 1.5 and y.min() < -3.2 and y.max() > 3.2 and abs(y).min() > 3.2
+    while sim.pedestrians().is_waiting.all():
+        sim.run(3)
+    x, y = where(scene.PEOPLE[1])
+    assert abs(x).max() <= 1.5 and abs(y).min() < 3
 
 
 def test_every_kind_of_environment_renders_the_signal_state():
@@ -132,15 +164,10 @@ def test_names_stay_text_in_the_report():
     assert page.count('src="data:image/png') == page.count("<h2>") == 4
 
 
-def test_the_replay_page_plays_in_a_browser(tmp_path):
+@pytest.fixture(scope="module")
+def browser():
     playwright = pytest.importorskip("playwright.sync_api")
     chromium = shutil.which("chromium") or pytest.skip("there is no chromium on the PATH")
-    recordings = {}
-    for name, controller in ((HOSTILE, "plan"), ("other", "actuated")):
-        sim = Simulation(hostile(), controller)
-        recordings[name] = sim.record()
-        sim.run()
-    (tmp_path / "replay.html").write_text(replay_page(recordings), encoding="utf-8")
     quiet = [
         "--disable-gpu",
         "--disable-quic",
@@ -150,14 +177,34 @@ def test_the_replay_page_plays_in_a_browser(tmp_path):
     ]
     with playwright.sync_playwright() as driver:
         is_root = hasattr(os, "geteuid") and os.geteuid() == 0
-        page = driver.chromium.launch(
+        yield driver.chromium.launch(
             executable_path=chromium, args=quiet, chromium_sandbox=not is_root
-        ).new_page()
-        problems, requests = [], []
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto((tmp_path / "replay.html").as_uri())
-        page.evaluate("ready.then(() => 0)")
+        )
+
+
+@contextmanager
+def opened(browser, recordings, folder):
+    """The page must raise no error, and fetch nothing."""
+    (folder / "replay.html").write_text(replay_page(recordings), encoding="utf-8")
+    page, problems, requests = browser.new_page(), [], []
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto((folder / "replay.html").as_uri())
+    page.evaluate("ready.then(() => 0)")
+    yield page
+    page.close()
+    assert problems == []
+    assert [url for url in requests if not url.startswith(("file:", "blob:"))] == []
+
+
+def test_the_replay_page_plays_in_a_browser(browser, tmp_path):
+    playwright = pytest.importorskip("playwright.sync_api")
+    recordings = {}
+    for name, controller in ((HOSTILE, "plan"), ("other", "actuated")):
+        sim = Simulation(hostile(), controller)
+        recordings[name] = sim.record()
+        sim.run()
+    with opened(browser, recordings, tmp_path) as page:
         assert page.locator("h2").all_text_contents() == [HOSTILE, "other"]
 
         before, after = (recordings[HOSTILE].frame(index) for index in (10, 11))
@@ -186,5 +233,18 @@ def test_the_replay_page_plays_in_a_browser(tmp_path):
         page.click("#play")
         playwright.expect(page.locator("#clock")).to_have_text("3:20", timeout=20_000)
         assert page.title().startswith(HOSTILE)
-    assert problems == []
-    assert [url for url in requests if not url.startswith(("file:", "blob:"))] == []
+
+
+def test_the_replay_page_has_people_and_keeps_a_bus_in_its_bay(browser, tmp_path):
+    sim = high_street()
+    recording = sim.record()
+    sim.run(120)
+    with opened(browser, {"plan": recording}, tmp_path) as page:
+        for index in (20, 45, 65):
+            people = recording.people[index]
+            shown = page.evaluate(f"peopleAt(data.runs[0], {index})")
+            assert [person["isWaiting"] for person in shown] == people.is_waiting.tolist() != []
+            assert [person["x"] for person in shown] == pytest.approx(people.x, abs=1.3)
+            bus = page.evaluate(f"vehicleAt(data.runs[0], 0, {index})")
+            assert bus["x"] == pytest.approx(recording.frame(index, True).x[0] - 6, abs=0.1)
+    assert 45 in recording.parked and not {20, 65} & recording.parked.keys()

@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
+from trafficgym.core.pedestrians.people import People
 from trafficgym.core.setup.compiled import CompiledScenario
 from trafficgym.recording import Vehicles
 from trafficgym.scenario.departures import counting
 from trafficgym.scenario.geometry import Line
+from trafficgym.view import roadside
 from trafficgym.view import scene as style
 from trafficgym.view.raster import Box, Canvas, paint
 from trafficgym.view.scene import Scene, speed_colours
@@ -114,14 +116,16 @@ class Painter:
             for boxes, _ in (
                 self._strokes(scene.dividers, radius, 6 * scale, 0.45),
                 self._strokes(scene.edges, radius),
+                self._strokes(scene.stripes, roadside.STRIPE * scale / 2),
             ):
                 self._paint(frame, _coloured(boxes, style.PAINT, 0.9))
+            self._paint(frame, _coloured(self._strokes(scene.stops, 2 * radius)[0], style.STOP))
         image = Image.fromarray(frame)
         self._draw_key(ImageDraw.Draw(image))
         return np.array(image)
 
     def _draw_key(self, draw: ImageDraw.ImageDraw) -> None:
-        """A scale bar, and what the vehicles' colours mean."""
+        """A scale bar, and what the colours of vehicles and people mean."""
         (width, height), unit = self.size, max(11, self.size[1] // 42)
         roughly = width / 8 / self.scale
         metres = max(
@@ -143,9 +147,25 @@ class Painter:
             self._font,
             "rd",
         )
+        for row, name in enumerate(("waiting", "crossing") if self.scene.crosswalks else ()):
+            middle = y - (3.7 - 1.3 * row) * unit
+            draw.ellipse(
+                [left, middle - unit / 3, left + unit / 1.5, middle + unit / 3], style.PEOPLE[row]
+            )
+            draw.text((left + unit, middle), name, style.INK, self._font, "lm")
+
+    def _dots(self, people: People) -> NDArray[Any]:
+        x, y = self.pixels(roadside.places(people, self.scene.crosswalks)).T
+        dots = Box.table(x=x, y=y, cos=1, radius=max(roadside.PERSON * self.scale, 1.5 * SMALLEST))
+        return _coloured(dots, np.where(people.is_waiting[:, None], *style.PEOPLE))
 
     def draw(
-        self, cars: Vehicles, colours: NDArray[np.uint8], label: str, chain: Any = None
+        self,
+        cars: Vehicles,
+        colours: NDArray[np.uint8],
+        label: str,
+        people: People | None = None,
+        chain: Any = None,
     ) -> Frame:
         """`chain` lists indices into `cars`, each of which waits for the next, round a ring."""
         frame = self.background.copy()
@@ -162,6 +182,8 @@ class Painter:
             _coloured(self._arrows, lights),
             _coloured(bodies, speed_colours(cars.speed / self.scene.top_speed)),
         )
+        if people is not None and len(people.number):
+            self._paint(frame, self._dots(people))
         if chain is not None and len(chain):
             ring = self._strokes([middles[[*chain, chain[0]]]], max(0.25 * self.scale, 1.0))[0]
             self._paint(frame, _coloured(ring, (255, 225, 0)))

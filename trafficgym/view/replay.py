@@ -9,13 +9,16 @@ import numpy as np
 
 from trafficgym.core.driving.state import WAITING_SPEED
 from trafficgym.core.measure.poses import poses_of
+from trafficgym.core.measure.samples import Sample
+from trafficgym.core.pedestrians.people import People
 from trafficgym.recording import Recording
 from trafficgym.scenario.settings.variation import STYLES
+from trafficgym.view import roadside
 from trafficgym.view import scene as style
 from trafficgym.view.pages import page
 from trafficgym.view.scene import Scene
 
-VERSION = 1
+VERSION = 2
 GRAIN = 0.05  # m: positions are whole numbers of this
 
 
@@ -31,12 +34,38 @@ def _steps(values: Any) -> str:
     return _packed((steps << 1) ^ (steps >> 31), "<i4")
 
 
+def _people(recording: Recording, origin: Any) -> dict[str, Any] | None:
+    """A track lasts from a person's coming to a kerb to their leaving the other. Its samples are
+    consecutive."""
+    if not (frames := recording.people):
+        return None
+    people = People._make(map(np.concatenate, zip(*frames.values(), strict=True)))
+    frame = np.repeat(list(frames), [len(each.number) for each in frames.values()])
+    order = np.argsort(people.number, kind="stable")
+    people, frame = People._make(column[order] for column in people), frame[order]
+    is_first = np.ones(len(frame), bool)
+    is_first[1:] = (np.diff(people.number) != 0) | (np.diff(frame) != 1)
+    is_first[1:] |= people.crosswalk[1:] != people.crosswalk[:-1]
+    first = np.flatnonzero(is_first)
+    x, y = (roadside.places(people, recording.episode.compiled.map.crosswalks) - origin).T
+    return {
+        "firstFrames": frame[first].tolist(),
+        "counts": np.diff(first, append=len(frame)).tolist(),
+        "x": _steps(x / GRAIN),
+        "y": _steps(y / GRAIN),
+        "isWaiting": _packed(people.is_waiting, "u1"),
+    }
+
+
 def _run(name: str, recording: Recording, origin: Any) -> dict[str, Any]:
     """Each vehicle's samples are consecutive."""
     episode, samples = recording.episode, recording.samples
     frame = np.repeat(np.arange(len(recording)), recording.counts)
     waiting = np.bincount(frame, samples["speed"] < WAITING_SPEED, len(recording))
-    order = np.argsort(samples["trip"], kind="stable")
+    if parked := recording.parked:
+        samples = np.concatenate([samples, *parked.values()], dtype=Sample.dtype)
+        frame = np.append(frame, np.repeat(list(parked), [len(each) for each in parked.values()]))
+    order = np.lexsort((frame, samples["trip"]))
     samples, frame = samples.take(order), frame[order]
     trips, first, counts = np.unique(samples["trip"], return_index=True, return_counts=True)
     poses = poses_of(episode.compiled.map.model, samples)
@@ -55,6 +84,7 @@ def _run(name: str, recording: Recording, origin: Any) -> dict[str, Any]:
         "speed": _steps(samples["speed"] * 10),
         "segment": _steps(samples["segment"]),
         "colours": _packed(recording.colours, "u1"),
+        "people": _people(recording, origin),
     }
 
 
@@ -85,11 +115,23 @@ def replay_page(recordings: Mapping[str, Recording]) -> str:
         "topSpeed": scene.top_speed,
         "style": {
             name: getattr(style, name.upper())
-            for name in ("ground", "asphalt", "ink", "lights", "speeds", "marking")
-        },
+            for name in (
+                "ground",
+                "asphalt",
+                "ink",
+                "lights",
+                "speeds",
+                "marking",
+                "people",
+                "stop",
+            )
+        }
+        | {"stripe": roadside.STRIPE, "person": roadside.PERSON},
         "surface": [[stroke.width, *flat(stroke.line)] for stroke in scene.surface],
         "dividers": [flat(line) for line in scene.dividers],
         "edges": [flat(line) for line in scene.edges],
+        "stripes": [flat(line) for line in scene.stripes],
+        "stops": [flat(line) for line in scene.stops],
         "arrows": [
             [link, *flat(line)]
             for link, line in zip(scene.links.tolist(), scene.arrows, strict=True)

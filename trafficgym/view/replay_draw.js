@@ -22,16 +22,36 @@ async function sums(text) {
 async function unpack(run) {
   for (const name of ["x", "y", "heading", "speed", "segment"]) run[name] = await sums(run[name]);
   run.colours = await inflate(run.colours);
-  let total = 0;
-  run.firstSamples = run.counts.map((count) => (total += count) - count);
+  const { people } = run;
+  if (people) [people.x, people.y, people.isWaiting] = await Promise.all([sums(people.x), sums(people.y), inflate(people.isWaiting)]);
+  for (const tracks of people ? [run, people] : [run]) {
+    let total = 0;
+    tracks.firstSamples = tracks.counts.map((count) => (total += count) - count);
+  }
+}
+
+// The samples of track t before and after a fractional frame, or null if it has none then.
+function samplesAt(tracks, t, frame) {
+  const age = frame - tracks.firstFrames[t];
+  if (age < 0 || age > tracks.counts[t] - 1) return null;
+  const i = tracks.firstSamples[t] + Math.floor(age), share = age % 1, j = share ? i + 1 : i;
+  return { i, j, share, between: (values) => values[i] + share * (values[j] - values[i]) };
+}
+
+function peopleAt({ people }, frame) {
+  const found = [];
+  for (let t = 0; t < people?.counts.length; t++) {
+    const at = samplesAt(people, t, frame);
+    if (at) found.push({ x: at.between(people.x) * data.grain, y: at.between(people.y) * data.grain, isWaiting: people.isWaiting[at.j] });
+  }
+  return found;
 }
 
 // Where vehicle v is at a fractional frame, or null if it is not on the road.
 function vehicleAt(run, v, frame) {
-  const age = frame - run.firstFrames[v];
-  if (age < 0 || age > run.counts[v] - 1) return null;
-  const i = run.firstSamples[v] + Math.floor(age), share = age % 1, j = share ? i + 1 : i;
-  const between = (values) => values[i] + share * (values[j] - values[i]);
+  const at = samplesAt(run, v, frame);
+  if (!at) return null;
+  const { i, j, share, between } = at;
   const turn = ((run.heading[j] - run.heading[i] + 540) % 360) - 180;
   const heading = ((run.heading[i] + share * turn) * Math.PI) / 180;
   const cos = Math.cos(heading), sin = Math.sin(heading), half = run.lengths[v] / 2;
@@ -47,7 +67,7 @@ function trace(path, numbers, from = 0) {
 
 const surfaces = new Map();
 for (const stroke of data.surface) surfaces.set(stroke[0], trace(surfaces.get(stroke[0]) ?? new Path2D(), stroke, 1));
-const [dividers, edges] = [data.dividers, data.edges].map((lines) => lines.reduce((path, line) => trace(path, line), new Path2D()));
+const [dividers, edges, stripes, stops] = [data.dividers, data.edges, data.stripes, data.stops].map((lines) => lines.reduce((path, line) => trace(path, line), new Path2D()));
 const shades = Array.from({ length: SHADES }, (_, shade) => {
   const at = (shade / (SHADES - 1)) * (data.style.speeds.length - 1), low = Math.floor(at);
   const [a, b] = [data.style.speeds[low], data.style.speeds[Math.ceil(at)]];
@@ -77,6 +97,12 @@ function drawMap(context, camera) {
   context.setLineDash([2.7, 3.3]);
   context.stroke(dividers);
   context.setLineDash([]);
+  context.lineWidth *= 2;
+  context.strokeStyle = css(data.style.stop);
+  context.stroke(stops);
+  context.lineWidth = data.style.stripe;
+  context.strokeStyle = "#fff";
+  context.stroke(stripes);
 }
 
 function outline(path, car, length, width) {
@@ -106,6 +132,12 @@ function drawTraffic(context, camera, run, frame, chosen) {
     context.fillStyle = shades[shade];
     context.fill(path);
   });
+  for (const { x, y, isWaiting } of peopleAt(run, frame)) {
+    context.fillStyle = css(data.style.people[isWaiting ? 0 : 1]);
+    context.beginPath();
+    context.arc(x, y, Math.max(data.style.person, 1.5 * least), 0, 2 * Math.PI);
+    context.fill();
+  }
   const car = chosen >= 0 && vehicleAt(run, chosen, frame);
   if (car) {
     context.strokeStyle = "#000";

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from trafficgym.core.setup.map import Map
 from trafficgym.scenario import geometry
 from trafficgym.scenario.geometry import Line
+from trafficgym.scenario.scenario import Scenario
+from trafficgym.view import roadside
 
 GROUND, ASPHALT, PAINT, INK = (244, 243, 238), (176, 180, 187), (255, 255, 255), (40, 44, 52)
 LIGHTS = (
@@ -23,6 +25,8 @@ SPEEDS = (
     (40, 130, 200),
     (20, 50, 130),
 )  # from standing to the limit
+PEOPLE = ((205, 20, 140), (15, 15, 20))  # waiting, and crossing
+STOP = (255, 214, 60)
 MARKING = 0.15  # m wide
 ARROW = 5.0  # m of each signalled connector that shows its colour
 
@@ -33,7 +37,7 @@ class Stroke(NamedTuple):
 
 
 class Scene:
-    def __init__(self, map: Map) -> None:
+    def __init__(self, map: Map, scenario: Scenario) -> None:
         network = map.network
         widths = map.model.outlines["width"].tolist()
         self.surface = [
@@ -62,10 +66,23 @@ class Scene:
             if c.signal is not None:
                 link = map.first_link[c.signal] + c.link
                 arrows[c.source, network.road_of_lane[c.target], link] = link, c.shape
-        self.links: NDArray[np.int64] = np.array([link for link, _ in arrows.values()], np.int64)
+        links = [link for link, _ in arrows.values()]
         self.arrows = [
             geometry.cut(line, 0, min(ARROW, geometry.length(line))) for _, line in arrows.values()
         ]
+        self.crosswalks = map.crosswalks
+        self.stripes = [line for each in self.crosswalks for line in roadside.stripes(each)]
+        for crosswalk in self.crosswalks:
+            self.edges += roadside.borders(crosswalk)
+            for bar in roadside.lights(crosswalk):
+                self.arrows.append(bar)
+                links.append(map.first_link[str(crosswalk.signal)] + crosswalk.link)
+        self.links: NDArray[np.int64] = np.array(links, np.int64)
+        self.stops: list[Line] = []
+        stops = {stop for route in scenario.demand.routes for stop in route.stops}
+        for outline, bay, width in roadside.stop_shapes(network, stops):
+            self.stops.append(outline)
+            self.surface += [] if bay is None else [Stroke(bay, width)]
         points = map.model.points
         self.low, self.high = (
             np.array([pick(points["x"]), pick(points["y"])]) for pick in (np.min, np.max)
@@ -79,7 +96,7 @@ class Scene:
 
     @classmethod
     def of(cls, compiled: Any) -> "Scene":
-        return compiled.scenario.derived(cls, lambda: cls(compiled.map))
+        return compiled.scenario.derived(cls, lambda: cls(compiled.map, compiled.scenario))
 
 
 def speed_colours(shares: NDArray[Any]) -> NDArray[np.float64]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from trafficgym.core.setup.compiled import CompiledScenario
-from trafficgym.recording import Vehicles
+from trafficgym.recording import Vehicles, in_order, parked_now, samples_now
 from trafficgym.simulation import Traffic
 from trafficgym.view.frames import CLOSE_UP, SIZE, Frame, Painter, clock
 
@@ -33,7 +33,8 @@ def painter_for(
 
 def picture(traffic: Traffic, painter: Painter | None = None, label: str = "") -> Frame:
     """The traffic as it is now."""
-    cars, gridlock = traffic.vehicles(), traffic.gridlock()
+    episode, gridlock = traffic.episode, traffic.gridlock()
+    cars = in_order(episode, samples_now(episode), parked_now(episode))
     label, chain = f"{label}  {clock(traffic.time)}".strip(), _chain(traffic, cars)
     if gridlock and chain:
         label += (
@@ -41,7 +42,7 @@ def picture(traffic: Traffic, painter: Painter | None = None, label: str = "") -
             "yellow line, each waits for the next"
         )
     return (painter or painter_for(traffic)).draw(
-        cars, traffic.episode.state.signals.colours, label, chain
+        cars, episode.state.signals.colours, label, traffic.pedestrians(), chain
     )
 
 

@@ -23,10 +23,16 @@ def side_by_side(frames: list[Frame]) -> Frame:
 
 def _frames(recordings: Mapping[str, Recording], painter: Painter) -> Iterator[Frame]:
     colours = {name: recording.colours for name, recording in recordings.items()}
+    people = {name: recording.people for name, recording in recordings.items()}
     for index, time in enumerate(min(recordings.values(), key=len).times):
         yield side_by_side(
             [
-                painter.draw(r.frame(index), colours[name][index], f"{name}  {clock(time)}")
+                painter.draw(
+                    r.frame(index, with_parked=True),
+                    colours[name][index],
+                    f"{name}  {clock(time)}",
+                    people[name].get(index),
+                )
                 for name, r in recordings.items()
             ]
         )

@@ -29,11 +29,11 @@ def _in_step(plan: RingPlan) -> list[tuple[RingPhase, ...]]:
 
 
 def _green(green: Green, pair: tuple[RingPhase, ...], is_optional: bool) -> Green:
-    longest = max(pair, key=lambda phase: phase.walk + phase.pedestrian_clearance)
+    walk = max(phase.walk for phase in pair)
     return msgspec.structs.replace(
         green,
-        walk=longest.walk,
-        pedestrian_clearance=longest.pedestrian_clearance,
+        walk=walk,
+        pedestrian_clearance=max(phase.walk + phase.pedestrian_clearance for phase in pair) - walk,
         pedestrian_recall=any(phase.pedestrian_recall for phase in pair),
         is_optional=is_optional,
     )

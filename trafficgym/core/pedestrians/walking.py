@@ -19,6 +19,7 @@ COMFORTABLE = 3.0  # m/s2
 NOTICED = 10.0  # m before a driver's path, from which the driver waits for someone
 APPROACH = 4.0  # m before the kerb, from which a driver can tell that someone will cross
 MARGIN = 1.0  # m past a driver's path, up to which the driver waits
+SWING = 1.75  # m, half a lane
 FLOW = 1.2  # people who step off a kerb in a second, for each metre of the crosswalk's width
 
 
@@ -123,6 +124,19 @@ def _is_threatened(s: State, zone: CrosswalkZone, braking: float) -> bool:
 
 
 @kernel
+def _span(
+    s: State, crosswalk: Crosswalk, zone: CrosswalkZone, is_reversed: bool
+) -> tuple[float, float]:
+    """Where a person enters the zone and leaves it. Next to a very short lane, one end of a vehicle
+    may be in another junction and a lane to the side, which swings its middle out."""
+    connector, segments = s.model.segments[zone.connector], s.model.segments
+    shortest = min(segments[connector.source].length, segments[connector.target].length)
+    swing = SWING if shortest < s.model.longest else 0.0
+    start, end = max(zone.start - swing, 0.0), min(zone.end + swing, crosswalk.length)
+    return (crosswalk.length - end, crosswalk.length - start) if is_reversed else (start, end)
+
+
+@kernel
 def _step_on(s: State, person: Person, crosswalk: Crosswalk) -> bool:
     """Returns whether the person could. Either way, drivers get to know of it."""
     is_reversed = s.model.walk_legs[person.leg].is_reversed
@@ -130,7 +144,7 @@ def _step_on(s: State, person: Person, crosswalk: Crosswalk) -> bool:
     position = person.position + person.speed * s.dt
     for z in zones:
         zone = s.model.crosswalk_zones[z]
-        start = crosswalk.length - zone.end if is_reversed else zone.start
+        start, _ = _span(s, crosswalk, zone, is_reversed)
         if person.position < start <= position and _is_threatened(s, zone, COMFORTABLE):
             position = person.position
     _be_seen(s, crosswalk, is_reversed, position)
@@ -141,9 +155,8 @@ def _step_on(s: State, person: Person, crosswalk: Crosswalk) -> bool:
 @kernel
 def _be_seen(s: State, crosswalk: Crosswalk, is_reversed: bool, position: float) -> None:
     for z in range(crosswalk.first_zone, crosswalk.first_zone + crosswalk.zones):
-        zone = s.model.crosswalk_zones[z]
-        into = position - (crosswalk.length - zone.end if is_reversed else zone.start)
-        if -NOTICED <= into <= zone.end - zone.start + MARGIN:
+        start, end = _span(s, crosswalk, s.model.crosswalk_zones[z], is_reversed)
+        if start - NOTICED <= position <= end + MARGIN:
             s.pedestrians.zones[z].near = s.tick
-            if into >= 0.0:
+            if position >= start:
                 s.pedestrians.zones[z].inside = s.tick

@@ -100,13 +100,15 @@ def has_call(signals: Signals, phase: GreenPhase) -> bool:
 
 
 @kernel
-def begin_walk(signals: Signals, phase: GreenPhase) -> float:
-    """For a phase that times its walk. Returns the seconds for which its green must be held."""
+def begin_walk(signals: Signals, phase: GreenPhase, time_left: Double) -> float:
+    """For a phase that times its walk, if `time_left` has room for that. Returns the seconds for
+    which its green must be held."""
     if phase.walk == 0.0:
         return 0.0
-    is_called = has_pedestrian_call(signals, phase)
+    needed = phase.walk + phase.pedestrian_clearance
+    is_called = has_pedestrian_call(signals, phase) and needed <= time_left + INSTANT
     time_walk(signals, phase, phase.walk if is_called else 0.0)
-    return phase.walk + phase.pedestrian_clearance if is_called else 0.0
+    return needed if is_called else 0.0
 
 
 @kernel

@@ -17,7 +17,7 @@ from trafficgym.core.signals.actuation import (
 from trafficgym.core.signals.phases import Controller, Plan, Ring, Span, Stage
 from trafficgym.core.signals.ring_colours import ring_of, show_rings
 from trafficgym.core.signals.state import Signals
-from trafficgym.core.signals.walks import is_pushed
+from trafficgym.core.signals.walks import is_pushed, show_timed_walks
 from trafficgym.jit import Double, kernel, subroutine
 
 NONE = -1
@@ -46,9 +46,8 @@ def begin_rings(signals: Signals, signal: int, controller: Controller) -> None:
         ring.target = span.first
         while plan.cycle and into >= phases[ring.target].force_off and ring.target + 1 < span.stop:
             ring.target += 1
-        _turn_green(signals, ring)
-        if plan.cycle:  # it is part of the way through, and so must not overrun
-            ring.shortest = min(ring.shortest, phases[ring.phase].force_off - into)
+        # Under coordination it is part of the way through, and so must not overrun.
+        _turn_green(signals, ring, phases[ring.target].force_off - into if plan.cycle else math.inf)
     show_rings(signals, signal, controller)
 
 
@@ -66,19 +65,20 @@ def follow_rings(signals: Signals, signal: int, controller: Controller) -> None:
             plan = signals.model.plans.plans[controller.plan]
             if controller.is_crossing and not plan.overlaps:  # nothing is promised to the target
                 ring.target = _entry(signals, controller, controller.group, r, 0.0, ring.target)
-            _turn_green(signals, ring)
+            _turn_green(signals, ring, math.inf)
             has_changed = True
     controller.is_crossing &= not may_cross
     if has_changed:
         show_rings(signals, signal, controller)
+    show_timed_walks(signals, signal)
 
 
 @kernel
-def _turn_green(signals: Signals, ring: Ring) -> None:
+def _turn_green(signals: Signals, ring: Ring, time_left: Double) -> None:
     row = signals.model.plans.ring_phases[ring.target]
     ring.phase, ring.stage = ring.target, Stage.GREEN
     ring.since = ring.opposed_since = now(signals)
-    ring.shortest = max(row.min_green, begin_walk(signals, row.phase))
+    ring.shortest = min(max(row.min_green, begin_walk(signals, row.phase, time_left)), time_left)
     ring.is_ready = ring.has_rested = False
 
 
@@ -141,7 +141,7 @@ def _time_green(signals: Signals, controller: Controller, ring: Ring, r: int, wa
     if target == NONE and not waits:
         ring.opposed_since, ring.is_ready = time, False
         if time >= ring.since + ring.shortest and is_pushed(signals, row.phase):  # a further walk
-            ring.shortest = time - ring.since + begin_walk(signals, row.phase)
+            ring.shortest = time - ring.since + begin_walk(signals, row.phase, math.inf)
     if time < ring.since + ring.shortest - INSTANT or (target == NONE and not waits):
         return False
     left = ring.opposed_since + row.max_green - time

@@ -112,6 +112,7 @@ class SignalState(Row):
     since: int  # and at which its green begins
     hold: int  # ticks of green that go with the request
     held_until: int  # the end of a green whose duration was chosen
+    walk_until: int  # before which not even the maximum green ends it
     due: int  # the next tick at which something may change
     interval: int
     interval_end: Double

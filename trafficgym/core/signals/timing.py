@@ -105,7 +105,7 @@ def _follow_requests(signals: Signals, signal: int) -> None:
         greens = model.layouts[signal].greens
         if state.request < 0 and greens > 1 and signals.tick - state.since >= model.max_green:
             state.request = (state.green + 1) % greens
-            state.held_until = 0
+            state.held_until = state.walk_until
         if state.request >= 0 and may_change(signals, signal):
             state.previous, state.green, state.request = state.green, state.request, -1
             state.stage, state.began = Stage.YELLOW, signals.tick
@@ -124,7 +124,8 @@ def _follow_requests(signals: Signals, signal: int) -> None:
     if state.stage == Stage.ALL_RED and signals.tick >= state.since:
         state.stage = Stage.GREEN
         walking = _walking_time(signals, green_phase(signals, signal, state.green))
-        state.held_until = max(state.held_until, state.since + math.ceil(walking / model.dt - 1e-4))
+        state.walk_until = state.since + math.ceil(walking / model.dt - 1e-4)
+        state.held_until = max(state.held_until, state.walk_until)
     if state.stage == Stage.GREEN:
         show_pattern(signals, signal, green_phase(signals, signal, state.green).pattern)
         state.due = min(state.since + model.max_green, NEVER)

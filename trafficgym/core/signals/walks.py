@@ -1,7 +1,8 @@
 """The lights and push buttons of crosswalks."""
 
 from trafficgym.core.driving.idm import real
-from trafficgym.core.signals.colours import is_green
+from trafficgym.core.model import NEVER
+from trafficgym.core.signals.colours import Colour, is_green
 from trafficgym.core.signals.phases import GreenPhase
 from trafficgym.core.signals.state import Signals
 from trafficgym.jit import kernel
@@ -9,8 +10,7 @@ from trafficgym.jit import kernel
 
 @kernel
 def shows_walk(signals: Signals, crosswalk: int) -> bool:
-    is_open = is_green(signals.colours[signals.model.crosswalks[crosswalk].link])
-    return is_open and signals.tick < signals.crosswalks[crosswalk].walk_until
+    return is_green(signals.colours[signals.model.crosswalks[crosswalk].link])
 
 
 @kernel
@@ -31,11 +31,25 @@ def is_pushed(signals: Signals, phase: GreenPhase) -> bool:
 
 @kernel
 def time_walk(signals: Signals, phase: GreenPhase, seconds: float) -> None:
-    """Let people start across its crosswalks only for so long."""
+    """Let people start across its crosswalks only for so long, or to the end of a walk that another
+    phase has begun."""
     layout = signals.model.layouts[phase.signal]
     for i in range(layout.first_crosswalk, layout.first_crosswalk + layout.crosswalks):
         if lets_cross(signals, phase, i):
-            signals.crosswalks[i].walk_until = signals.tick + int(seconds / signals.model.dt + 0.5)
+            crosswalk = signals.crosswalks[i]
+            begun = crosswalk.walk_until if crosswalk.walk_until < NEVER else 0
+            crosswalk.walk_until = max(begun, signals.tick + int(seconds / signals.model.dt + 0.5))
+
+
+@kernel
+def show_timed_walks(signals: Signals, signal: int) -> None:
+    """Such a crosswalk has green only for its walk, and not for the rest of its phase."""
+    layout = signals.model.layouts[signal]
+    for i in range(layout.first_crosswalk, layout.first_crosswalk + layout.crosswalks):
+        until = signals.crosswalks[i].walk_until
+        if until < NEVER:
+            colour = Colour.GO if signals.tick < until else Colour.RED
+            signals.colours[signals.model.crosswalks[i].link] = colour
 
 
 @kernel

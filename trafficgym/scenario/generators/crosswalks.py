@@ -69,11 +69,12 @@ def place(network: Network, sketches: Sequence[CrosswalkSketch]) -> list[Crosswa
             if sketch.junction not in junctions:
                 raise ScenarioError(f"unknown junction {sketch.junction!r}")
             junction = junctions[sketch.junction]
-            arm = _arm(_ends(network, junction), sketch.arm)
+            ends = _ends(network, junction)
+            arm = _arm(ends, sketch.arm)
             lanes = {lane.id for end in arm for lane in end.road.lanes}
             across = [c for c in junction.connectors if lanes & {c.source, c.target}]
             signal = _signal(across, sketch)
-            start, end = _kerbs(arm, across, sketch.width)
+            start, end = _kerbs(arm, [end for end in ends if end not in arm], across, sketch.width)
         crosswalks.append(
             Crosswalk(
                 sketch.name,
@@ -126,23 +127,34 @@ def _signal(across: list[Connector], sketch: CrosswalkSketch) -> str | None:
     return signal if sketch.control in (None, "signal") else None
 
 
-def _kerbs(arm: list[_End], across: list[Connector], width: float) -> tuple[complex, complex]:
-    """The work is done in a frame whose real axis points into the junction."""
+def _kerbs(
+    arm: list[_End], others: list[_End], across: list[Connector], width: float
+) -> tuple[complex, complex]:
+    """The work is done in a frame whose real axis points into the junction. At a sharp corner,
+    the crosswalk ends short of the next arm's lanes."""
     inward = -cmath.rect(1, arm[0].heading)
-    lanes = [
-        (complex(*lane.shape[end.point]) / inward, lane.width / 2)
-        for end in arm
-        for lane in end.road.lanes
-    ]
+    lanes, beside = (
+        [
+            (complex(*lane.shape[end.point]) / inward, lane.width / 2)
+            for end in ends
+            for lane in end.road.lanes
+        ]
+        for ends in (arm, others)
+    )
     middle = max(point.real for point, _ in lanes) + BEYOND_THE_LINE + width / 2
     paths = [(c.shape @ [1, 1j]) / inward for c in across]
     if max(path.real.max() for path in paths) < middle + width / 2:
         raise ScenarioError(f"the junction has no room for a width of {width:g} m")
     sides = [point.imag + side * half for point, half in lanes for side in (-1, 1)]
+    low, high = min(sides), max(sides)
+    near = [(point.imag, half) for point, half in beside if point.real - half < middle + width / 2]
+    lowest = max((y + half + BEYOND_THE_LINE for y, half in near if y < low), default=-math.inf)
+    highest = min((y - half - BEYOND_THE_LINE for y, half in near if y > high), default=math.inf)
     half = max(half for _, half in lanes)
     for path in paths:  # the corners are rounded, so the road is wider here than at the line
         for i in np.flatnonzero(np.diff(path.real > middle)):
             a, b = path[i], path[i + 1]
             at = a.imag + (b - a).imag * (middle - a.real) / (b - a).real
             sides += [at - half, at + half]
-    return complex(middle, min(sides)) * inward, complex(middle, max(sides)) * inward
+    low, high = min(low, max(min(sides), lowest)), max(high, min(max(sides), highest))
+    return complex(middle, low) * inward, complex(middle, high) * inward

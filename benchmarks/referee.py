@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from benchmarks.jams import Cause, standstills
 from trafficgym.core.junctions.clusters import vehicle_in_a_ring
-from trafficgym.recording import Vehicles
+from trafficgym.recording import Vehicles, parked_now
 from trafficgym.simulation import Simulation
 
 OVERLAP = 0.3  # m
@@ -138,11 +138,12 @@ class Referee:
         """Every due vehicle is in exactly one place."""
         trips, cars, metrics = self.sim.trips(), self.sim.vehicles(), self.sim.metrics()
         running = ~np.isnan(trips["entered"]) & np.isnan(trips["arrived"])
-        if not np.array_equal(np.flatnonzero(running), cars.trip):
+        found = np.sort(np.append(cars.trip, parked_now(self.sim.episode)["trip"]))
+        if not np.array_equal(np.flatnonzero(running), found):
             self.fault(
                 "lost", "the vehicles on the road are not those that entered and have not arrived"
             )
-        if metrics.due != metrics.finished + len(cars) + metrics.waiting_to_enter:
+        if metrics.due != metrics.finished + len(found) + metrics.waiting_to_enter:
             self.fault("lost", "the counts do not add up")
         if metrics.collisions:
             self.fault("collision", f"the engine counted {metrics.collisions}")

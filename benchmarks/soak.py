@@ -2,8 +2,9 @@
 
     python -m benchmarks.soak [--episodes N] [--first K] [--workers W]
 
-Episode K is the same everywhere, so `--first K --episodes 1` repeats a failure. Set
-NUMBA_BOUNDSCHECK=1 to have every index checked too.
+Episode K is the same everywhere, so `--first K --episodes 1` repeats a failure. Of each 5,000,
+the towns of episodes 3,000 to 4,499 have pedestrians and bus lines. Set NUMBA_BOUNDSCHECK=1 to have
+every index checked too.
 """
 
 import argparse
@@ -20,6 +21,7 @@ import numpy as np
 
 import trafficgym
 from benchmarks.referee import Referee
+from benchmarks.referee_people import CrosswalkReferee
 from benchmarks.soak_signals import light_faults, with_logic
 from benchmarks.timing import DATA
 from trafficgym.core.measure.metrics import Metrics
@@ -32,6 +34,8 @@ LOOKS, CLOSE_LOOKS = 20, 40  # spread over an episode; and one step apart
 DATA_EVERY, TWIN_EVERY, QUEUES_EVERY, CITY_EVERY = 10, 25, 7, 50  # episodes
 SAME_TOWN = 5  # episodes: to build a town takes longer than to run it
 WITH_LOGIC = (0, 4)  # of each six towns: these have turn pockets, and signals with plans
+WITH_PEOPLE = range(600, 900)  # of each thousand towns
+RULES = ("actuated", "cycle", "max-pressure", "sotl", "webster")
 CITY = "grid-8x8"  # large enough for threads inside one simulation
 
 
@@ -44,9 +48,10 @@ def _named(source: str | Path, duration: float) -> Scenario:
 
 @functools.lru_cache(2)
 def _town(seed: int, duration: float) -> Scenario:
+    people = seed % 1000 in WITH_PEOPLE
     if seed % 6 not in WITH_LOGIC:
-        return town(seed, signalled=0.6).until(duration)
-    scenario = town(seed, signalled=0.6, pockets=0.4).until(duration)
+        return town(seed, signalled=0.6, people=people).until(duration)
+    scenario = town(seed, signalled=0.6, pockets=0.4, people=people).until(duration)
     return with_logic(scenario, np.random.default_rng(seed))
 
 
@@ -88,12 +93,20 @@ def start(episode: int) -> tuple[trafficgym.Simulation, np.random.Generator, flo
     scenario = scenario_of(episode, duration).scale_demand(rng.uniform(0.5, 3))
     has_logic = any(signal.schedule for signal in scenario.network.signals)
     controller = "plan" if has_logic and episode % SAME_TOWN else "random"
-    return trafficgym.Simulation(scenario, controller, episode, dt), rng, duration
+    protocol = trafficgym.Protocol()
+    if scenario.pedestrians.flows:  # every kind of control, and some that is very hasty
+        controller = str(rng.choice([controller, controller, "plan", rng.choice(RULES)]))
+        hasty = trafficgym.Protocol(1, 1, max_green=(None, 3)[episode % 2])
+        protocol = hasty if rng.random() < 0.5 else protocol
+    sim = trafficgym.Simulation(scenario, controller, episode, dt, protocol=protocol)
+    return sim, rng, duration
 
 
 def run_episode(episode: int) -> tuple[Referee, trafficgym.Simulation]:
     sim, rng, duration = start(episode)
     referee, close_at = Referee(sim), rng.integers(LOOKS)
+    if sim.scenario.pedestrians.flows:
+        CrosswalkReferee(sim, referee.fault)
     for look in range(LOOKS):
         sim.run(duration / LOOKS)
         if rng.random() < 0.15:
@@ -107,7 +120,11 @@ def run_episode(episode: int) -> tuple[Referee, trafficgym.Simulation]:
             referee.look()
             shown.append(sim.signals())
         if shown and any(signal.schedule for signal in referee.network.signals):
-            for fault in light_faults(referee.network, shown, sim.dt):
+            walks, min_green = (
+                sim.scenario.pedestrians.used,
+                sim.episode.compiled.protocol.min_green,
+            )
+            for fault in light_faults(referee.network, shown, sim.dt, walks, min_green):
                 referee.fault("lights", fault)
     referee.count()
     saved = sim.snapshot()

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from gymnasium import make
 
+from benchmarks.referee_people import CrosswalkReferee
 from tests.scenes import cross, refereed
 from trafficgym import Builder, Protocol, ScenarioError, Simulation
 from trafficgym.scenario import Flow, Network, Phase
@@ -133,3 +134,52 @@ def test_a_snapshot_has_the_people_too():
 def test_a_crosswalk_must_have_its_light():
     with pytest.raises(ScenarioError, match="there is no link 9 of signal 'B'"):
         street(signal="B", link=9)
+
+
+def faults(sim, seconds=300):
+    kinds = set()
+    CrosswalkReferee(sim, lambda kind, _: kinds.add(kind))
+    sim.run(seconds)
+    return kinds
+
+
+def test_the_referee_sees_a_short_walk_and_a_short_clearance():
+    assert faults(Simulation(street(phases=PELICAN))) == set()
+    short_walk = [*PELICAN[:3], (2, "rG"), PELICAN[4]]
+    assert faults(Simulation(street(phases=short_walk))) == {"walk"}
+    assert faults(Simulation(street(1200, phases=[*PELICAN[:4], (9, "rr")]))) == {"clearance"}
+
+
+def test_the_referee_sees_drivers_who_take_no_notice_and_people_who_ignore_their_light():
+    sim = Simulation(street(600, 1500))
+    zones = sim.episode.state.model.crosswalk_zones
+    zones["start"] = zones["end"] = 14
+    assert faults(sim) == {"touch"}
+    for letter in "rG":
+        sim = Simulation(street(phases=PELICAN))
+        sim.signals = lambda letter=letter: {"B": "rr" + letter}
+        assert faults(sim, 100) == {"kerb"}
+
+
+def crossroads(phases, **sheet):
+    builder = cross("signal", lanes=2, duration=300).signal("C", phases=phases, **sheet)
+    return (
+        builder.crosswalk("C", 900, arm="W").crosswalk("C", 900, arm="E").random_trips(600).build()
+    )
+
+
+@pytest.mark.parametrize("offset", [0, 10, 20, 30])
+def test_a_sheet_shows_only_its_walk_and_starts_none_that_it_cannot_finish(offset):
+    side = {"movements": ["NB", "SB"], "split": 30, "pedestrian_recall": True}
+    scenario = crossroads([{"movements": ["EB", "WB"], "split": 30}, side], offset=offset)
+    assert faults(Simulation(scenario)) == set()
+
+
+def test_no_maximum_green_cuts_the_longer_of_two_walks_short():
+    phases = {
+        2: {"movements": ["EB", "WB"]},
+        4: {"movements": ["SB"], "walk": 4, "pedestrian_clearance": 20},
+        8: {"movements": ["NB"], "walk": 10},
+    }
+    hasty = Protocol(decision=1, min_green=1, max_green=2)
+    assert faults(Simulation(crossroads(phases, max_green=30), "random", protocol=hasty)) == set()

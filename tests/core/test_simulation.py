@@ -202,7 +202,9 @@ def test_every_built_in_scenario_flows_under_its_plan(name):
     assert (metrics.collisions, metrics.hard_brakes, metrics.gridlocked) == (0, 0, False)
 
 
-@pytest.mark.parametrize("episode", [*range(1, 41), 59, 199, 227, 852, 2625, 2825, 9966, 11862])
+@pytest.mark.parametrize(
+    "episode", [*range(1, 41), 59, 199, 227, 852, 2625, 2825, 3149, 9966, 11862]
+)
 def test_soak(episode):
     referee, sim = soak.run_episode(episode)
     assert referee.faults == []

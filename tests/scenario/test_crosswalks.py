@@ -8,6 +8,7 @@ import pytest
 import trafficgym
 from tests.scenes import PLAIN, THROUGH, cross, refereed, road
 from trafficgym import Builder, ScenarioError, Simulation
+from trafficgym.scenario.generators.town import town
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "high-street.yaml"
 TWO = [{"movements": ["EB", "WB"]}, {"movements": ["NB", "SB"]}]
@@ -46,6 +47,14 @@ def test_a_crosswalk_spans_its_arm_between_the_stop_line_and_the_cross_street(wi
     assert crosswalk.end[0] == pytest.approx(x)
     assert line < x - width / 2 and x + width / 2 < -6.4
     assert 12.8 <= crosswalk.length < 15.5
+
+
+def test_at_a_sharp_corner_a_crosswalk_stays_off_the_next_arm():
+    scenario = town(716, signalled=0.6, people=True)
+    ends = np.concatenate([lane.shape[[0, -1]] for lane in scenario.network.lanes.values()])
+    for crosswalk in scenario.pedestrians.crosswalks:
+        path = np.linspace(crosswalk.start, crosswalk.end)
+        assert np.linalg.norm(path[:, None] - ends, axis=2).min() > 1.6
 
 
 def test_a_default_programme_clears_each_crosswalk_before_cross_traffic_and_keeps_its_cycle():

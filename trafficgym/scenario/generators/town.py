@@ -10,6 +10,7 @@ import numpy as np
 from trafficgym.scenario import geometry
 from trafficgym.scenario.generators.builder import Builder
 from trafficgym.scenario.generators.compass import Movements
+from trafficgym.scenario.generators.pockets import sections_of
 from trafficgym.scenario.paths import RoadGraph
 from trafficgym.scenario.scenario import Scenario
 
@@ -67,10 +68,17 @@ class _Plan:
             self.points += [point] if b is None else []
 
 
-def town(seed: int, signalled: float = 0.8, split: bool = False, pockets: float = 0.0) -> Scenario:
+def town(
+    seed: int,
+    signalled: float = 0.8,
+    split: bool = False,
+    pockets: float = 0.0,
+    people: bool = False,
+) -> Scenario:
     """`signalled` is the share of junctions with a light; the first always has one. With
     `split`, phases overlap: each arm has its own, besides the one that it shares. `pockets` is the
-    share of roads into a signal that get a turn pocket, where one fits."""
+    share of roads into a signal that get a turn pocket, where one fits. With `people`, it has
+    crosswalks of every kind, and bus lines of which some have priority."""
     rng = np.random.default_rng([seed, 7])
     plan = _Plan(rng)
     builder = Builder(f"town-{seed}", left_hand=bool(rng.random() < 0.15))
@@ -103,7 +111,11 @@ def town(seed: int, signalled: float = 0.8, split: bool = False, pockets: float 
         exits.append(f"{outer}-E{b}")
     if pockets:
         _add_pockets(builder, np.random.default_rng([seed, 8]), pockets)
+    if people:
+        _add_crosswalks(builder, np.random.default_rng([seed, 9]))
     _add_demand(builder, rng, entries, exits)
+    if people:
+        _add_lines(builder, np.random.default_rng([seed, 10]))
     return builder.build(reroute_share=0.1)
 
 
@@ -148,6 +160,41 @@ def _add_pockets(builder: Builder, rng: np.random.Generator, share: float) -> No
     for road in roads:
         style = {"lanes": road.lanes, "speed": road.speed, "priority": road.priority}
         builder.road(road.start, road.end, pockets=pockets.get(road.name, {}), **style)
+
+
+def _add_crosswalks(builder: Builder, rng: np.random.Generator) -> None:
+    """Over most arms of the junctions, and over some streets where their lanes change."""
+    for junction in builder.junctions:
+        arms = dict.fromkeys(
+            road.end if road.start == junction.id else road.start
+            for road in builder.roads
+            if junction.id in (road.start, road.end)
+        )
+        is_mid_block = junction.id[-1] in "ab"
+        for arm in list(arms)[: 1 if is_mid_block else None] * (len(arms) > 1):
+            if rng.random() < (0.3 if is_mid_block else 0.7):
+                control = (
+                    "signal" if junction.control == "signal" else rng.choice(["zebra", "plain"])
+                )
+                width = 2.0 if is_mid_block else rng.uniform(2, 5)
+                options = {"control": str(control), "width": width, "speed": rng.uniform(0.9, 1.8)}
+                builder.crosswalk(junction.id, rng.uniform(10, 250), arm=arm, **options)
+
+
+def _add_lines(builder: Builder, rng: np.random.Generator) -> None:
+    """Each takes a route of the traffic, and stops on its first road and on its last."""
+    network, routes = builder.network, builder.demand.routes
+    for number, index in enumerate(rng.permutation(len(routes))[:3]):
+        roads, stops = routes[index].roads, [f"first{number}", f"last{number}"]
+        for id, road in zip(stops, roads, strict=True):
+            length = sum(part.lanes[0].length for part in sections_of(network, road))
+            options = {"dwell": rng.uniform(0, 40), "bay": bool(rng.random() < 0.5)}
+            builder.stop(id, road, length * rng.uniform(0.05, 1), **options)
+        timetable: dict[str, Any] = {
+            "headway": rng.uniform(60, 300),
+            "times": {stops[1]: rng.uniform(0, 120)},
+        }
+        builder.line(f"line{number}", roads, stops=stops, priority=bool(number), **timetable)
 
 
 def _add_demand(

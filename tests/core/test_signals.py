@@ -114,6 +114,19 @@ def test_maximum_red_serves_a_waiting_lane():
     assert longest(max_red=60.0) < 80
 
 
+def test_maximum_red_does_not_spend_every_green_on_lanes_that_are_blocked():
+    builder = cross("signal", duration=900)
+    for start, end, begin in (("W", "E", 0), ("E", "W", 0), ("N", "S", 200)):
+        builder.flow([f"{start}-C", f"C-{end}"], 400, begin=begin)
+    builder.signal(
+        "C", phases=[{"movements": [name], "split": 20} for name in ("EB", "WB", "NB", "SB")]
+    )
+    builder.incident("close", "C-E").incident("close", "C-W")
+    sim = Simulation(builder.build(), "cycle", protocol=Protocol(max_red=30))
+    sim.run()
+    assert sim.metrics().finished > 30
+
+
 def lopsided():
     return (
         cross("signal")

@@ -203,7 +203,7 @@ def test_every_built_in_scenario_flows_under_its_plan(name):
 
 
 @pytest.mark.parametrize(
-    "episode", [*range(1, 41), 59, 199, 227, 852, 2625, 2825, 3149, 9966, 11862]
+    "episode", [*range(1, 41), 59, 199, 227, 852, 2625, 2825, 3042, 3149, 9966, 11862]
 )
 def test_soak(episode):
     referee, sim = soak.run_episode(episode)

@@ -1,6 +1,7 @@
 """Which phases the timing allows now. Agents and controllers get the same answer."""
 
 from trafficgym.core.driving.idm import real
+from trafficgym.core.model import NEVER
 from trafficgym.core.signals.state import Signals
 from trafficgym.core.signals.timing import green_phase, may_change, request
 from trafficgym.jit import kernel
@@ -24,20 +25,22 @@ def serves(signals: Signals, signal: int, green: int, sensor: int) -> bool:
 
 @kernel
 def overdue_lane(signals: Signals, signal: int) -> int:
-    """The lane at red whose wait is furthest past the maximum, as a sensor; or FREE."""
+    """A lane at red whose wait is past the maximum, as a sensor; or FREE. Of several, it is the one
+    that has been red for longest, since a green may not end the wait on a blocked lane."""
     model = signals.model
     layout = model.layouts[signal]
-    worst, longest = FREE, seconds(signals, model.max_red)
+    worst, shown, longest = FREE, NEVER, 0.0
     if model.max_red <= signals.tick:
         for m in range(layout.first_movement, layout.first_movement + layout.movements):
             sensor = model.movements[m].sensor
-            wait = signals.measures[sensor].starved
-            if wait >= longest and not serves(
-                signals, signal, signals.states[signal].green, sensor
-            ):
+            wait, service = signals.measures[sensor].starved, signals.services[sensor]
+            is_ahead = service.shown < shown or (service.shown == shown and wait >= longest)
+            if serves(signals, signal, signals.states[signal].green, sensor):
+                service.shown = signals.tick
+            elif wait >= seconds(signals, model.max_red) and is_ahead:
                 for green in range(layout.greens):
                     if serves(signals, signal, green, sensor):
-                        worst, longest = sensor, wait
+                        worst, shown, longest = sensor, service.shown, wait
     return worst
 
 

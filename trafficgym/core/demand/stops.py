@@ -7,7 +7,7 @@ free time: it is neither waiting nor delay.
 
 from trafficgym.core import draws
 from trafficgym.core.demand.state import ARRIVE, AT_END, AT_RANDOM
-from trafficgym.core.driving.idm import can_stop, ticks_in
+from trafficgym.core.driving.idm import LINE_MARGIN, PULL_AWAY, can_stop, ticks_in
 from trafficgym.core.driving.lane_change import SHORT_OF_THE_END, last_chance, schedule_lane_check
 from trafficgym.core.driving.state import WAITING_SPEED
 from trafficgym.core.measure.totals import adopt_segment, update_totals
@@ -17,6 +17,8 @@ from trafficgym.core.state import Occupancy, State
 from trafficgym.jit import kernel, subroutine
 
 NEAR = 1.5  # m short of its place, within which a standing vehicle has reached its stop
+# Of its minimum gap: for less, nobody pulls away. A twentieth is to spare.
+DEAD_BAND = 1.05 * (1.0 - PULL_AWAY) ** -0.5 - 1.0
 CHANGING = 10.0  # m of lane behind it, without which a vehicle might not be free to change lane
 PATIENCE = 120.0  # s, after which a driver who cannot get onto its lane makes the stop beside it
 
@@ -82,12 +84,13 @@ def _has_reached(s: State, v: int, last: Occupancy) -> bool:
         return False
     position = stop_position(s, last.leg, last.segment)
     stop = s.routing.stops[s.routing.legs[last.leg].stop]
+    near = max(NEAR, LINE_MARGIN + DEAD_BAND * s.driving.min_gap[v])
     if position < FAR:
-        return front(s, last) >= min(position - NEAR, stop.start + s.vehicles[v].length)
+        return front(s, last) >= min(position - near, stop.start + s.vehicles[v].length)
     if s.model.segments[last.segment].is_connector or s.driving.waited[v] < ticks_in(s, PATIENCE):
         return False
     furthest = last_chance(s, last.segment) - s.model.longest - CHANGING
-    return front(s, last) >= min(stop.position - NEAR, furthest)
+    return front(s, last) >= min(stop.position - near, furthest)
 
 
 @kernel

@@ -129,11 +129,12 @@ class SignalState(Row):
 
 
 class Service(Row):
-    """When a lane was last served, as the pressure controllers remember it."""
+    """When a lane was last served, as the pressure controllers and the maximum red remember it."""
 
     passed: int
     tick: int  # at which that last grew, or nobody waited
     green: int  # the last that was tried for it
+    shown: int  # the last tick at which a decision found it green
 
 
 class Measure(Row):

@@ -18,6 +18,10 @@ import trafficgym
 from benchmarks.timing import DATA
 
 
+def public_scenarios() -> list[str]:
+    return sorted({path.parent.name for path in DATA.glob("*/*/*.sumocfg")})
+
+
 def config_of(name: str) -> Path:
     return next(
         path for kind in ("corpus", "sumo") for path in (DATA / kind / name).glob("*.sumocfg")

@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 
 import trafficgym
-from benchmarks.corpus import load_quietly
-from benchmarks.timing import DATA
+from benchmarks.corpus import load_quietly, public_scenarios
 from trafficgym.core.junctions.gridlock import blocker_of
 from trafficgym.core.junctions.state import Answer
 from trafficgym.core.model import FAR
@@ -91,7 +90,7 @@ def survey(scenario: trafficgym.Scenario, controller: str, seeds: int) -> str:
 
 
 def main() -> None:
-    public = sorted({path.parent.name for path in DATA.glob("*/*/*.sumocfg")})
+    public = public_scenarios()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenarios", nargs="*", default=public)
     parser.add_argument("--seeds", type=int, default=30)

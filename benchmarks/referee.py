@@ -15,7 +15,7 @@ from trafficgym.simulation import Simulation
 OVERLAP = 0.3  # m
 HARDEST_BRAKING = 8.0  # m/s2
 COULD_STOP = 4.0  # m/s2: whoever could have stopped with this must not cross at red
-LOCKED = 60.0  # s of standing in a ring
+LOCKED = 60.0  # s of standing, and then of being in a ring
 Floats = NDArray[np.float64]
 
 
@@ -51,6 +51,7 @@ class Referee:
         self.faults: list[str] = []
         self.kinds: Counter[str] = Counter()
         self._before: tuple[float, Vehicles] | None = None
+        self._ring_since = np.inf
         self._top_speed = max(driver.max_speed for driver in sim.scenario.demand.drivers)
         self._connectors = {c.id: c for c in self.network.connectors}
         self._could_stop: dict[int, tuple[str, set[int]]] = {}
@@ -100,7 +101,9 @@ class Referee:
         if Cause.FALSE_JAM in standstills(state).values():
             self.fault("jam", "a vehicle stands for ten minutes with nothing to explain it")
         is_disturbed = state.routing.reroutes or len(state.meso.queues)  # these may make a ring
-        if not is_disturbed and (v := vehicle_in_a_ring(state, round(LOCKED / state.dt))):
+        v = 0 if is_disturbed else vehicle_in_a_ring(state, round(LOCKED / state.dt))
+        self._ring_since = min(self._ring_since, self.sim.time) if v else np.inf
+        if self.sim.time - self._ring_since >= LOCKED:  # else others in it may still be moving
             self.fault("ring", f"trip {state.vehicles['trip'][v]} waits for itself in a cluster")
 
     def _compare(self, then: float, old: Vehicles, new: Vehicles) -> None:

@@ -74,6 +74,7 @@ class CrosswalkReferee:
         self.lights = {each: _Light.of(each, sim.scenario.network) for each in lit}
         self._crossing: set[tuple[int, str]] = set()
         self._waited_at: set[str] = set()
+        self.buffer = None
         sim.episode.watch(self)
 
     def sample(self) -> None:

@@ -97,6 +97,7 @@ def start(episode: int) -> tuple[trafficgym.Simulation, np.random.Generator, flo
     if scenario.pedestrians.flows:  # every kind of control, and some that is very hasty
         controller = str(rng.choice([controller, controller, "plan", rng.choice(RULES)]))
         hasty = trafficgym.Protocol(1, 1, max_green=(None, 3)[episode % 2])
+        protocol = trafficgym.Protocol(max_red=(None, 30)[episode % 2])
         protocol = hasty if rng.random() < 0.5 else protocol
     sim = trafficgym.Simulation(scenario, controller, episode, dt, protocol=protocol)
     return sim, rng, duration
@@ -138,10 +139,10 @@ def run_episode(episode: int) -> tuple[Referee, trafficgym.Simulation]:
     sim.threads = 1
     referee.drain()
     state = sim.episode.state
-    if state.driving.hard_brakes:
+    if hard_brakes := sim.metrics().hard_brakes:
         referee.fault(
             "braking",
-            f"the safety bound outranked the braking cap {state.driving.hard_brakes} times",
+            f"the safety bound outranked the braking cap {hard_brakes} times",
         )
     held = (
         state.junctions.claims,

@@ -14,8 +14,9 @@ import gymnasium
 
 import trafficgym
 from benchmarks.cityflow_grid import write_grid
+from benchmarks.corpus import config_of, load_quietly, public_scenarios
 from benchmarks.peers import optional
-from benchmarks.timing import CITYFLOW_SETS, DATA, RESCO_SETS, Row, Timed, speed_up, timed
+from benchmarks.timing import CITYFLOW_SETS, DATA, Row, Timed, speed_up, timed
 from trafficgym.control import CONTROLLERS
 from trafficgym.envs.backends.cityflow import new_engine
 from trafficgym.scenario import Demand, Driver, Flow, Route, Scenario
@@ -58,7 +59,7 @@ def _against_cityflow(name: str, roadnet: Path, flow: Path) -> Row:
     peer = timed(partial(_cityflow_hour, engine), least=1)
     finished = sim.metrics().due - len(engine.get_vehicles(include_waiting=True))
     return speed_up(
-        f"An hour of {name}, against CityFlow", ours, peer._replace(result=finished), 25
+        f"An hour of {name}, against CityFlow", ours, peer._replace(result=finished), 35
     )
 
 
@@ -84,21 +85,22 @@ def large_grid() -> Iterator[Row]:
 def sumo_hours() -> Iterator[Row]:
     libsumo = optional("libsumo")
 
-    def sumo_hour(config: Path) -> int:
+    def sumo_hour(config: Path, end: float) -> int:
         quiet = ["--no-warnings", "--no-step-log", "--device.tripinfo.probability", "1"]
         libsumo.start(["sumo", "-c", str(config), "--time-to-teleport", "-1", *quiet])
-        libsumo.simulationStep(libsumo.simulation.getEndTime())
+        libsumo.simulationStep(end)
         finished = int(libsumo.simulation.getParameter("", "device.tripinfo.count"))
         libsumo.close()
         return finished
 
-    for name in RESCO_SETS if libsumo else ():
-        config = DATA / "sumo" / name / f"{name}.sumocfg"
-        ours, peer = (
-            time_hour(trafficgym.Simulation(config)),
-            timed(partial(sumo_hour, config), least=1),
-        )
-        yield speed_up(f"An hour of {name}, against libsumo", ours, peer, 50)
+    for name in public_scenarios() if libsumo else ():
+        scenario = load_quietly(name)
+        scenario = scenario.until(min(scenario.duration, 3600))
+        ours = time_hour(trafficgym.Simulation(scenario))
+        end = scenario.begin + scenario.duration
+        peer = timed(partial(sumo_hour, config_of(name), end), least=1)
+        span = "An hour" if scenario.duration == 3600 else f"{scenario.duration / 60:.0f} minutes"
+        yield speed_up(f"{span} of {name}, against libsumo", ours, peer, 60)
 
 
 def controllers() -> Iterator[Row]:
@@ -134,14 +136,15 @@ def snapshots() -> Iterator[Row]:
 def start_up() -> Iterator[Row]:
     code = (
         "import gymnasium, trafficgym; e = gymnasium.make('trafficgym/Signal-v0');"
-        " e.reset(); e.step(0)"
+        " e.reset(); e.step(0); trafficgym.Simulation('intersection').run(1);"
+        " trafficgym.evaluate('intersection', 'actuated', seeds=1)"
     )
     with tempfile.TemporaryDirectory() as cache:
         run = partial(subprocess.run, [sys.executable, "-c", code], check=True, capture_output=True)
-        for name, limit, least in (("cold", 45, 1), ("warm", 2, 3)):
+        for name, limit, least in (("cold", 20, 1), ("warm", 2, 3)):
             took = timed(partial(run, env=os.environ | {"NUMBA_CACHE_DIR": cache}), 0, least)
             yield Row(
-                f"Process start to first step, {name} cache",
+                f"Process start to a first step, `Simulation` and `evaluate`, {name} cache",
                 str(took),
                 "",
                 "",
@@ -213,6 +216,6 @@ def memory() -> Iterator[Row]:
         f"{each:.2f} MB",
         "",
         "",
-        "under 1 MB",
-        each < 1,
+        "0.5 MB",
+        each <= 0.5,
     )

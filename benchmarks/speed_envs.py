@@ -13,8 +13,8 @@ import numpy as np
 
 import trafficgym
 from benchmarks.peers import optional
-from benchmarks.speed_engine import JINAN, finished_in_jinan
-from benchmarks.timing import DATA, Row, Timed, one_core, speed_up, timed
+from benchmarks.speed_engine import JINAN, finished_in_jinan, time_hour
+from benchmarks.timing import DATA, Row, Timed, one_core, slowdown, speed_up, timed
 from trafficgym.envs.backends.cityflow import new_engine
 
 STEPS, HOLD, BATCH = 720, 4, 256
@@ -116,7 +116,9 @@ def _episode(env: Any, actions: list[Any]) -> int:
 
 
 def single_envs() -> Iterator[Row]:
-    for name in ("cologne1", "cologne8", "ingolstadt21") if has_sumo_rl() else ():
+    for name in (
+        ("cologne1", "cologne3", "cologne8", "ingolstadt7", "ingolstadt21") if has_sumo_rl() else ()
+    ):
         scenario = trafficgym.load(DATA / "sumo" / name)
         actions = actions_for(scenario).tolist()
         if name == "cologne1":
@@ -127,7 +129,7 @@ def single_envs() -> Iterator[Row]:
             actions = [dict(zip(env.possible_agents, row, strict=True)) for row in actions]
         ours = timed(partial(_episode, env, actions))
         yield speed_up(
-            f"{kind} episode of {name}, against sumo-rl", ours, sumo_rl_episode(name), 30
+            f"{kind} episode of {name}, against sumo-rl", ours, sumo_rl_episode(name), 50
         )
 
 
@@ -153,13 +155,10 @@ def batches() -> Iterator[Row]:
             yield speed_up(
                 f"{work} cologne1, against sumo-rl", ours, sumo_rl_episode("cologne1"), 100
             )
+        ours, bare = _batch_episode(JINAN, kind), time_hour(trafficgym.Simulation(JINAN, "cycle"))
+        yield slowdown(f"{work} Jinan, against a bare run under `cycle`", ours, bare, 1.25)
         if optional("cityflow"):
-            yield speed_up(
-                f"{work} Jinan, against a CityFlow loop",
-                _batch_episode(JINAN, kind),
-                cityflow_episode(),
-                25,
-            )
+            yield speed_up(f"{work} Jinan, against a CityFlow loop", ours, cityflow_episode(), 25)
 
 
 def threads() -> Iterator[Row]:
@@ -185,8 +184,8 @@ def training() -> Iterator[Row]:
         f"{rate:,.0f}",
         "",
         "",
-        "50,000",
-        rate >= 50_000,
+        "80,000",
+        rate >= 80_000,
     )
     if has_sumo_rl():
         from stable_baselines3 import PPO

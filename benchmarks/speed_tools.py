@@ -13,7 +13,7 @@ import trafficgym
 import trafficgym.cityflow
 from benchmarks.peers import optional
 from benchmarks.speed_engine import JINAN, finished_in_jinan, time_hour
-from benchmarks.timing import Row, Timed, speed_up, timed
+from benchmarks.timing import Row, Timed, slowdown, speed_up, timed
 from trafficgym.envs.backends.cityflow import new_engine
 
 CLIENTS = (
@@ -71,9 +71,7 @@ def pictures() -> Iterator[Row]:
         return sim.metrics().finished
 
     recorded = timed(recorded_hour, least=3)
-    ratio = recorded.seconds / plain.seconds
-    work = "An hour of Jinan, recorded against not"
-    yield Row(work, str(recorded), str(plain), f"{ratio:.2f}x", "at most 2x", ratio <= 2)
+    yield slowdown("An hour of Jinan, recorded against not", recorded, plain, 1.5)
 
 
 def readings() -> Iterator[Row]:

@@ -51,6 +51,11 @@ def speed_up(work: str, ours: Timed, peer: Timed, target: float) -> Row:
     return Row(work, str(ours), str(peer), f"{ratio:.3g}x", f"{target:g}x", ratio >= target)
 
 
+def slowdown(work: str, ours: Timed, other: Timed, most: float) -> Row:
+    ratio = ours.seconds / other.seconds
+    return Row(work, str(ours), str(other), f"{ratio:.2f}x", f"at most {most:g}x", ratio <= most)
+
+
 @contextmanager
 def one_core() -> Iterator[None]:
     """Threads and processes started inside inherit the pinning."""

@@ -11,11 +11,12 @@ from trafficgym import __version__
 ROOT = Path(__file__).parents[1]
 # A small entry, whose helper is in another file than the constant that it uses.
 PROBE = """
-import trafficgym
-from trafficgym.core.signals.timing import tick_signals
+import trafficgym.jit.compile
+trafficgym.jit.compile.LARGE = 0
+from trafficgym.core.signals.timing import update_signals
 from trafficgym.core.signals.state import SignalState, Signals
 signals = Signals(states=SignalState.zeros(0))
-tick_signals(signals)
+update_signals(signals)
 print(signals.due)
 """
 

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from trafficgym.core.episode import Episode
 from trafficgym.core.measure.poses import poses_of
-from trafficgym.core.measure.samples import Sample, SampleBuffer, add_frame
+from trafficgym.core.measure.samples import add_frame
+from trafficgym.core.measure.state import Sample, SampleBuffer
 from trafficgym.core.pedestrians.people import People, people_of
 from trafficgym.formats.tables import write_parts
 from trafficgym.scenario.errors import is_real
@@ -46,10 +47,16 @@ class Vehicles:
         return len(self.id)
 
 
-def _buffer(episode: Episode, samples: int, frames: int) -> SampleBuffer:
+def _buffer(
+    episode: Episode, samples: int, frames: int, due: int = 0, period: int = 0
+) -> SampleBuffer:
     colours = np.zeros(frames * len(episode.state.signals.colours), np.uint8)
     return SampleBuffer(
-        samples=Sample.zeros(samples), ends=np.zeros(frames, np.int64), colours=colours
+        samples=Sample.zeros(samples),
+        ends=np.zeros(frames, np.int64),
+        colours=colours,
+        due=due,
+        period=period,
     )
 
 
@@ -110,30 +117,37 @@ class Recording:
                 f"of steps of {episode.compiled.dt:g} s",
                 stacklevel=3,
             )
-        self.due = round(start / episode.compiled.dt)
+        self._buffers = [_buffer(episode, 0, 0, round(start / episode.compiled.dt), self._ticks)]
         self.start = self.due * episode.compiled.dt
-        self._buffers = [_buffer(episode, 0, 0)]
+        has_bays = episode.state.routing.stops["is_parking"].any()
+        self._is_plain = not has_bays and not self.scenario.pedestrians.flows
         self._people: dict[int, People] = {}
         self._parked: dict[int, NDArray[Any]] = {}
         self._sampled = 0
         episode.watch(self)
 
+    @property
+    def due(self) -> int:
+        return self._buffers[-1].due
+
+    @property
+    def buffer(self) -> SampleBuffer | None:
+        return self._buffers[-1] if self._is_plain else None
+
     def sample(self) -> None:
-        """Called by the episode when a frame is due."""
-        while not add_frame(self._live.state, self._buffers[-1]):
-            frames = min(
-                BUFFER_FRAMES, 1 + BUFFER_COLOURS // (1 + len(self._live.state.signals.colours))
-            )
-            self._buffers.append(
-                _buffer(self._live, max(BUFFER_SAMPLES, 4 * self._live.running), frames)
-            )
+        """Called by the episode, which may also have added frames by itself."""
+        self.episode.schedule, state = self._live.schedule, self._live.state
+        if state.tick < self.due:
+            return
+        while not add_frame(state, self._buffers[-1]):
+            frames = min(BUFFER_FRAMES, 1 + BUFFER_COLOURS // (1 + len(state.signals.colours)))
+            samples = max(BUFFER_SAMPLES, 4 * self._live.running)
+            self._buffers.append(_buffer(self._live, samples, frames, self.due, self._ticks))
         if self.scenario.pedestrians.flows:
             self._people[self._sampled] = people_of(self._live)
-        if self._live.state.demand.parked:
+        if state.demand.parked:
             self._parked[self._sampled] = parked_now(self._live)
         self._sampled += 1
-        self.episode.schedule = self._live.schedule
-        self.due += self._ticks
 
     def stop(self, frames: int | None = None) -> None:
         """With `frames`, only so many are kept."""

@@ -200,3 +200,9 @@ def test_a_turn_on_a_full_green_waits_for_the_stream_that_it_crosses():
     )
     trips = sim.trips()
     assert trips["delay"][np.char.startswith(trips["id"], "through")].mean() < 15
+
+
+def test_a_junction_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr("trafficgym.core.setup.conflicts.MOST_CONNECTORS", 5)
+    with pytest.raises(ValueError, match=r"junction 'C' joins \d+ pairs of lanes"):
+        Simulation(cross("signal").flow(["W-C", "C-E"], 100).build())

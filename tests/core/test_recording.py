@@ -97,3 +97,15 @@ def test_render_shortens_its_default_where_there_are_many_vehicles(cli, tmp_path
 def test_render_notes_an_option_that_it_does_not_use(cli, tmp_path):
     options = "--seconds", 5, "--centre", "C", "--out", tmp_path / "a.csv"
     assert "--centre does nothing for a .csv file" in cli("render", "intersection", *options)[2]
+
+
+def test_recordings_side_by_side_agree_and_a_snapshot_adds_to_none():
+    sim = Simulation("intersection")
+    first, second = sim.record(), sim.record()
+    sim.run(50)
+    saved = sim.snapshot()
+    sim.run(50)
+    assert len(first) == 101 and np.array_equal(first.samples, second.samples)
+    sim.restore(saved)
+    sim.run(100)
+    assert len(first) == len(second) == 101

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from scipy.sparse.csgraph import floyd_warshall
 
 from tests.scenes import PLAIN, driver, refereed, road, track
-from trafficgym import Builder, ScenarioError, Simulation
+from trafficgym import Builder, ScenarioError, Simulation, load
 
 
 def two_ways(rate, **flow):
@@ -125,3 +126,17 @@ def test_measured_speeds_turn_trips_away_from_one_slow_vehicle(by_speeds):
     builder.vehicle(["A-U"], driver=driver(max_speed=0.5), id="slow", fixed=True)
     upper, lower = entries(Simulation(builder.build(routes_by_speeds=by_speeds)), 600)
     assert (len(lower) > 3, len(upper) > 3) == (by_speeds, not by_speeds)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_landmarks_never_overstate_a_route(seed):
+    state = Simulation(load(f"town-{seed}").replace(reroute_share=0.5)).episode.state
+    roads, turns, free = state.model.roads, state.model.turns, state.routing.loads["free_time"]
+    graph = np.zeros((len(roads),) * 2)
+    starts = np.repeat(np.arange(len(roads)), roads["turns"])
+    graph[starts, turns["road"]] = turns["time"] + free[turns["road"]]
+    fastest, times = floyd_warshall(graph), state.routing.landmark_times.reshape(len(roads), -1)
+    least = (times[None] - times[:, None]).max(axis=2, initial=0)
+    assert (least <= fastest + 0.01).all()
+    is_joined = np.isfinite(fastest)
+    assert least[is_joined].sum() > 0.5 * fastest[is_joined].sum()

@@ -186,3 +186,17 @@ for index in (3, 4, -1):
         text=True,
     )
     assert done.stdout.splitlines() == ["4 nodes", "-1 nodes"], done.stderr
+
+
+@entry
+def chosen_twice(number: int, x: int) -> int:
+    return choose(number, by_way_of_a_helper(number, x))
+
+
+@kernel
+def by_way_of_a_helper(number: int, x: int) -> int:
+    return choose(number, x) + 1
+
+
+def test_kernels_call_entries():
+    assert (chosen_twice(0, 5), chosen_twice(1, 5)) == (22, 4)

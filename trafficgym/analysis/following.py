@@ -25,5 +25,5 @@ def follow_leader(
         limit = accel_limit(speed, top, accel, FIRMER * decel, 1.0 / dt)
         hindrance = accel * crowding(speed, gap, run.leader_speed[i], min_gap, headway, braking)
         is_staying = stays(speed, free - hindrance, free)
-        speed, distance = advance(speed, min(free - hindrance, limit), is_staying, dt)
+        speed, distance = advance(speed, 0.0 if is_staying else min(free - hindrance, limit), dt)
         run.position[i + 1] = run.position[i] + distance

@@ -189,7 +189,7 @@ def _random(signals: Signals, signal: int) -> int:
     return int(draw * signals.model.layouts[signal].greens)
 
 
-@kernel
+@entry
 def decide(signals: Signals) -> None:
     """Every classical controller whose time has come, and that may change, makes its request."""
     signals.next_decision = NEVER
@@ -200,9 +200,3 @@ def decide(signals: Signals) -> None:
             if may_change(signals, signal):
                 ask_for(signals, signal, _choose(state.rule, signals, signal))
         signals.next_decision = min(signals.next_decision, state.next_decision)
-
-
-@entry
-def decide_alone(signals: Signals) -> None:
-    """For signals whose measures come from another simulator."""
-    decide(signals)

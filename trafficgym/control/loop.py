@@ -3,17 +3,20 @@
 from trafficgym.control.classical import decide
 from trafficgym.core.episode import Episode
 from trafficgym.core.measure.lanes import measure
+from trafficgym.core.measure.samples import add_frame
 from trafficgym.core.parallel.workers import with_workers
 from trafficgym.core.state import Need, State
 from trafficgym.core.step import step
-from trafficgym.jit import entry, kernel
+from trafficgym.jit import entry
 
 
-@kernel
-def advance(s: State) -> Need:
-    """Run to the tick `until`. Returns what Python must see to before another call, if anything."""
-    while s.tick < s.until:
+@entry
+def advance(s: State, until: int) -> Need:
+    """Run to a tick. Returns what Python must see to before another call, if anything."""
+    while s.tick < until:
         if s.tick >= s.pause:
+            return Need.PAUSE
+        if s.tick >= s.recording.due and not add_frame(s, s.recording):
             return Need.PAUSE
         if s.tick >= s.signals.next_decision:
             measure(s)
@@ -24,14 +27,8 @@ def advance(s: State) -> Need:
     return Need.NOTHING
 
 
-@entry
-def _advance(s: State, until: int) -> int:
-    s.until = until
-    return advance(s)
-
-
 def run_to(episode: Episode, tick: int, threads: int = 1) -> None:
     while (
-        need := with_workers(episode.state, threads, _advance, episode.state, tick)
+        need := with_workers(episode.state, threads, advance, episode.state, tick)
     ) != Need.NOTHING:
         episode.serve(need)

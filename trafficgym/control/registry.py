@@ -14,7 +14,7 @@ from trafficgym.core.setup.initial import initial_signal_state
 from trafficgym.core.setup.plans import needs_detectors
 from trafficgym.core.setup.signals import decision_ticks
 from trafficgym.core.signals.state import Control
-from trafficgym.core.signals.timing import tick_signals
+from trafficgym.core.signals.timing import update_signals
 
 
 class Classical(NamedTuple):
@@ -89,5 +89,5 @@ def _take_over(
     signals.states[is_chosen] = initial_signal_state(control=control, next_decision=first_decision)
     signals.next_decision = signals.states["next_decision"].min(initial=NEVER)
     signals.plans.is_detecting = needs_detectors(signals)
-    tick_signals(signals)
+    update_signals(signals)
     return is_chosen

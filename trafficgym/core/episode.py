@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from trafficgym.core import compaction
+from trafficgym.core.measure.state import SampleBuffer
 from trafficgym.core.model import FAR, NEVER
 from trafficgym.core.setup.area import handovers, set_area
 from trafficgym.core.setup.compiled import CompiledScenario
@@ -32,7 +33,13 @@ def checked_seed(seed: Any) -> int:
 
 
 class Watcher(typing.Protocol):
-    due: int  # the tick at which it next wants to look
+    @property
+    def due(self) -> int:
+        """The tick at which it next wants to look."""
+
+    @property
+    def buffer(self) -> SampleBuffer | None:
+        """If all that it wants is frames in this, a run can take them without pausing."""
 
     def sample(self) -> None: ...
 
@@ -84,6 +91,7 @@ class Episode:
         state, theirs = self._state, other.state
         self._start_afresh()
         state.assign(theirs)
+        state.recording = self.compiled.initial.recording
         state.routing.owns_routes = False  # only the episode that made a table may append to it
         self.schedule, self.incidents, self._active = other.schedule, other.incidents, other._active
         self.detail, self.seed = other.detail, other.seed
@@ -115,12 +123,17 @@ class Episode:
         self._watchers = tuple(other for other in self._watchers if other is not watcher)
 
     def show_watchers(self) -> None:
-        tick, pause = self.state.tick, self._next_event
+        """A run can fill the buffer of one, which looks at every chance, and pauses for others."""
+        state, pause, filled = self.state, self._next_event, None
         for watcher in self._watchers:
-            if watcher.due <= tick:
+            is_filled = filled is None and watcher.buffer is not None
+            if is_filled or watcher.due <= state.tick:
                 watcher.sample()
-            pause = min(pause, watcher.due)
-        self.state.pause = pause
+            if is_filled:
+                filled = watcher.buffer
+            else:
+                pause = min(pause, watcher.due)
+        state.pause, state.recording = pause, filled or self.compiled.initial.recording
 
     def add_incident(self, incident: Incident) -> None:
         self.incidents += (incident,)

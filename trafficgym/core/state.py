@@ -18,7 +18,7 @@ from trafficgym.core.indices import (
     VehicleIndex,
 )
 from trafficgym.core.junctions.state import GridlockState, JunctionState, NextIn, Request
-from trafficgym.core.measure.state import Sensing, SensorTotals
+from trafficgym.core.measure.state import SampleBuffer, Sensing, SensorTotals
 from trafficgym.core.meso.state import MesoState
 from trafficgym.core.model import Model
 from trafficgym.core.parallel.state import ParallelState
@@ -29,6 +29,7 @@ from trafficgym.jit import (
     Ints,
     Longs,
     Row,
+    Short,
     Struct,
     Table,
     Unsigned,
@@ -62,8 +63,8 @@ class Occupancy(Row):
     late_ticket: int  # for conflicts beyond the waiting point; NEVER until granted
     since: int
     row: int  # in the conflict table
-    column: int
     next_claim: OccupancyIndex  # at the same junction
+    column: Short
     is_contested: bool  # some earlier claim may still be in the way
 
 
@@ -82,6 +83,7 @@ class Vehicle(Row):
     rear: OccupancyIndex  # the hindmost, the one under its front, and the furthest claimed
     here: OccupancyIndex
     last: OccupancyIndex
+    look_at: float  # the odometer reading at which it next looks around
     listed: int  # 1 + its position among the awake
     command: float  # a limit on its acceleration from outside, until the next field's tick
     command_until: int
@@ -108,7 +110,7 @@ class SegmentState(Row):
 
 
 class State(Struct):
-    shared = frozenset({"model"})
+    shared = frozenset({"model", "recording"})
 
     model: Model
     seed: Unsigned
@@ -140,4 +142,5 @@ class State(Struct):
     pedestrians: PedestrianState
     meso: MesoState
     sensor_totals: Table[SensorTotals]
+    recording: SampleBuffer  # which the run fills by itself, until it is full
     parallel: ParallelState

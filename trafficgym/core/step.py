@@ -18,7 +18,7 @@ from trafficgym.core.occupancy import spare_occupancies
 from trafficgym.core.pedestrians.walking import move_people
 from trafficgym.core.signals.crossings import work_barriers
 from trafficgym.core.state import Need, State
-from trafficgym.jit import kernel
+from trafficgym.jit import flagged, kernel
 
 SPARE_VEHICLES = 65  # beyond the last vehicle: flags are read 64 at a time
 
@@ -61,6 +61,8 @@ def _lacking_space(s: State) -> Need:
     newcomers = s.demand.entrance_count + s.meso.returning + s.demand.parked
     if s.count + newcomers + SPARE_VEHICLES > len(s.vehicles):
         return Need.VEHICLES
-    if s.count + (1 + 2 * LONGEST_TAIL) * newcomers > spare_occupancies(s):
-        return Need.OCCUPANCIES
-    return Need.NOTHING
+    spare = spare_occupancies(s) - (1 + 2 * LONGEST_TAIL) * newcomers
+    if spare < s.count:  # each lane change takes one
+        for _ in flagged(s.lane_changing.is_due, 0, s.count + 1):
+            spare -= 1
+    return Need.OCCUPANCIES if spare < 0 else Need.NOTHING

@@ -2,6 +2,7 @@
 
 from trafficgym.control.loop import advance
 from trafficgym.control.rules import overdue_lane
+from trafficgym.core.indices import VEHICLE
 from trafficgym.core.measure.lanes import measure
 from trafficgym.core.signals.timing import next_decision
 from trafficgym.core.state import Need, State
@@ -9,10 +10,11 @@ from trafficgym.envs.arrays import BatchArrays, Env, Status
 from trafficgym.envs.spaces.actions import act, may_act
 from trafficgym.envs.spaces.measurements import observed
 from trafficgym.envs.spaces.rewards import shared_terms, update_rewards
-from trafficgym.jit import entry, kernel, prefetch
+from trafficgym.jit import entry, kernel, prefetch, prefetcher
 
 FITS_IN_CACHE = 4  # environments
 BAD_ACTION, HAS_NEEDS, HAS_ENDED = 1, 2, 4  # bits of what a step returns
+_prefetch_vehicles = prefetcher(State, VEHICLE)
 
 
 @kernel
@@ -31,9 +33,14 @@ def _begin(batch: BatchArrays) -> int:
 def _warm(s: State) -> None:
     """A batch does not fit in the cache, and events read their rows at random: it is faster to
     stream them in first."""
-    prefetch(s.vehicles, 0, s.count + 1)
+    _prefetch_vehicles(s, s.count + 1)
     prefetch(s.occupancies, 0, s.occupancies_used)
     prefetch(s.segments, 0, min(len(s.segments), 4 * s.count))
+    prefetch(s.signals.measures, 0, len(s.signals.measures))
+    prefetch(s.sensor_totals, 0, len(s.sensor_totals))
+    for v in range(1, s.count + 1):
+        if s.driving.speed[v] > 0.0:  # it may cross into a segment, and add to its totals
+            prefetch(s.demand.trip_states, s.vehicles[v].trip, 1)
 
 
 @kernel
@@ -90,7 +97,7 @@ def step_envs(batch: BatchArrays, begins: bool, start: int, stop: int) -> int:
             _act(batch, env)
             state.until = min(next_decision(env.signals.model.decision, state.tick), env.end)
         if status != Status.RESET:
-            batch.status[e], batch.needs[e] = Status.RUNNING, advance(state)
+            batch.status[e], batch.needs[e] = Status.RUNNING, advance(state, state.until)
             if batch.needs[e] != Need.NOTHING:
                 outcome |= HAS_NEEDS
                 continue

@@ -1,6 +1,6 @@
 """The thin layer over Numba that every kernel is written on: records, columns, decorators."""
 
-from trafficgym.jit.columns import copier, reorder, resize
+from trafficgym.jit.columns import copier, prefetcher, reorder, resize
 from trafficgym.jit.compile import entry, kernel, subroutine
 from trafficgym.jit.intrinsics import atomic_add, atomic_read, atomic_swap, flagged, prefetch
 from trafficgym.jit.records import (
@@ -15,6 +15,7 @@ from trafficgym.jit.records import (
     Long,
     Longs,
     Row,
+    Short,
     Struct,
     Structs,
     Table,
@@ -35,6 +36,7 @@ __all__ = [
     "Long",
     "Longs",
     "Row",
+    "Short",
     "Struct",
     "Structs",
     "Switch",
@@ -49,6 +51,7 @@ __all__ = [
     "flagged",
     "kernel",
     "prefetch",
+    "prefetcher",
     "reorder",
     "resize",
     "subroutine",

@@ -10,7 +10,8 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from trafficgym.jit.lowering import RecordType, get_field, get_item, set_item, value_type
+from trafficgym.jit.intrinsics import prefetch_items
+from trafficgym.jit.lowering import WORD, RecordType, get_field, get_item, set_item, value_type
 from trafficgym.jit.records import Along, Into, Row, Struct, enlarged
 
 
@@ -50,20 +51,44 @@ def reorder(struct: Struct, kind: str, order: NDArray[Any]) -> None:
         indices[:] = new_index.take(indices, mode="clip")
 
 
+def prefetcher(record: type[Struct], kind: str) -> Any:
+    """A kernel `fetch(struct, count)`, which prefetches so many items of each column along it."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        for column, value in _columns(context, builder, record, kind, args[0]):
+            prefetch_items(builder, column, value, WORD(0), args[1])
+        return context.get_dummy_value()
+
+    @intrinsic
+    def fetch(typing_context: Any, struct: Any, count: Any) -> Any:
+        return types.none(RecordType(record.key()), types.int64), generate
+
+    return fetch
+
+
+def _columns(
+    context: Any, builder: Any, record: type[Struct], kind: str, struct: Any
+) -> Iterator[tuple[Any, Any]]:
+    """In a kernel, the type and the value of each column along a kind of item."""
+    for path, field in record.flattened():
+        if Along(kind) in field.notes:
+            owner, value = RecordType(record.key()), struct
+            for name in path:
+                value = get_field(context, builder, owner, value, name)
+                owner = owner.type_of(name)
+            yield owner, value
+
+
 def copier(record: type[Struct], kind: str) -> Any:
     """A kernel `copy(struct, source, target)`, which copies one item in every column along it."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        for path, field in record.flattened():
-            if Along(kind) in field.notes:
-                owner, value = signature.args[0], args[0]
-                for name in path:
-                    value = get_field(context, builder, owner, value, name)
-                    owner = owner.type_of(name)
-                item = value_type(field.item)
-                found = get_item(context, builder, item(owner, types.int64), (value, args[1]))
-                typed = types.none(owner, types.int64, item)
-                set_item(context, builder, typed, (value, args[2], found))
+        for column, value in _columns(context, builder, record, kind, args[0]):
+            item = value_type(column.item)
+            found = get_item(context, builder, item(column, types.int64), (value, args[1]))
+            set_item(
+                context, builder, types.none(column, types.int64, item), (value, args[2], found)
+            )
         return context.get_dummy_value()
 
     @intrinsic

@@ -72,19 +72,23 @@ def _next_flagged(context: Any, builder: Any, signature: Any, args: Any, result:
     result.yield_(index)
 
 
+def prefetch_items(builder: Any, column: Any, value: Any, start: Any, count: Any) -> None:
+    word = ir.IntType(32)
+    shape = ir.FunctionType(ir.VoidType(), [BYTE.as_pointer(), word, word, word])
+    hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+    first, size = (builder.mul(items, WORD(item_size(column))) for items in (start, count))
+    end = builder.add(builder.add(first, size), WORD(CACHE_LINE - 1))
+    with cgutils.for_range_slice(builder, first, end, WORD(CACHE_LINE)) as (offset, _):
+        address = builder.gep(builder.extract_value(value, 0), [offset])
+        builder.call(hint, [address, word(0), word(2), word(1)])  # to read, into level 2, data
+
+
 @intrinsic
 def prefetch(typing_context: Any, column: Any, start: Any, count: Any) -> Any:
     """Start to bring some elements of a column into the processor's cache. No index is wrong."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        word = ir.IntType(32)
-        shape = ir.FunctionType(ir.VoidType(), [BYTE.as_pointer(), word, word, word])
-        hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        first, size = (builder.mul(items, WORD(item_size(column))) for items in args[1:])
-        end = builder.add(builder.add(first, size), WORD(CACHE_LINE - 1))
-        with cgutils.for_range_slice(builder, first, end, WORD(CACHE_LINE)) as (offset, _):
-            address = builder.gep(builder.extract_value(args[0], 0), [offset])
-            builder.call(hint, [address, word(0), word(2), word(1)])  # to read, into level 2, data
+        prefetch_items(builder, column, *args)
         return context.get_dummy_value()
 
     return types.none(column, types.int64, types.int64), generate

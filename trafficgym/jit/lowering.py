@@ -57,7 +57,7 @@ def value_type(item: Any) -> Any:
     """The type that a stored item has inside a kernel. All signed integers widen to 64 bits."""
     if issubclass(item, Record):
         return RecordType(item.key())
-    return types.int64 if item in (np.int32, np.uint8) else from_dtype(np.dtype(item))
+    return types.int64 if item in (np.int32, np.int16, np.uint8) else from_dtype(np.dtype(item))
 
 
 def _stored_type(item: Any) -> Any:
@@ -128,6 +128,8 @@ def get_field(context: Any, builder: Any, owner: RecordType, pointer: Any, name:
         return _load(context, builder, address, field.item, f"{owner.name}.{name}")
     data = builder.load(builder.bitcast(address, BYTE.as_pointer().as_pointer()))
     length = _load(context, builder, builder.gep(address, [WORD(8)]), np.int64, "header")
+    for load in (data, length):
+        load.set_metadata("invariant.load", builder.module.add_metadata([]))
     return cgutils.make_anonymous_struct(builder, [_tag(data, "header"), length])
 
 

@@ -26,6 +26,7 @@ from typing import (
 import numpy as np
 from numpy.typing import NDArray
 
+Short = Annotated[int, np.int16]
 Long = Annotated[int, np.int64]
 Unsigned = Annotated[int, np.uint64]
 Double = Annotated[float, np.float64]

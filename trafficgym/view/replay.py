@@ -9,7 +9,7 @@ import numpy as np
 
 from trafficgym.core.driving.state import WAITING_SPEED
 from trafficgym.core.measure.poses import poses_of
-from trafficgym.core.measure.samples import Sample
+from trafficgym.core.measure.state import Sample
 from trafficgym.core.pedestrians.people import People
 from trafficgym.recording import Recording
 from trafficgym.scenario.settings.variation import STYLES

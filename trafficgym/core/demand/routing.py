@@ -4,6 +4,7 @@ import math
 
 from trafficgym.core.demand.costs import CLOSED, MEMORY
 from trafficgym.core.demand.lane_plan import plan_route
+from trafficgym.core.demand.state import LANDMARKS
 from trafficgym.core.draws import DIVERSION, TASTE, uniform
 from trafficgym.core.driving.idm import can_stop, reach, ticks_in
 from trafficgym.core.driving.lane_change import has_time, schedule_lane_check
@@ -99,11 +100,23 @@ def _leads_to(s: State, lane: int, road: int, class_bit: int) -> bool:
 
 
 @kernel
+def _least_cost(s: State, road: int, goal: int) -> float:
+    """From the end of one road to the end of another: by the triangle inequality on the times from
+    and to landmarks, or without them as the crow flies."""
+    times, least = s.routing.landmark_times, 0.0
+    if len(times) == 0:
+        start, end = s.model.roads[road], s.model.roads[goal]
+        return math.hypot(start.x - end.x, start.y - end.y) / s.model.top_speed
+    for i in range(2 * LANDMARKS):
+        least = max(least, times[2 * LANDMARKS * goal + i] - times[2 * LANDMARKS * road + i])
+    return least if s.routing.by_speeds else least * (1.0 - 0.5 * TASTE_SPREAD)
+
+
+@kernel
 def _search(s: State, trip: int, start: int, lane: int, goal: int, bound: float) -> bool:
     """A* from the end of road `start`, leaving by `lane` unless that is -1, for less than `bound`.
     Each road reached notes the one before it in `via`; -1 stands for the start."""
     class_bit = s.model.drivers[s.demand.trips[trip].driver].class_bit
-    target, pace = s.model.roads[goal], 1.0 / s.model.top_speed
     s.routing.searches += (
         2  # `search` is this number once a road is reached, and one more once it is done
     )
@@ -112,15 +125,16 @@ def _search(s: State, trip: int, start: int, lane: int, goal: int, bound: float)
         road = s.model.roads[start if at < 0 else at]
         for t in range(road.first_turn, road.first_turn + road.turns):
             turn = s.model.turns[t]
-            load, end = s.routing.loads[turn.road], s.model.roads[turn.road]
+            load = s.routing.loads[turn.road]
             if load.search > s.routing.searches or not turn.allowed & class_bit:
                 continue
             if at < 0 and lane >= 0 and not _leads_to(s, lane, turn.road, class_bit):
                 continue
             cost = reached + turn.time + _cost(s, trip, turn.road)
-            dx, dy = end.x - target.x, end.y - target.y
-            at_best = cost + math.sqrt(dx * dx + dy * dy) * pace
-            if at_best < bound and (load.search < s.routing.searches or cost < load.reached):
+            if load.search == s.routing.searches and cost >= load.reached:
+                continue
+            at_best = cost + _least_cost(s, turn.road, goal)
+            if at_best < bound:
                 load.search, load.reached, load.via = s.routing.searches, cost, at
                 push(s, int(at_best * 1000.0), turn.road)
         while True:

@@ -5,6 +5,7 @@ from trafficgym.core.indices import (
 )
 from trafficgym.jit import (
     Double,
+    Floats,
     Group,
     Ints,
     Row,
@@ -16,6 +17,7 @@ NO_EXIT, ARRIVE, SHADOW = -1, -2, -3
 BEST_LANE, RANDOM_LANE, FIRST_LANE, ANY_LANE = -1, -2, -3, -4  # in place of a lane of departure
 AT_BASE, AT_RANDOM = -1e6, -2e6  # in place of a position of departure
 AT_END = 0.0  # in place of a position of arrival
+LANDMARKS = 6  # roads that guide the search for a route
 
 
 class Trip(Row):
@@ -127,7 +129,7 @@ class Rerouting(Row):
 
 
 class RoutingState(Group):
-    shared = frozenset({"legs", "lane_plans", "stops"})
+    shared = frozenset({"legs", "lane_plans", "stops", "landmark_times"})
 
     legs: Table[Leg]  # only appended to, and copied before the first write; so is the next
     lane_plans: Table[LanePlan]
@@ -136,6 +138,7 @@ class RoutingState(Group):
     plans_used: int
     owns_routes: bool  # it has made that copy
     loads: Table[RoadLoad]
+    landmark_times: Floats  # by road: at free flow from each landmark, and minus those to each
     tracks_costs: bool
     by_speeds: bool  # costs are travel times at the measured speeds, in place of BPR's
     next_update: int  # of the costs, a tick

@@ -30,7 +30,7 @@ def accel_limit(
 ) -> float:
     """By the engine, and so as not to pass a target speed within the step. A turn limits the speed
     in this way, and not as IDM's v0, or a queue would leave a green in gaps that are too long."""
-    return min(max((target - speed) * rate, -firm_decel / FIRMER), engine)
+    return min(max((target - speed) * rate, firm_decel * (-1.0 / FIRMER)), engine)
 
 
 @kernel
@@ -48,15 +48,13 @@ def stays(speed: float, accel: float, unhindered: float) -> bool:
 
 
 @kernel
-def advance(speed: float, accel: float, is_staying: bool, dt: float) -> tuple[float, float]:
+def advance(speed: float, accel: float, dt: float) -> tuple[float, float]:
     """The new speed and the distance covered, stopping within the step instead of reversing."""
     accel = max(accel, -EMERGENCY)
     new = speed + accel * dt
     distance = (speed + new) * 0.5 * dt if new >= 0.0 else speed * speed * -0.5 / accel
     if (new < CREEP) & (accel < 0.0):
         new = 0.0
-    if is_staying:
-        new, distance = 0.0, 0.0
     return new, distance
 
 

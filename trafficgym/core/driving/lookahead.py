@@ -53,18 +53,13 @@ def look_some(s: State, start: int, stop: int) -> None:
 
 @kernel
 def _look(s: State, v: int) -> None:
-    car, x = s.vehicles[v], s.driving.x[v]
+    car = s.vehicles[v]
     s.driving.leader[v], s.driving.offset[v], s.driving.wake_tick[v] = 0, FAR, NEVER
     s.driving.stop_at[v] = s.driving.max_x[v] = s.driving.max_accel[v] = FAR
     s.driving.firm_decel[v] = min(FIRMER * car.decel, EMERGENCY)
     here = s.occupancies[car.here]
-    wake_x = here.origin + min(s.model.segments[here.segment].length, handover(s, here.segment))
-    if car.rear != car.here:
-        hindmost = s.occupancies[car.rear]
-        wake_x = min(
-            wake_x, hindmost.origin + s.model.segments[hindmost.segment].clear + car.length
-        )
-    s.driving.wake_x[v] = wake_x
+    end = min(s.model.segments[here.segment].length, handover(s, here.segment))
+    s.driving.wake_x[v] = here.origin + end
     _set_speed(s, v)
     sight = reach(s, v, max(s.driving.speed[v], car.desired))
 
@@ -114,7 +109,18 @@ def _look(s: State, v: int) -> None:
     if car.is_held:
         s.driving.max_accel[v] = min(s.driving.max_accel[v], -car.decel)
     s.driving.wake_tick[v] = min(s.driving.wake_tick[v], car.rerouting.tick)
-    s.driving.wake_x[v] = max(s.driving.wake_x[v], x + 0.01)  # a standing vehicle sleeps
+    car.look_at = s.driving.wake_x[v]
+    set_alarm(s, v)
+
+
+@kernel
+def set_alarm(s: State, v: int) -> None:
+    """For the next look, or for when its rear leaves a segment. A standing vehicle sleeps."""
+    car = s.vehicles[v]
+    hindmost = s.occupancies[car.rear]
+    cleared = hindmost.origin + s.model.segments[hindmost.segment].clear + car.length
+    wake_x = min(car.look_at, FAR if car.rear == car.here else cleared)
+    s.driving.wake_x[v] = max(wake_x, s.driving.x[v] + 0.01)
 
 
 @kernel
@@ -241,10 +247,12 @@ def _mind_line(s: State, v: int, sight: float) -> None:
     elif car.request.answer != Answer.GRANTED:
         _stop_at(s, v, line)
         if car.request.answer != Answer.LIGHT:  # a light wakes whoever waits for it
-            s.driving.wake_tick[v] = min(
-                s.driving.wake_tick[v],
-                s.tick + (1 if car.request.answer == Answer.GAP else s.second),
-            )
+            is_blind = s.driving.x[v] < car.request.sees_from
+            is_watching = car.request.answer == Answer.GAP and not is_blind
+            retry = s.tick + (1 if is_watching else s.second * (1 + is_blind))
+            s.driving.wake_tick[v] = min(s.driving.wake_tick[v], retry)
+            if is_blind:
+                s.driving.wake_x[v] = min(s.driving.wake_x[v], car.request.sees_from)
     elif not is_lane or is_clear_from(s, last.ahead):
         halfway = s.driving.x[v] + 0.4 * (line - s.driving.x[v] - asking_distance(s, v))
         s.driving.wake_x[v] = min(s.driving.wake_x[v], max(line - sight, halfway))

@@ -8,13 +8,14 @@ from trafficgym.core.driving.idm import (
     follow,
     free,
     halt,
+    real,
     stays,
 )
-from trafficgym.core.driving.state import WAITING_SPEED
+from trafficgym.core.driving.state import COLLISIONS, HARD_BRAKES, WAITING_SPEED
 from trafficgym.core.parallel.sharing import first_part, next_part
 from trafficgym.core.parallel.state import SharedStage
 from trafficgym.core.state import State
-from trafficgym.jit import kernel
+from trafficgym.jit import atomic_add, kernel
 
 BUMPER = 0.05  # m that the safety bound leaves between two vehicles
 # At longer steps drivers react so late that an emergency stop can end at the bound, and there the
@@ -28,62 +29,72 @@ OVERLAP = 0.3  # m: more than this is a collision
 def drive(s: State) -> None:
     """The clock already shows the end of the step."""
     running = (s.count + 16) & ~15  # whole vectors; the spare indices are all zeros, and stay put
-    start, stop = first_part(s, SharedStage.GATHERING, running)
+    start, stop = first_part(s, SharedStage.ACCELERATING, running)
     while start < stop:
-        gather_leaders(s, start, stop)
+        accelerate_some(s, start, stop)
         start, stop = next_part(s)
-    start, stop = first_part(s, SharedStage.DRIVING, running)
+    start, stop = first_part(s, SharedStage.MOVING, running)
     while start < stop:
-        drive_some(s, start, stop)
+        move_some(s, start, stop)
         start, stop = next_part(s)
-    if s.driving.has_faults:
-        _count_faults(s)
     s.driving.updates += s.count
 
 
 @kernel
-def gather_leaders(s: State, start: int, stop: int) -> None:
+def accelerate_some(s: State, start: int, stop: int) -> None:
+    _gather_leaders(s, start, stop)
+    cars, collisions = s.driving, False
+    for v in range(start, stop):
+        gap = cars.gap[v] + cars.offset[v] - cars.x[v]
+        cars.gap[v] = gap
+        following = max(follow(s, v, gap, cars.lead_speed[v]), closing_up(s, v, gap))
+        cars.next_accel[v] = following
+        collisions |= gap < -OVERLAP
+    for v in range(start, stop):
+        speed, following = cars.speed[v], cars.next_accel[v]
+        accel = min(following, halt(s, v, cars.stop_at[v] - cars.x[v]), cars.max_accel[v])
+        limit = accel_limit(speed, cars.target_speed[v], cars.engine[v], cars.firm_decel[v], s.rate)
+        is_drawn = (accel == following) & (cars.lead_speed[v] >= REACTION * cars.engine[v])
+        is_staying = stays(speed, accel, free(s, v)) & (not is_drawn)
+        cars.next_accel[v] = min(accel, limit) * real(not is_staying)
+    if collisions:
+        for v in range(start, stop):
+            atomic_add(cars.faults, COLLISIONS, cars.gap[v] < -OVERLAP)
+
+
+@kernel
+def _gather_leaders(s: State, start: int, stop: int) -> None:
     cars = s.driving
+    x, speed, lead_x, lead_speed = cars.x, cars.speed, cars.gap, cars.lead_speed
     for first in range(start, stop, 8):  # unrolled, or its speed depends on where the code lies
         for v in range(first, first + 8):
             leader = cars.leader[v]
             if leader < 0:  # never; it keeps the loop scalar, which is faster than vector gathers
                 return
-            cars.lead_x[v], cars.lead_speed[v] = cars.x[leader], cars.speed[leader]
+            lead_x[v], lead_speed[v] = x[leader], speed[leader]
 
 
 @kernel
-def drive_some(s: State, start: int, stop: int) -> None:
+def move_some(s: State, start: int, stop: int) -> None:
     cars, dt, tick = s.driving, s.dt, s.tick
-    bumper, faults = BUMPER + BUMPER_GROWTH * max(dt - USUAL_STEP, 0.0), False
+    bumper, is_too_hard = BUMPER + BUMPER_GROWTH * max(dt - USUAL_STEP, 0.0), False
     for v in range(start, stop):
         x, speed = cars.x[v], cars.speed[v]
-        gap = cars.lead_x[v] + cars.offset[v] - x
-        following, halting = follow(s, v, gap, cars.lead_speed[v]), halt(s, v, cars.stop_at[v] - x)
-        following = max(following, closing_up(s, v, gap))
-        limit = accel_limit(speed, cars.target_speed[v], cars.engine[v], cars.firm_decel[v], s.rate)
-        accel = min(following, halting, cars.max_accel[v])
-        is_drawn = (accel == following) & (cars.lead_speed[v] >= REACTION * cars.engine[v])
-        is_staying = stays(speed, accel, free(s, v)) & (not is_drawn)
-        new, distance = advance(speed, min(accel, limit), is_staying, dt)
-        room = max(0.0, min(gap - bumper, cars.max_x[v] - x))
+        new, distance = advance(speed, cars.next_accel[v], dt)
+        room = max(0.0, min(cars.gap[v] - bumper, cars.max_x[v] - x))
         new = min(new, room * s.rate)
-        x += min(distance, room)
-        cars.x[v], cars.speed[v] = x, new
-        cars.waited[v] += new < WAITING_SPEED
-        cars.is_alert[v] = (x >= cars.wake_x[v]) | (tick >= cars.wake_tick[v])
+        cars.x[v], cars.speed[v] = x + min(distance, room), new
+        cars.next_accel[v] = new - speed
+        is_too_hard |= _is_too_hard(s, v)
+    for v in range(start, stop):
+        cars.waited[v] += cars.speed[v] < WAITING_SPEED
+        cars.is_alert[v] = (cars.x[v] >= cars.wake_x[v]) | (tick >= cars.wake_tick[v])
         s.lane_changing.is_due[v] = tick >= s.lane_changing.check_tick[v]
-        overlaps, is_too_hard = gap < -OVERLAP, speed - new - EMERGENCY * dt - 0.25 > 0.0
-        cars.overlaps[v] = overlaps
-        cars.is_too_hard[v] = is_too_hard
-        faults |= overlaps | is_too_hard
-    if faults:
-        cars.has_faults = True
+    if is_too_hard:
+        for v in range(start, stop):
+            atomic_add(cars.faults, HARD_BRAKES, _is_too_hard(s, v))
 
 
 @kernel
-def _count_faults(s: State) -> None:
-    s.driving.has_faults = False
-    for v in range(1, s.count + 1):
-        s.driving.collisions += s.driving.overlaps[v]
-        s.driving.hard_brakes += s.driving.is_too_hard[v]
+def _is_too_hard(s: State, v: int) -> bool:
+    return s.driving.next_accel[v] < -EMERGENCY * s.dt - 0.25

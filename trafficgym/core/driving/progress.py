@@ -5,6 +5,7 @@ from trafficgym.core.demand.routing import hears_of_diversion
 from trafficgym.core.demand.state import ARRIVE
 from trafficgym.core.demand.stops import arrival_position, park, serve_stop
 from trafficgym.core.driving.lane_change import schedule_lane_check
+from trafficgym.core.driving.lookahead import set_alarm
 from trafficgym.core.heap import pop, push
 from trafficgym.core.indices import VEHICLE
 from trafficgym.core.measure.totals import adopt_segment, pass_signal, update_totals
@@ -21,7 +22,11 @@ _copy_vehicle = copier(State, VEHICLE)
 def progress(s: State) -> None:
     """Leaves the vehicles that need attention in the next tick awake."""
     for v in flagged(s.driving.is_alert, 0, s.count + 1):
-        wake(s, v)
+        if _only_clears(s, v):
+            _release_rear(s, v)
+            set_alarm(s, v)
+        else:
+            wake(s, v)
     for i in range(s.driving.awake_count):
         v = s.driving.awake[i]
         _move_on(s, v)
@@ -59,17 +64,32 @@ def _move_on(s: State, v: int) -> None:
         schedule_lane_check(s, v)
         if hears_of_diversion(s, car.trip, s.model.segments[here.segment].road):
             car.rerouting.tick = s.tick
+    _release_rear(s, v)
+    if here.origin > REBASE:
+        _rebase(s, v)
+
+
+@kernel
+def _only_clears(s: State, v: int) -> bool:
+    """Whether all that is new is that its rear has left a segment, on which it minded nobody."""
+    car = s.vehicles[v]
+    hindmost = s.occupancies[car.rear]
+    is_early = (s.driving.x[v] < car.look_at) & (s.tick < s.driving.wake_tick[v])
+    return is_early & (hindmost.ahead == 0) & (hindmost.onward == car.here) & (not car.has_stops)
+
+
+@kernel
+def _release_rear(s: State, v: int) -> None:
+    car = s.vehicles[v]
     while car.rear != car.here:
         hindmost = s.occupancies[car.rear]
-        if x - car.length < hindmost.origin + s.model.segments[hindmost.segment].clear:
+        if s.driving.x[v] - car.length < hindmost.origin + s.model.segments[hindmost.segment].clear:
             break
         onward = hindmost.onward
         release(s, car.rear)
         car.rear = onward
         s.occupancies[onward].previous = 0
         wake_behind(s, onward)  # who has had no need to watch it there until now
-    if here.origin > REBASE:
-        _rebase(s, v)
 
 
 @kernel

@@ -17,10 +17,12 @@ from trafficgym.jit import (
     Into,
     Ints,
     Long,
+    Longs,
     Row,
 )
 
 WAITING_SPEED = 0.1  # m/s
+COLLISIONS, HARD_BRAKES = range(2)
 
 
 class SpeedPreference(Row):
@@ -51,15 +53,12 @@ class DrivingState(Group):
     wake_x: VehicleFloats  # it looks around again at this reading, or at this tick
     wake_tick: VehicleInts
     is_alert: ScratchFlags  # one of those two has come
-    lead_x: ScratchFloats
+    gap: ScratchFloats
+    next_accel: ScratchFloats
     lead_speed: ScratchFloats
     awake: Annotated[Ints, Along(VEHICLE, indexed=False), Into(VEHICLE)]  # who looks in this tick
     awake_count: int
-    overlaps: ScratchFlags  # its leader
-    is_too_hard: ScratchFlags  # its braking, for any vehicle
-    has_faults: bool
-    collisions: int
-    hard_brakes: int
+    faults: Longs  # COLLISIONS and HARD_BRAKES, which any thread may add to
     updates: Long
 
 

@@ -43,7 +43,7 @@ BETWEEN_LIGHTS = 20  # s of waiting, after which a driver will stand between two
 @kernel
 def answer_request(s: State, v: int) -> Answer:
     car = s.vehicles[v]
-    car.request.waits_for = -1
+    car.request.waits_for, car.request.sees_from = -1, -FAR
     if s.model.segments[s.occupancies[car.last].segment].is_connector:
         return _request_rest(s, v)
     answer, junctions, waits_inside = _check_chain(s, v)
@@ -168,20 +168,17 @@ def _may_cross(s: State, v: int, c: int, origin: float, line: float, part: Part)
     is_next = (
         part == Part.LATE or c == s.occupancies[s.vehicles[v].last].exit
     )  # not further down a chain
-    if gives_way and is_next and not _can_see(s, v, c, max(line, origin + connector.stop_line)):
+    # A driver judges the gaps only from close to the line, or from a standstill.
+    sees_from = max(line, origin + connector.stop_line) - connector.visibility - AT_THE_LINE
+    if gives_way and is_next and s.driving.x[v] < sees_from and s.driving.speed[v] > 0.0:
+        if part == Part.LATE or connector.stop_line == 0.0:
+            s.vehicles[v].request.sees_from = sees_from
         return Answer.GAP
     answer = check_claims(s, v, c, origin, part)
     watches = gives_way or connector.yields_on_green
     if answer == Answer.GRANTED and watches and not has_gap(s, v, c, line):
         return Answer.GAP
     return answer
-
-
-@kernel
-def _can_see(s: State, v: int, c: int, line: float) -> bool:
-    """A driver judges the gaps only from close to the line, or from a standstill."""
-    is_close = line - s.driving.x[v] <= s.model.segments[c].visibility + AT_THE_LINE
-    return is_close or s.driving.speed[v] == 0.0
 
 
 @kernel

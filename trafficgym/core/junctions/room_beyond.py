@@ -5,7 +5,7 @@ from trafficgym.core.driving.idm import can_stop, real, ticks_in
 from trafficgym.core.junctions.claims import STALLED, light_may_stop
 from trafficgym.core.junctions.state import waits_for_traffic
 from trafficgym.core.model import FAR, NEVER
-from trafficgym.core.occupancy import QUEUE_SLACK, front, lane_plan, rear, space
+from trafficgym.core.occupancy import QUEUE_SLACK, front, lane_plan, needs_exit, rear, space
 from trafficgym.core.signals.colours import is_green
 from trafficgym.core.state import Occupancy, State
 from trafficgym.jit import kernel, subroutine
@@ -26,12 +26,15 @@ def has_room(s: State, v: int, lane: int, needed: float, trusts: bool) -> bool:
     queue = arriving = 0.0
     if segment_state.tail != 0 or segment_state.reserved != 0:
         queue = s.driving.min_gap[v] + QUEUE_SLACK + 0.01 * real(segment_state.reserved)
+    end = min(s.model.segments[lane].stop_line, segment_state.blocked_at)
+    is_full = end - queue - 0.01 * real(segment_state.load) < needed
+    is_full = is_full and needs_exit(s.occupancies[segment_state.head])  # and nobody is leaving
     p = segment_state.tail
     while p:
         occupancy = s.occupancies[p]
         if occupancy.vehicle == v or rear(s, occupancy) - queue - arriving >= needed:
             return True
-        if _is_stuck(s, occupancy):
+        if _is_stuck(s, occupancy) or (is_full and _is_queued(s, occupancy)):
             return False
         if _is_leaving(s, occupancy, trusts):
             break
@@ -45,8 +48,12 @@ def has_room(s: State, v: int, lane: int, needed: float, trusts: bool) -> bool:
         p = occupancy.ahead
     if queue <= s.driving.min_gap[v] + QUEUE_SLACK:
         return True  # the lane will be its own
-    end = min(s.model.segments[lane].stop_line, segment_state.blocked_at)
     return end - queue >= needed
+
+
+@kernel
+def _is_queued(s: State, occupancy: Occupancy) -> bool:
+    return s.driving.speed[occupancy.vehicle] == 0.0 and front(s, occupancy) > 0.0
 
 
 @kernel

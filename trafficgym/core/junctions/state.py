@@ -49,6 +49,7 @@ class Request(Row):
     answer: Answer  # the last
     asked: int  # the tick of the first refusal
     waits_for: int  # a trip, or -1
+    sees_from: float  # the odometer reading from which it can judge gaps, if refused for that
     is_asking: bool  # it is in the heap
     must_recheck: bool  # whether it should give back its claims
 

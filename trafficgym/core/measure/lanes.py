@@ -7,12 +7,12 @@ from trafficgym.core.occupancy import front, lane_plan
 from trafficgym.core.signals.detectors import clear, sense, sense_exit
 from trafficgym.core.signals.walks import sense_crosswalks
 from trafficgym.core.state import State
-from trafficgym.jit import kernel, prefetch
+from trafficgym.jit import entry, kernel, prefetch
 
 AHEAD = 24  # lanes
 
 
-@kernel
+@entry
 def measure(s: State) -> None:
     signals = s.signals
     if signals.measured == s.tick:

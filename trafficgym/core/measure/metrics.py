@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from trafficgym.core.driving.state import COLLISIONS, HARD_BRAKES
 from trafficgym.core.episode import Episode
 from trafficgym.core.measure.lanes import measure
 from trafficgym.core.meso.queues import update_all_queued_totals
 from trafficgym.core.state import State
-from trafficgym.jit import entry
 from trafficgym.scenario.settings.variation import STYLES
 
 
@@ -153,9 +153,9 @@ def metrics_of(episode: Episode) -> Metrics:
         running=episode.running,
         lane_changes=state.lane_changing.count,
         deadlocks_broken=state.junctions.deadlocks_broken,
-        collisions=state.driving.collisions,
+        collisions=int(state.driving.faults[COLLISIONS]),
         gridlocked=state.gridlock.ring_size > 0,
-        hard_brakes=state.driving.hard_brakes,
+        hard_brakes=int(state.driving.faults[HARD_BRAKES]),
         **_pedestrian_metrics(episode),
     )
 
@@ -215,14 +215,9 @@ def longest_waits(episode: Episode) -> dict[str, float]:
 
 
 def signal_delays(episode: Episode) -> dict[str, SignalDelay]:
-    _measure(episode.state)
+    measure(episode.state)
     measures, found = episode.state.signals.measures, {}
     for view in episode.compiled.signals:
         rows = measures[view.first_sensor : view.first_sensor + len(view.lanes) - view.crosswalks]
         found[view.id] = SignalDelay(int(rows["passed"].sum()), float(rows["delay"].sum()))
     return found
-
-
-@entry
-def _measure(s: State) -> None:
-    measure(s)

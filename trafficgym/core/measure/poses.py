@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from trafficgym.core.measure.samples import Sample
+from trafficgym.core.measure.state import Sample
 from trafficgym.core.model import Model
 from trafficgym.jit import Double, Row, Struct, Table, entry, kernel
 

@@ -1,28 +1,11 @@
 """Samples of the running vehicles, cheap to take. Positions in the plane are worked out later."""
 
 from trafficgym.core.driving.idm import real
+from trafficgym.core.measure.state import SampleBuffer
 from trafficgym.core.meso.queues import line_up
-from trafficgym.core.occupancy import front, rear
+from trafficgym.core.occupancy import rear
 from trafficgym.core.state import State
-from trafficgym.jit import Bytes, Longs, Row, Struct, Table, entry, kernel
-
-
-class Sample(Row):
-    trip: int
-    segment: int  # under its front
-    s: float
-    rear_segment: int
-    rear_s: float
-    d: float  # to the left of the lane's centre
-    speed: float
-
-
-class SampleBuffer(Struct):
-    samples: Table[Sample]
-    ends: Longs  # by frame, the number of samples so far
-    colours: Bytes  # frames by links
-    frames: int
-    used: int
+from trafficgym.jit import entry, kernel
 
 
 @kernel
@@ -54,12 +37,13 @@ def add_frame(s: State, buffer: SampleBuffer) -> bool:
         return False
     for v in range(1, s.count + 1):
         car, sample = s.vehicles[v], buffer.samples[buffer.used + v - 1]
-        here, under_rear = s.occupancies[car.here], s.occupancies[car.rear]
-        while under_rear.onward != 0 and rear(s, s.occupancies[under_rear.onward]) > 0.0:
-            under_rear = s.occupancies[under_rear.onward]
+        p, x = car.rear, s.driving.x[v]
+        while p != car.here and rear(s, s.occupancies[s.occupancies[p].onward]) > 0.0:
+            p = s.occupancies[p].onward
+        here, under_rear = s.occupancies[car.here], s.occupancies[p]
         sample.trip, sample.speed = car.trip, s.driving.speed[v]
-        sample.segment, sample.s = here.segment, front(s, here)
-        sample.rear_segment, sample.rear_s = under_rear.segment, rear(s, under_rear)
+        sample.segment, sample.s = here.segment, x - here.origin
+        sample.rear_segment, sample.rear_s = under_rear.segment, x - under_rear.origin - car.length
         sample.d = _lateral_offset(s, v) if car.lane_change.shadow else 0.0
     links = len(s.signals.colours)
     for link in range(links):
@@ -69,4 +53,5 @@ def add_frame(s: State, buffer: SampleBuffer) -> bool:
         _add_queued(s, lane, buffer)
     buffer.ends[buffer.frames] = buffer.used
     buffer.frames += 1
+    buffer.due += buffer.period
     return True

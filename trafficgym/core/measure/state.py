@@ -1,9 +1,13 @@
-"""What is kept so that waiting and delay can be added up."""
+"""What is kept so that waiting and delay can be added up, and the samples of a recording."""
 
 from trafficgym.jit import (
+    Bytes,
     Double,
     Long,
+    Longs,
     Row,
+    Struct,
+    Table,
 )
 
 
@@ -31,3 +35,23 @@ class SensorTotals(Row):
     backlog: int
     passed: int
     longest: int
+
+
+class Sample(Row):
+    trip: int
+    segment: int  # under its front
+    s: float
+    rear_segment: int
+    rear_s: float
+    d: float  # to the left of the lane's centre
+    speed: float
+
+
+class SampleBuffer(Struct):
+    samples: Table[Sample]
+    ends: Longs  # by frame, the number of samples so far
+    colours: Bytes  # frames by links
+    frames: int
+    used: int
+    due: int  # the tick of the next frame
+    period: int

@@ -13,8 +13,8 @@ class SharedStage(IntEnum):
     CHECKING_LANES = 0
     CONSIDERING = 1  # whether to ask for a junction
     LOOKING = 2
-    GATHERING = 3  # leaders' positions and speeds
-    DRIVING = 4
+    ACCELERATING = 3  # leaders' positions and speeds
+    MOVING = 4
 
 
 class ParallelState(Group):

@@ -9,7 +9,7 @@ from typing import Any
 
 from trafficgym.core.driving.lane_change import check_some_lanes
 from trafficgym.core.driving.lookahead import look_some
-from trafficgym.core.driving.movement import drive_some, gather_leaders
+from trafficgym.core.driving.movement import accelerate_some, move_some
 from trafficgym.core.junctions.requests import consider_some
 from trafficgym.core.parallel import sharing
 from trafficgym.core.parallel.state import SharedStage
@@ -47,10 +47,10 @@ def _work_until_idle(s: State, patience: int) -> None:
                 consider_some(s, start, stop)
             elif s.parallel.stage == SharedStage.LOOKING:
                 look_some(s, start, stop)
-            elif s.parallel.stage == SharedStage.GATHERING:
-                gather_leaders(s, start, stop)
+            elif s.parallel.stage == SharedStage.ACCELERATING:
+                accelerate_some(s, start, stop)
             else:
-                drive_some(s, start, stop)
+                move_some(s, start, stop)
             atomic_add(s.parallel.counters, sharing.DONE, 1)
             idle = 0
 

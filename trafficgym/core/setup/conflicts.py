@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from trafficgym.core.model import FAR, SWING, Conflict, ConflictKind, Model, cuts_across
 from trafficgym.core.setup.swept_paths import STRIDE, Body, SweptPaths, compare_paths, place_bodies
+from trafficgym.scenario.errors import ScenarioError
 from trafficgym.scenario.network import Junction
 from trafficgym.scenario.signals import Signal
 
@@ -17,6 +18,7 @@ APPROACH, LONG_APPROACH = 6.0, 24.0  # m of the lanes that are swept with their 
 LONGEST_SWING = 3.0  # m
 SHORT_LANE = 45.0  # m: the junctions at the ends of a shorter lane are one cluster
 SHORTEST_WAIT = 2.0  # m: a waiting point nearer to the line than this is of no use
+MOST_CONNECTORS = 4096  # of one junction, whose table of conflicts grows as the square
 
 
 class _Layout(NamedTuple):
@@ -53,6 +55,11 @@ class ConflictBuilder:
     def add(self, junction: Junction, segments: Array) -> None:
         """`segments` are the model's rows for the junction's connectors."""
         table, count, sizes = self.model.segments, len(segments), len(self.sizes)
+        if count > MOST_CONNECTORS:
+            raise ScenarioError(
+                f"junction {junction.id!r} joins {count:,} pairs of lanes, "
+                f"expected at most {MOST_CONNECTORS:,}"
+            )
         rows = table[segments]
         layout = self._layout(junction, segments, rows)
         rows["yields_on_green"] = (layout.wait > 0) & self._yields_on_green(junction)

@@ -8,6 +8,7 @@ from trafficgym.core.demand.incidents import alert_all
 from trafficgym.core.model import FAR
 from trafficgym.core.setup.compiled import CompiledScenario
 from trafficgym.core.setup.initial import free_times
+from trafficgym.core.setup.landmarks import landmark_times
 from trafficgym.core.setup.routes import Schedule
 from trafficgym.core.state import State
 from trafficgym.scenario.incidents import Incident
@@ -43,7 +44,10 @@ def apply_incidents(
             ids = [target] if road is None else [lane.id for lane in network.roads[road].lanes]
             segments["limit"][[map.lane_index[id] for id in ids]] = incident.speed
     cars["is_held"] = cars["is_broken_down"] | cars["is_dwelling"]
-    loads["free_time"] = free_times(map, segments)
+    free = free_times(map, segments)
+    if (free < loads["free_time"]).any():  # a higher limit may have made them too long
+        state.routing.landmark_times = landmark_times(map.model, free)
+    loads["free_time"] = free
     loads["cost"] = np.maximum(loads["cost"], loads["free_time"])
     state.routing.closures = int((loads["is_closed"] | (loads["avoided_by"] != 0)).sum())
     state.routing.tracks_costs = True

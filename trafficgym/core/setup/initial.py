@@ -7,16 +7,17 @@ from numpy.typing import NDArray
 
 from trafficgym.core.demand.costs import UPDATE_PERIOD
 from trafficgym.core.demand.state import DemandState, RoadLoad, RoutingState
-from trafficgym.core.driving.state import LaneChangeState
+from trafficgym.core.driving.state import DrivingState, LaneChangeState
 from trafficgym.core.junctions import gridlock
 from trafficgym.core.junctions.state import GridlockState, JunctionState
-from trafficgym.core.measure.state import SensorTotals
+from trafficgym.core.measure.state import SampleBuffer, SensorTotals
 from trafficgym.core.meso.state import MesoState
 from trafficgym.core.model import FAR, NEVER
 from trafficgym.core.parallel import sharing
 from trafficgym.core.parallel.state import ParallelState
 from trafficgym.core.pedestrians.state import PedestrianState, ZoneState
 from trafficgym.core.setup.growth import make_space
+from trafficgym.core.setup.landmarks import landmark_times
 from trafficgym.core.setup.map import Map
 from trafficgym.core.setup.plans import LONG_AGO, initial_plans
 from trafficgym.core.setup.routes import Routes
@@ -65,6 +66,7 @@ def initial_state(scenario: Scenario, signals: Signals) -> State:
         blocked_at=FAR,
     )
     free = free_times(map, segments)
+    tracks_costs = scenario.reroute_share > 0 or routes.is_routed.any()
     zones = len(map.model.crosswalk_zones) if map.crosswalks else 0
     state = State(
         model=map.model,
@@ -74,6 +76,7 @@ def initial_state(scenario: Scenario, signals: Signals) -> State:
         segments=segments,
         occupancies_used=1,
         heap=[],
+        driving=DrivingState(faults=[0, 0]),
         lane_changing=LaneChangeState(is_discretionary=scenario.discretionary_changes),
         junctions=JunctionState(
             claims=np.zeros(len(scenario.network.junctions)),
@@ -88,7 +91,8 @@ def initial_state(scenario: Scenario, signals: Signals) -> State:
             legs_used=len(routes.legs),
             plans_used=len(routes.lane_plans),
             loads=RoadLoad.table(free_time=free, cost=free),
-            tracks_costs=scenario.reroute_share > 0 or routes.is_routed.any(),
+            landmark_times=landmark_times(map.model, free) if tracks_costs else [],
+            tracks_costs=tracks_costs,
             by_speeds=scenario.routes_by_speeds,
             next_update=round(UPDATE_PERIOD / dt),
             reroute_share=scenario.reroute_share,
@@ -103,6 +107,7 @@ def initial_state(scenario: Scenario, signals: Signals) -> State:
         ),
         meso=MesoState(queues=[], queue_tick=[], is_called=[], vehicles=[]),
         sensor_totals=SensorTotals.zeros(len(map.sensor_lanes)),
+        recording=SampleBuffer(due=NEVER),
         parallel=ParallelState(counters=np.zeros(sharing.COUNTERS)),
     )
     make_space(state, vehicles=128, occupancies=256)

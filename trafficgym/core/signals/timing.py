@@ -51,7 +51,7 @@ def request(signals: Signals, signal: int, green: int) -> None:
         signals.due = min(signals.due, state.due)
 
 
-@kernel
+@entry
 def update_signals(signals: Signals) -> None:
     """Bring the colours up to the signals' tick."""
     due = NEVER
@@ -66,11 +66,6 @@ def update_signals(signals: Signals) -> None:
                 follow_schedule(signals, signal)
         due = min(due, state.due)
     signals.due = due
-
-
-@entry
-def tick_signals(signals: Signals) -> None:
-    update_signals(signals)
 
 
 @entry

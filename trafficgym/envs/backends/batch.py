@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from trafficgym.control.classical import decide_alone
+from trafficgym.control.classical import decide
 from trafficgym.core.measure.metrics import Metrics
 from trafficgym.core.setup.compiled import UNVARIED
-from trafficgym.core.signals.timing import next_decision, tick_signals
+from trafficgym.core.signals.timing import next_decision, update_signals
 from trafficgym.envs.arrays import Status
 from trafficgym.envs.backends.cityflow import CityFlow
 from trafficgym.envs.backends.sumo import Sumo
@@ -66,8 +66,8 @@ class OtherSimulatorBatch(Batch):
             while signals.tick < until:
                 if signals.tick >= signals.next_decision:
                     self.tracker.measure()
-                    decide_alone(signals)
-                tick_signals(signals)
+                    decide(signals)
+                update_signals(signals)
                 for signal in np.flatnonzero(signals.states["has_changed"]).tolist():
                     self.tracker.simulator.show(signals, signal)
                 signals.states["has_changed"] = False

@@ -1,7 +1,8 @@
 """`plan` beside SUMO's own signal logic, on fresh netgenerate towns with each kind of programme.
 
-    python -m benchmarks.programmes [--towns N] [--first K] [KIND or FILE.sumocfg ...]
+    python -m benchmarks.programmes [--towns N] [--first K] [--people P] [KIND or FILE.sumocfg ...]
 
+With `--people`, the towns have sidewalks, crossings and so many walks an hour.
 It compares the mean travel time, and for each link the mean length of its greens.
 """
 
@@ -87,7 +88,7 @@ KINDS: dict[str, tuple[str, Callable[[Element, Element], None] | None]] = {
 }
 
 
-def write_town(folder: Path, kind: str, seed: int) -> Path:
+def write_town(folder: Path, kind: str, seed: int, people: int = 0) -> Path:
     """Returns its config."""
     home, (logic, change) = Path(require("sumo", "sumo").SUMO_HOME), KINDS[kind]
     lanes = 1 + seed // len(SHAPES) % 2
@@ -99,9 +100,13 @@ def write_town(folder: Path, kind: str, seed: int) -> Path:
         f"-n net.xml -r routes.xml -e {DURATION} -p {2.4 / lanes} -s {seed} --fringe-factor=10 "
         "--min-distance=400"
     )
+    walks = f"-n net.xml -o walks.xml -e {DURATION} -s {seed} --pedestrians --max-distance=800"
+    netgenerate += " --sidewalks.guess --crossings.guess" * bool(people)
+    random_trips = sys.executable, str(home / "tools" / "randomTrips.py")
     for command in (
         [str(home / "bin" / "netgenerate"), *netgenerate.split(), "-o", "net.xml"],
-        [sys.executable, str(home / "tools" / "randomTrips.py"), *trips.split()],
+        [*random_trips, *trips.split()],
+        *([[*random_trips, *walks.split(), f"--insertion-rate={people}"]] if people else []),
     ):
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
     net, additional = ElementTree.parse(folder / "net.xml"), Element("additional")
@@ -110,8 +115,9 @@ def write_town(folder: Path, kind: str, seed: int) -> Path:
             change(element, additional)
     net.write(folder / "net.xml")
     ElementTree.ElementTree(additional).write(folder / "more.xml")
+    demand = "routes.xml" + ",walks.xml" * bool(people)
     (folder / "run.sumocfg").write_text(
-        '<configuration><net-file value="net.xml"/><route-files value="routes.xml"/>'
+        f'<configuration><net-file value="net.xml"/><route-files value="{demand}"/>'
         f'<additional-files value="more.xml"/><end value="{DURATION}"/></configuration>'
     )
     return folder / "run.sumocfg"
@@ -169,10 +175,10 @@ def compare(config: Path) -> Comparison:
     return Comparison(here, sumo, [a / b - 1 for pairs in greens for a, b in pairs])
 
 
-def towns(kind: str, seeds: Iterable[int]) -> Iterator[Comparison]:
+def towns(kind: str, seeds: Iterable[int], people: int) -> Iterator[Comparison]:
     for seed in seeds:
         with tempfile.TemporaryDirectory() as folder:
-            yield compare(write_town(Path(folder), kind, seed))
+            yield compare(write_town(Path(folder), kind, seed, people))
 
 
 def main() -> None:
@@ -180,12 +186,13 @@ def main() -> None:
     parser.add_argument("kinds", nargs="*", default=list(KINDS))
     parser.add_argument("--towns", type=int, default=6)
     parser.add_argument("--first", type=int, default=0)
+    parser.add_argument("--people", type=int, default=0)
     args = parser.parse_args()
     print("| Programme | Travel time, by town | Worst | Length of greens: median error | Bias |")
     print("|---" * 5 + "|")
     for kind in args.kinds:
         seeds = range(args.first, args.first + args.towns)
-        found = list(towns(kind, seeds)) if kind in KINDS else [compare(Path(kind))]
+        found = list(towns(kind, seeds, args.people)) if kind in KINDS else [compare(Path(kind))]
         errors = [comparison.error for comparison in found]
         greens = np.concatenate([comparison.green_errors for comparison in found])
         print(

@@ -140,3 +140,15 @@ def test_landmarks_never_overstate_a_route(seed):
     assert (least <= fastest + 0.01).all()
     is_joined = np.isfinite(fastest)
     assert least[is_joined].sum() > 0.5 * fastest[is_joined].sum()
+
+
+@pytest.mark.parametrize(("control", "is_fast"), [("priority", True), ("signal", False)])
+def test_a_short_first_road_slows_a_departure_only_if_it_may_have_to_stop(control, is_fast):
+    builder = Builder().junction("A", 0, 0).junction("B", 25, 0, control=control)
+    builder.junction("C", 400, 0).road("A", "B", speed=25).road("B", "C", speed=25)
+    sim = Simulation(builder.flow(["A-B", "B-C"], 60, arrivals="even", drivers=PLAIN).build())
+    while not len(sim.vehicles()):
+        sim.step()
+    assert (sim.vehicles().speed[0] > 20) == is_fast
+    sim.run(600)
+    assert sim.metrics().hard_brakes == 0

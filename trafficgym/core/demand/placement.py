@@ -7,13 +7,15 @@ from trafficgym.core.demand.routing import REROUTE_PERIOD
 from trafficgym.core.demand.state import ARRIVE, AT_BASE, AT_END, AT_RANDOM, NO_EXIT
 from trafficgym.core.demand.stops import stop_position
 from trafficgym.core.draws import normal, uniform
-from trafficgym.core.driving.idm import FIRM, desired_speed, real, ticks_in
+from trafficgym.core.driving.idm import FIRM, desired_speed, reach, real, ticks_in
 from trafficgym.core.driving.lane_change import last_chance, schedule_lane_check
 from trafficgym.core.driving.merging import TIGHTEST, followers_cope, leader_before
 from trafficgym.core.driving.progress import clear_vehicle
 from trafficgym.core.junctions.claims import row_of
 from trafficgym.core.junctions.clusters import may_join
+from trafficgym.core.junctions.room_beyond import SHORT
 from trafficgym.core.measure.totals import adopt_segment
+from trafficgym.core.meso.queues import is_meso
 from trafficgym.core.model import FAR, NEVER, ConflictKind
 from trafficgym.core.occupancy import (
     find_follower,
@@ -25,8 +27,9 @@ from trafficgym.core.occupancy import (
     stop_line_for,
     wake,
 )
+from trafficgym.core.signals.colours import Colour
 from trafficgym.core.state import State
-from trafficgym.jit import kernel
+from trafficgym.jit import kernel, subroutine
 
 KEEPING_UP = 0.9  # of the leader's speed: a trip waits rather than crawl into fast traffic
 FASTEST, ANY_SPEED = -1.0, -2.0  # the fastest that is safe; and that, even if it is a crawl
@@ -65,6 +68,8 @@ def try_to_place(s: State, t: int, lane: int, position: float, speed: float) -> 
         ahead = min(ahead, last_chance(s, lane) - s.model.longest - 6.0 - position)
     elif exit == ARRIVE and segment_state.blocked_at == FAR:
         ahead = FAR
+    elif segment_state.head == 0 and segment_state.blocked_at == FAR:
+        ahead += _open_way(s, v, leg, lane)
     safe = _safe_speed(s, v, gap, s.driving.speed[leader.vehicle])
     wanted = min(
         s.driving.target_speed[v] if speed < 0.0 else speed,
@@ -82,6 +87,43 @@ def try_to_place(s: State, t: int, lane: int, position: float, speed: float) -> 
         return False
     _enter(s, v, t, lane, position, follower)
     return True
+
+
+@subroutine
+def _open_way(s: State, v: int, leg: int, lane: int) -> float:
+    """How much further than the line of its first lane a new vehicle is sure to get at full speed:
+    through empty junctions where it has priority, and along empty lanes."""
+    start, further, speed = -stop_line_for(s, v, lane), 0.0, s.driving.target_speed[v]
+    while start < reach(s, v, speed) and len(s.model.crosswalks) + len(s.model.barriers) == 0:
+        c = lane_plan(s, leg, lane).exit
+        if c < 0 or not _is_open(s, c):
+            break
+        preference, target = s.vehicles[v].preference, s.model.segments[c].target
+        if min(desired_speed(s, preference, c), desired_speed(s, preference, target)) < speed:
+            break
+        start += s.model.segments[lane].length + s.model.segments[c].length
+        leg, lane = leg + 1, target
+        if lane_plan(s, leg, lane).exit == NO_EXIT or s.routing.legs[leg].stop != 0:
+            break
+        if s.model.segments[lane].length > SHORT or lane_plan(s, leg, lane).exit == ARRIVE:
+            further = start + stop_line_for(s, v, lane)  # a grant can end here
+    return further
+
+
+@kernel
+def _is_open(s: State, c: int) -> bool:
+    connector = s.model.segments[c]
+    beyond = s.segments[connector.target]
+    return (
+        s.segments[c].colour == Colour.GO
+        and connector.link < 0
+        and s.junctions.claims[connector.junction] == 0
+        and beyond.tail == 0
+        and beyond.blocked_at == FAR
+        and beyond.entry.count == 0
+        and not s.routing.loads[connector.road].is_closed
+        and not is_meso(s, connector.target)
+    )
 
 
 @kernel

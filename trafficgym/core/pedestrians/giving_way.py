@@ -16,11 +16,11 @@ def mind_people(s: State, v: int) -> float:
         for i in range(s.model.first_zone[claim.segment], s.model.first_zone[claim.segment + 1]):
             z = s.model.zones_by_connector[i]
             zone, seen = s.model.crosswalk_zones[z], s.pedestrians.zones[z]
-            if rear(s, claim) > zone.leave:
+            if seen.near != s.tick or rear(s, claim) > zone.leave:
                 continue
             s.driving.wake_tick[v] = 0
             distance = zone.enter - front(s, claim)
-            if seen.inside == s.tick or (seen.near == s.tick and can_stop(speed, distance)):
+            if seen.inside == s.tick or can_stop(speed, distance):
                 line = min(line, s.driving.x[v] + max(distance, 0.0))
         p = claim.onward
     return line

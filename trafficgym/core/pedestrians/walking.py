@@ -7,7 +7,7 @@ standing vehicle, so that they never wait for one who waits for them.
 from trafficgym.core import draws
 from trafficgym.core.driving.idm import ticks_in
 from trafficgym.core.model import Crosswalk, CrosswalkZone
-from trafficgym.core.occupancy import front, rear
+from trafficgym.core.occupancy import front, rear, wake
 from trafficgym.core.pedestrians.state import Activity, Person
 from trafficgym.core.signals.walks import shows_walk
 from trafficgym.core.state import State
@@ -145,7 +145,7 @@ def _step_on(s: State, person: Person, crosswalk: Crosswalk) -> bool:
     for z in zones:
         zone = s.model.crosswalk_zones[z]
         start, _ = _span(s, crosswalk, zone, is_reversed)
-        if person.position < start <= position and _is_threatened(s, zone, COMFORTABLE):
+        if (person.position < start) & (start <= position) and _is_threatened(s, zone, COMFORTABLE):
             position = person.position
     _be_seen(s, crosswalk, is_reversed, position)
     has_moved, person.position = position > person.position, position
@@ -155,8 +155,18 @@ def _step_on(s: State, person: Person, crosswalk: Crosswalk) -> bool:
 @kernel
 def _be_seen(s: State, crosswalk: Crosswalk, is_reversed: bool, position: float) -> None:
     for z in range(crosswalk.first_zone, crosswalk.first_zone + crosswalk.zones):
-        start, end = _span(s, crosswalk, s.model.crosswalk_zones[z], is_reversed)
-        if start - NOTICED <= position <= end + MARGIN:
-            s.pedestrians.zones[z].near = s.tick
-            if position >= start:
-                s.pedestrians.zones[z].inside = s.tick
+        zone, seen = s.model.crosswalk_zones[z], s.pedestrians.zones[z]
+        into = position - (crosswalk.length - zone.end if is_reversed else zone.start)
+        is_near = (into >= -NOTICED) & (into <= zone.end - zone.start + MARGIN)
+        if is_near & (seen.near < s.tick - 1):  # from then on, drivers look in every tick
+            _wake_drivers(s, zone.connector)
+        seen.near = s.tick if is_near else seen.near
+        seen.inside = s.tick if is_near & (into >= 0.0) else seen.inside
+
+
+@kernel
+def _wake_drivers(s: State, connector: int) -> None:
+    p = s.segments[connector].head
+    while p:
+        wake(s, s.occupancies[p].vehicle)
+        p = s.occupancies[p].behind

@@ -19,7 +19,6 @@ COMFORTABLE = 3.0  # m/s2
 NOTICED = 10.0  # m before a driver's path, from which the driver waits for someone
 APPROACH = 4.0  # m before the kerb, from which a driver can tell that someone will cross
 MARGIN = 1.0  # m past a driver's path, up to which the driver waits
-SWING = 1.75  # m, half a lane
 FLOW = 1.2  # people who step off a kerb in a second, for each metre of the crosswalk's width
 
 
@@ -124,16 +123,9 @@ def _is_threatened(s: State, zone: CrosswalkZone, braking: float) -> bool:
 
 
 @kernel
-def _span(
-    s: State, crosswalk: Crosswalk, zone: CrosswalkZone, is_reversed: bool
-) -> tuple[float, float]:
-    """Where a person enters the zone and leaves it. Next to a very short lane, one end of a vehicle
-    may be in another junction and a lane to the side, which swings its middle out."""
-    connector, segments = s.model.segments[zone.connector], s.model.segments
-    shortest = min(segments[connector.source].length, segments[connector.target].length)
-    swing = SWING if shortest < s.model.longest else 0.0
-    start, end = max(zone.start - swing, 0.0), min(zone.end + swing, crosswalk.length)
-    return (crosswalk.length - end, crosswalk.length - start) if is_reversed else (start, end)
+def _start_of(crosswalk: Crosswalk, zone: CrosswalkZone, is_reversed: bool) -> float:
+    """Along the person's own direction."""
+    return crosswalk.length - zone.end if is_reversed else zone.start
 
 
 @kernel
@@ -144,7 +136,7 @@ def _step_on(s: State, person: Person, crosswalk: Crosswalk) -> bool:
     position = person.position + person.speed * s.dt
     for z in zones:
         zone = s.model.crosswalk_zones[z]
-        start, _ = _span(s, crosswalk, zone, is_reversed)
+        start = _start_of(crosswalk, zone, is_reversed)
         if (person.position < start) & (start <= position) and _is_threatened(s, zone, COMFORTABLE):
             position = person.position
     _be_seen(s, crosswalk, is_reversed, position)
@@ -156,7 +148,7 @@ def _step_on(s: State, person: Person, crosswalk: Crosswalk) -> bool:
 def _be_seen(s: State, crosswalk: Crosswalk, is_reversed: bool, position: float) -> None:
     for z in range(crosswalk.first_zone, crosswalk.first_zone + crosswalk.zones):
         zone, seen = s.model.crosswalk_zones[z], s.pedestrians.zones[z]
-        into = position - (crosswalk.length - zone.end if is_reversed else zone.start)
+        into = position - _start_of(crosswalk, zone, is_reversed)
         is_near = (into >= -NOTICED) & (into <= zone.end - zone.start + MARGIN)
         if is_near & (seen.near < s.tick - 1):  # from then on, drivers look in every tick
             _wake_drivers(s, zone.connector)

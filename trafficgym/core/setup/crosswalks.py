@@ -17,6 +17,9 @@ from trafficgym.scenario.scenario import Scenario
 
 Array = NDArray[Any]
 ELBOW_ROOM = 0.3  # m beside a vehicle
+# Next to a very short lane, one end of a vehicle may be in another junction and a lane to the side,
+# which swings its middle out.
+SWING = 1.75  # m, half a lane
 OUTLINE = np.add.outer(np.linspace(-0.5, 0.5, 13), [-0.5j, 0.5j]).ravel()  # of a unit body
 OWN_STREAM = 0x9E3779B9  # parts the draws of people from those of vehicles
 
@@ -76,7 +79,10 @@ def _zones(crosswalk: Crosswalk, swept: SweptPaths) -> Iterator[tuple[Any, ...]]
             )
     for connector, spans in found.items():
         (enter, _, low, _), (_, leave, _, high) = np.min(spans, axis=0), np.max(spans, axis=0)
-        low, high = max(low - ELBOW_ROOM, 0.0), min(high + ELBOW_ROOM, crosswalk.length)
+        row = model.segments[connector]
+        is_short = model.segments["length"][[row["source"], row["target"]]].min() < model.longest
+        room = ELBOW_ROOM + SWING * is_short
+        low, high = max(low - room, 0.0), min(high + room, crosswalk.length)
         yield connector, max(enter - STRIDE, 0.0), leave + STRIDE, low, high
 
 

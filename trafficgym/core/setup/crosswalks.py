@@ -79,7 +79,7 @@ def _zones(crosswalk: Crosswalk, swept: SweptPaths) -> Iterator[tuple[Any, ...]]
             )
     for connector, spans in found.items():
         (enter, _, low, _), (_, leave, _, high) = np.min(spans, axis=0), np.max(spans, axis=0)
-        row = model.segments[connector]
+        row: Any = model.segments[connector]
         is_short = model.segments["length"][[row["source"], row["target"]]].min() < model.longest
         room = ELBOW_ROOM + SWING * is_short
         low, high = max(low - room, 0.0), min(high + room, crosswalk.length)

@@ -94,3 +94,17 @@ def test_the_watchdog_tells_what_holds_a_queue():
     assert causes(queue((1000, "G")), 15, break_down) == {Cause.INCIDENT}
     assert causes(queue((1000, "G")), 60) == set()
     assert Cause.GRIDLOCK in causes(locking_square(), 900)
+
+
+def test_two_turners_who_wait_inside_merge_in_the_order_of_the_lane_beyond(data):
+    sim = Simulation(load_quietly("cologne1"), "max-pressure", seed=8)
+    sim.run()
+    assert sim.metrics().collisions == sim.metrics().hard_brakes == 0
+    assert not sim.metrics().gridlocked
+
+
+@pytest.mark.parametrize(("controller", "seed"), [("plan", 10), ("max-pressure", 1)])
+def test_nobody_brakes_too_hard_at_a_merge_into_fast_traffic(data, controller, seed):
+    sim = Simulation(load_quietly("wizard-b"), controller, seed)
+    sim.run()
+    assert sim.metrics().hard_brakes == 0

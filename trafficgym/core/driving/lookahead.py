@@ -182,7 +182,8 @@ def _keep_behind(s: State, v: int, other: int, gap: float, floor: float, sight: 
     lead_speed = s.driving.speed[other]
     room = max(gap - BUMPER, floor)
     s.driving.max_x[v] = min(s.driving.max_x[v], s.driving.x[v] + room)
-    slack = max(gap + lead_speed * lead_speed * (0.5 / EMERGENCY), floor) - sight
+    its_braking = lead_speed * lead_speed * (0.5 / EMERGENCY) if gap > 0.0 else 0.0
+    slack = max(gap + its_braking, floor) - sight
     if slack > 0.0:
         s.driving.wake_x[v] = min(
             s.driving.wake_x[v],

@@ -173,6 +173,23 @@ def check_claims(s: State, v: int, c: int, origin: float, part: Part) -> Answer:
 
 
 @kernel
+def must_let_merge(s: State, mine: Occupancy) -> bool:
+    """Whether another turner waits within a merge that lies beyond my waiting point. It goes first
+    there, so it must also be the first to claim the lane beyond."""
+    q = s.junctions.claims[s.model.segments[mine.segment].junction]
+    while q:
+        other = s.occupancies[q]
+        conflict = s.model.conflicts[mine.row + other.column]
+        is_inside = conflict.kind == ConflictKind.MERGE and not conflict.their_late
+        is_waiting = other.late_ticket == NEVER and other.segment != mine.segment
+        if is_inside and is_waiting and conflict.is_late:
+            s.vehicles[mine.vehicle].request.waits_for = s.vehicles[other.vehicle].trip
+            return True
+        q = other.next_claim
+    return False
+
+
+@kernel
 def _passes_first(s: State, foe: Occupancy, conflict: Conflict, v: int, origin: float) -> bool:
     """Whether a foe is by before `v` gets there. Until then, `v` cannot see what follows it."""
     margin, x = s.model.drivers[s.vehicles[v].driver].clearing_margin, s.driving.x[v]

@@ -156,5 +156,7 @@ def _ask(s: State, v: int) -> None:
     last = s.occupancies[car.last]
     c = last.segment if s.model.segments[last.segment].is_connector else last.exit
     arrival = car.request.asked if waits_for_traffic(car.request.answer) else s.tick
+    if not can_stop(s.driving.speed[v], line_of(s, last) - s.driving.x[v]):
+        arrival = 0  # as one that has just departed at speed
     car.request.is_asking = True
     push(s, (s.segments[c].colour != Colour.GO) << 30 | arrival, car.trip)

@@ -96,8 +96,12 @@ def test_the_watchdog_tells_what_holds_a_queue():
     assert Cause.GRIDLOCK in causes(locking_square(), 900)
 
 
-def test_two_turners_who_wait_inside_merge_in_the_order_of_the_lane_beyond(data):
-    sim = Simulation(load_quietly("cologne1"), "max-pressure", seed=8)
+@pytest.mark.parametrize(
+    ("name", "controller", "seed"),
+    [("cologne1", "max-pressure", 8), ("tutorial-cross", "actuated", 11)],
+)
+def test_turners_who_wait_in_each_others_way_do_not_lock(data, name, controller, seed):
+    sim = Simulation(load_quietly(name), controller, seed)
     sim.run()
     assert sim.metrics().collisions == sim.metrics().hard_brakes == 0
     assert not sim.metrics().gridlocked

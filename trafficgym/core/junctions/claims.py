@@ -5,7 +5,7 @@ from enum import IntEnum
 from trafficgym.core.demand.state import ARRIVE
 from trafficgym.core.driving.idm import can_stop, ticks_in, time_to
 from trafficgym.core.junctions.state import Answer
-from trafficgym.core.model import NEVER, Conflict, ConflictKind, Segment
+from trafficgym.core.model import NEVER, Conflict, ConflictKind, Segment, cuts_across
 from trafficgym.core.occupancy import front, line_of, rear, space
 from trafficgym.core.signals.colours import Colour
 from trafficgym.core.state import Occupancy, State
@@ -173,16 +173,16 @@ def check_claims(s: State, v: int, c: int, origin: float, part: Part) -> Answer:
 
 
 @kernel
-def must_let_merge(s: State, mine: Occupancy) -> bool:
-    """Whether another turner waits within a merge that lies beyond my waiting point. It goes first
-    there, so it must also be the first to claim the lane beyond."""
+def is_behind_a_turner(s: State, mine: Occupancy) -> bool:
+    """Whether another turner waits in my way, beyond my waiting point. It goes first there, so it
+    must also be the first to get a ticket for the rest of its way, or the two orders would lock."""
     q = s.junctions.claims[s.model.segments[mine.segment].junction]
     while q:
         other = s.occupancies[q]
         conflict = s.model.conflicts[mine.row + other.column]
-        is_inside = conflict.kind == ConflictKind.MERGE and not conflict.their_late
+        is_across = cuts_across(conflict.kind) and conflict.is_late and not conflict.their_late
         is_waiting = other.late_ticket == NEVER and other.segment != mine.segment
-        if is_inside and is_waiting and conflict.is_late:
+        if is_across and is_waiting and _resting_rear(s, other) < conflict.leave:
             s.vehicles[mine.vehicle].request.waits_for = s.vehicles[other.vehicle].trip
             return True
         q = other.next_claim

@@ -6,7 +6,7 @@ that lane is too short to clear the junction, the grant covers the whole chain o
 
 from trafficgym.core.driving.idm import LINE_MARGIN, ticks_in
 from trafficgym.core.driving.state import WAITING_SPEED
-from trafficgym.core.junctions.claims import Part, check_claims, must_let_merge
+from trafficgym.core.junctions.claims import Part, check_claims, is_behind_a_turner
 from trafficgym.core.junctions.clusters import ring_through
 from trafficgym.core.junctions.gap_acceptance import has_gap
 from trafficgym.core.junctions.room_beyond import (
@@ -193,7 +193,7 @@ def _request_rest(s: State, v: int) -> Answer:
         answer = _may_cross(s, v, c, last.origin, line_of(s, last), Part.LATE)
         if answer != Answer.GRANTED:
             return answer
-    elif must_let_merge(s, last):
+    elif is_behind_a_turner(s, last):
         return Answer.GAP
     s.junctions.tickets += 1
     last.late_ticket, last.since, last.is_contested = s.junctions.tickets, s.tick, True

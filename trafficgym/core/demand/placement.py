@@ -15,7 +15,6 @@ from trafficgym.core.junctions.claims import row_of
 from trafficgym.core.junctions.clusters import may_join
 from trafficgym.core.junctions.room_beyond import SHORT
 from trafficgym.core.measure.totals import adopt_segment
-from trafficgym.core.meso.queues import is_meso
 from trafficgym.core.model import FAR, NEVER, ConflictKind
 from trafficgym.core.occupancy import (
     find_follower,
@@ -122,7 +121,7 @@ def _is_open(s: State, c: int) -> bool:
         and beyond.blocked_at == FAR
         and beyond.entry.count == 0
         and not s.routing.loads[connector.road].is_closed
-        and not is_meso(s, connector.target)
+        and len(s.meso.queues) == 0  # from which a vehicle might return to that lane
     )
 
 

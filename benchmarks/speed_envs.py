@@ -21,7 +21,9 @@ STEPS, HOLD, BATCH = 720, 4, 256
 
 
 def actions_for(scenario: Any) -> Any:
-    greens = [len(signal.greens) for signal in trafficgym.load(scenario).network.signals]
+    greens = [
+        len(signal.greens) for signal in trafficgym.Simulation(scenario).episode.compiled.signals
+    ]
     return (
         np.random.default_rng(0)
         .integers(0, greens, (STEPS // HOLD, len(greens)))

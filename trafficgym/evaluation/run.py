@@ -7,16 +7,14 @@ from itertools import islice
 from typing import Any
 
 from trafficgym.control import CONTROLLERS
-from trafficgym.control.webster import lane_flows
 from trafficgym.core.episode import checked_seed
-from trafficgym.core.setup.compiled import CompiledScenario
 from trafficgym.envs.options import Options
 from trafficgym.evaluation import tuning
+from trafficgym.evaluation.conditions import robustness_conditions
 from trafficgym.evaluation.controllers import Baseline, Controller, common_rules, controller_of
 from trafficgym.evaluation.results import NORMAL, Evaluation, Result, is_traffic_fixed
 from trafficgym.formats import Source, load
 from trafficgym.scenario.errors import is_whole
-from trafficgym.scenario.incidents import Incident
 from trafficgym.scenario.scenario import Scenario
 from trafficgym.scenario.settings.protocol import Protocol
 from trafficgym.simulation import Traffic
@@ -58,7 +56,9 @@ def evaluate(
     is_interval_free = options.get("decision") is None and rules.get("protocol") is None
     options = checked_options(scenario, rules | options)
     _check_intervals(compared, options)
-    conditions = _conditions(scenario, options) if robustness else [(NORMAL, scenario, {})]
+    conditions = (
+        robustness_conditions(scenario, options) if robustness else [(NORMAL, scenario, {})]
+    )
 
     def results_of(each: Controller) -> list[Result]:
         return [
@@ -164,25 +164,3 @@ def _named_apart(compared: list[Controller]) -> list[Controller]:
         each.name = f"{each.name} ({len(seen) + 1})" if each.name in seen else each.name
         seen[each.name] = each
     return list(seen.values())
-
-
-def _conditions(
-    scenario: Scenario, options: dict[str, Any]
-) -> list[tuple[str, Scenario, dict[str, Any]]]:
-    found: list[tuple[str, Scenario, dict[str, Any]]] = [(NORMAL, scenario, {})]
-    found += [
-        (f"demand {factor:g}x", scenario.scale_demand(factor), {})
-        for factor in (0.5, 0.75, 1.25, 1.5)
-    ]
-    found += [("aggressive drivers", scenario, {"drivers": (0.3, 0.7, 0.0)})]
-    found += [("cautious drivers", scenario, {"drivers": (0.3, 0.0, 0.7)})]
-    compiled = CompiledScenario(scenario, Protocol(), 0.5)
-    if compiled.map.approaches:  # the busiest signalled lane is blocked for a sixth of the window
-        lane = compiled.map.lanes[
-            compiled.map.sensor_lanes[1 + int(lane_flows(compiled)[1:].argmax())]
-        ]
-        block = Incident(
-            "block", lane.id, scenario.duration / 3, scenario.duration / 2, max(lane.length - 5, 0)
-        )
-        found.append(("blocked lane", scenario.replace(incidents=(*scenario.incidents, block)), {}))
-    return found

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from trafficgym.control.guards import is_standstill, relief
 from trafficgym.control.pressure import Count, highest_pressure, lane_count, phase_count
-from trafficgym.control.rules import ask_for, seconds
+from trafficgym.control.rules import ask_for, overdue_lane, seconds
 from trafficgym.control.webster import webster_splits
 from trafficgym.core.draws import PHASE, uniform
 from trafficgym.core.driving.idm import real
@@ -31,7 +31,7 @@ class Kind(NamedTuple):
 
 CONTROLLERS = {"plan": Kind(None)}
 _RULES = Switch()
-_choose = _RULES.call
+choose = _RULES.call
 
 
 def controller(name: str, **kind: Any) -> Callable[[Callable[[Signals, int], int]], None]:
@@ -198,5 +198,7 @@ def decide(signals: Signals) -> None:
         if state.next_decision <= signals.tick:
             state.next_decision = next_decision(state.decision, signals.tick)
             if may_change(signals, signal):
-                ask_for(signals, signal, _choose(state.rule, signals, signal))
+                ask_for(signals, signal, choose(state.rule, signals, signal))
+            else:  # the maximum red notes which lanes are green, as it does for an agent's mask
+                overdue_lane(signals, signal)
         signals.next_decision = min(signals.next_decision, state.next_decision)

@@ -55,10 +55,15 @@ def is_allowed(signals: Signals, signal: int, green: int, overdue: int) -> bool:
 
 
 @kernel
-def ask_for(signals: Signals, signal: int, green: int) -> None:
-    """A request, unless a maximum red or green calls for another phase."""
+def allowed_green(signals: Signals, signal: int, green: int) -> int:
+    """That green, unless a maximum red or green calls for another."""
     if may_change(signals, signal):
         overdue = overdue_lane(signals, signal)
         while not is_allowed(signals, signal, green, overdue):
             green = (green + 1) % signals.model.layouts[signal].greens
-    request(signals, signal, green)
+    return green
+
+
+@kernel
+def ask_for(signals: Signals, signal: int, green: int) -> None:
+    request(signals, signal, allowed_green(signals, signal, green))

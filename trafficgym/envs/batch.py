@@ -65,7 +65,10 @@ class Batch:
         self.reward = self._function(options.reward_function, "reward")
         features = () if options.observation_function else features_of(options.observation)  # type: ignore[arg-type]
         views = [view for definition in kinds for view in definition.views]
-        self.shape = Shape.of(features, views) if shared and views and not self.observe else None
+        if options.padding and views and not shared:
+            raise ValueError("padding is only for environments whose agents share one layout")
+        is_laid_out = shared and views and not self.observe
+        self.shape = Shape.of(features, views, options.padding) if is_laid_out else None
         shapes = [function.shape if function else None for function in (self.observe, self.reward)]
         for definition in kinds:
             definition.lay_out(features, self.shape, *shapes)
@@ -102,7 +105,7 @@ class Batch:
         ]
         if function is None or not any(views):
             return None
-        shape = Shape.of(READINGS, [view for own in views for view in own])
+        shape = Shape.of(READINGS, [view for own in views for view in own], self.options.padding)
         return UserFunction(function, role, shape, [[view.id for view in own] for own in views])
 
     @functools.cached_property
@@ -148,7 +151,7 @@ class Batch:
             )
             for e, (task, episode) in enumerate(zip(tasks, self.episodes, strict=True))
         ]
-        width = int(self.own_choices.max(initial=1))
+        width = max(definition.width for definition in self.definitions)
         return BatchArrays(
             envs=Structs(envs),
             status=np.full(self.num_envs, Status.IDLE),

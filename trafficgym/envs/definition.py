@@ -56,6 +56,10 @@ class EnvDefinition:
             2 if options.action == "advance" else per_green * len(view.greens)
             for view in self.views
         ]
+        least = (
+            per_green * options.padding[1] if options.padding and options.action != "advance" else 1
+        )
+        self.width = max([least, *self.choices])  # of a mask
         install(compiled, options.background)
         install(compiled, controller, controlled) if controller else hand_to_agents(
             compiled, controlled

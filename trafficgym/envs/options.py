@@ -13,7 +13,7 @@ from trafficgym.envs.spaces.readings import Readings
 from trafficgym.envs.spaces.rewards import REWARDS
 from trafficgym.plugins import OBSERVATIONS as OWN_OBSERVATIONS
 from trafficgym.plugins import REWARDS as OWN_REWARDS
-from trafficgym.scenario.errors import out_of_range
+from trafficgym.scenario.errors import is_whole, out_of_range
 from trafficgym.scenario.settings.detail import Detail, detail_of
 from trafficgym.scenario.settings.protocol import Protocol, protocol_of
 from trafficgym.scenario.settings.variation import Variation
@@ -42,6 +42,7 @@ class Options:
     clearance_actions: bool = False
     observation: str | Sequence[str] | Function = "default"
     observation_space: Box | None = None  # of one agent, for a function
+    padding: tuple[int, int] | None = None  # the least lanes and phases of the padded layout
     sensor_noise: float = 0.0
     reward: str | Function = "waiting"
     starvation: float | None = None  # the penalty's weight: 1 for `waiting` and `delay`, else 0
@@ -70,6 +71,8 @@ class Options:
                 f"unknown reward {self.reward!r}, expected a function or one of "
                 f"{', '.join(REWARDS | OWN_REWARDS)}; one from a plugin needs that plugin loaded"
             )
+        if self.padding is not None and not _is_padding(self.padding):
+            problems.append(f"padding is {self.padding!r}, expected (lanes, phases), up to 256")
         if isinstance(self.signals, str):
             problems.append(f"signals is {self.signals!r}, expected a list of ids")
         if detail_of(self.detail) and self.backend != "trafficgym":
@@ -100,6 +103,11 @@ class Options:
     @property
     def reward_function(self) -> Function | None:
         return _function(self.reward, OWN_REWARDS)
+
+
+def _is_padding(sizes: Any) -> bool:
+    is_pair = isinstance(sizes, Sequence) and len(sizes) == 2
+    return is_pair and all(is_whole(size) and 0 < size <= 256 for size in sizes)
 
 
 def _function(choice: Any, registered: dict[str, Function]) -> Function | None:

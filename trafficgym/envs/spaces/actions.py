@@ -1,7 +1,7 @@
 """The three kinds of action, and their masks."""
 
 from trafficgym.control.rules import ask_for, is_allowed
-from trafficgym.core.signals.state import Signals
+from trafficgym.core.signals.state import Control, Signals
 from trafficgym.core.signals.timing import may_change
 from trafficgym.envs.arrays import Action, Task
 from trafficgym.jit import kernel
@@ -25,6 +25,8 @@ def _green_of(signals: Signals, task: Task, signal: int, action: int) -> int:
 @kernel
 def act(signals: Signals, task: Task, signal: int, action: int) -> None:
     state, green = signals.states[signal], _green_of(signals, task, signal, action)
+    if state.control != Control.AGENT:  # a baseline runs it, for the rewards that it earns
+        return
     if green >= signals.model.layouts[signal].greens:  # padding: a request that is never allowed
         green = state.green
     could_change = may_change(signals, signal)

@@ -33,7 +33,12 @@ class Shape(NamedTuple):
     signal_names: tuple[str, ...] = ()  # of the first of them; the neighbours' follow
 
     @classmethod
-    def of(cls, features: Sequence[Feature], views: Sequence[SignalView]) -> "Shape":
+    def of(
+        cls,
+        features: Sequence[Feature],
+        views: Sequence[SignalView],
+        padding: Sequence[int] | None = None,
+    ) -> "Shape":
         def named(scope: str) -> tuple[str, ...]:
             return tuple(
                 feature.name for feature in (*features, *ALIGNMENT) if feature.scope == scope
@@ -41,6 +46,8 @@ class Shape(NamedTuple):
 
         lanes = max(len(view.lanes) for view in views)
         phases = max(len(view.greens) for view in views)
+        if padding:
+            lanes, phases = max(lanes, padding[0]), max(phases, padding[1])
         own = len(named("signal")) + NEIGHBOURS * len(named("neighbour"))
         return cls(lanes, phases, named("lane"), named("phase"), own, named("signal"))
 

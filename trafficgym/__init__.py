@@ -19,6 +19,7 @@ from trafficgym.scenario.settings.variation import Variation
 from trafficgym.simulation import Simulation
 
 if TYPE_CHECKING:
+    from trafficgym.envs.adapters.batched import batched_env
     from trafficgym.envs.adapters.sb3 import sb3_vec_env
     from trafficgym.envs.adapters.zoo import aec_env, parallel_env
     from trafficgym.evaluation import evaluate
@@ -38,6 +39,7 @@ __all__ = [
     "Simulation",
     "Variation",
     "aec_env",
+    "batched_env",
     "evaluate",
     "load",
     "parallel_env",
@@ -51,6 +53,7 @@ __all__ = [
 ]
 _ON_FIRST_USE = {  # these import large libraries, torch among them
     "aec_env": "envs.adapters.zoo",
+    "batched_env": "envs.adapters.batched",
     "parallel_env": "envs.adapters.zoo",
     "sb3_vec_env": "envs.adapters.sb3",
     "evaluate": "evaluation",

@@ -42,6 +42,20 @@ class Classical(NamedTuple):
             raise ValueError(f"controller {text!r}: {name} has no such setting")
         return cls(name, _number(text, setting), _number(text, decision))
 
+    @property
+    def setting_or_default(self) -> float:
+        return CONTROLLERS[self.name].default if self.setting is None else self.setting
+
+    def decision_ticks(self, compiled: CompiledScenario) -> float:
+        seconds = compiled.protocol.decision if self.decision is None else self.decision
+        return decision_ticks(seconds, compiled.dt)
+
+    def splits(self, compiled: CompiledScenario) -> NDArray[np.float64]:
+        """Ticks for each green of each signal, if it keeps a cycle."""
+        splits = CONTROLLERS[self.name].splits
+        seconds = splits(compiled, self.setting_or_default) if splits else 0.0
+        return np.round(np.full(len(compiled.signal_model.greens), seconds) / compiled.dt)
+
     def __str__(self) -> str:
         parts = ((":", self.setting), ("@", self.decision))
         return self.name + "".join(f"{sign}{x:.12g}" for sign, x in parts if x is not None)
@@ -62,17 +76,14 @@ def install(
     """From the next reset, `controller` runs some signals, or all."""
     chosen, signals = Classical.parse(controller), compiled.initial.signals
     kind = CONTROLLERS[chosen.name]
-    setting = kind.default if chosen.setting is None else chosen.setting
-    decision = compiled.protocol.decision if chosen.decision is None else chosen.decision
     control = Control.PLAN if kind.rule is None else Control.RULE
     is_chosen = _take_over(compiled, control, indices)
     signals.states["rule"][is_chosen] = kind.rule or 0
-    signals.states["setting"][is_chosen] = setting
-    signals.states["decision"][is_chosen] = decision_ticks(decision, compiled.dt)
+    signals.states["setting"][is_chosen] = chosen.setting_or_default
+    signals.states["decision"][is_chosen] = chosen.decision_ticks(compiled)
     if kind.splits:
         is_split = np.repeat(is_chosen, compiled.signal_model.layouts["greens"])
-        splits = np.round(np.array(kind.splits(compiled, setting)) / compiled.dt)
-        signals.splits = np.where(is_split, splits, signals.splits)
+        signals.splits = np.where(is_split, chosen.splits(compiled), signals.splits)
 
 
 def hand_to_agents(compiled: CompiledScenario, indices: Iterable[int]) -> None:

@@ -318,16 +318,19 @@ class Batch:
         take_own_terms(self.arrays)
 
     def flag_padding(self, infos: Sequence[dict[str, Any]]) -> None:
-        """Mark the slots whose last action named a phase that their signal lacks."""
-        slots = np.flatnonzero(self.arrays.actions >= self.own_choices).tolist()
-        for slot in slots:
+        for slot in np.flatnonzero(self.padded_actions()).tolist():
             infos[slot]["invalid_action"] = True
-        if slots:
+
+    def padded_actions(self) -> NDArray[np.bool_]:
+        """By slot, whether its last action named a phase that its signal lacks."""
+        is_padding = self.arrays.actions >= self.own_choices
+        if is_padding.any():
             warnings.warn(
                 "an action names a phase that its signal does not have, so the signal keeps its "
                 "phase; a policy that reads action_masks() avoids this",
                 stacklevel=1,
             )
+        return is_padding
 
     @functools.cached_property
     def neighbours(self) -> NDArray[np.int64]:

@@ -1,7 +1,7 @@
 """What all the adapters offer besides stepping."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from trafficgym.core.episode import Episode
 from trafficgym.core.setup.compiled import check_snapshot
 from trafficgym.envs.batch import Batch
 from trafficgym.envs.spaces.layout import Shape
+from trafficgym.envs.spaces.user_functions import UserFunction
+from trafficgym.scenario.errors import is_whole
 from trafficgym.scenario.scenario import Scenario
 from trafficgym.simulation import Traffic
 
@@ -28,6 +30,8 @@ class EnvSnapshot:
     readings: list[Any]  # of users' functions
     rngs: list[Any]
     is_ready: bool
+    env: int | None = None  # the one environment that it is of, if not all
+    advice: dict[Any, Any] = field(default_factory=dict)  # the memories behind `actions_of`
 
 
 class Adapter:
@@ -73,44 +77,93 @@ class Adapter:
         if self.batch.options.backend != "trafficgym":
             raise ValueError(f"{what} needs trafficgym's own simulator")
 
+    def _index(self, env: Any) -> int:
+        if not is_whole(env) or not 0 <= env < self.batch.num_envs:
+            raise ValueError(f"env is {env!r}, expected 0 to {self.batch.num_envs - 1}")
+        return int(env)
+
     def snapshot(self) -> EnvSnapshot:
+        return self._snapshot(None)
+
+    def _snapshot(self, env: int | None) -> EnvSnapshot:
         self._own_engine("snapshot()")
         batch = self.batch
-        arrays = {
-            name: value.copy() for name, value in batch.arrays.parts().items() if name != "envs"
-        }
-        envs = [(env.signal_rewards[:].copy(), env.end) for env in batch.arrays.envs]
+        envs = range(batch.num_envs) if env is None else [env]
+
+        def part(values: Any) -> Any:
+            return copy.copy(values if env is None else self._by_env(values)[env])
+
         return EnvSnapshot(
             self._settings(),
-            [episode.copy() for episode in batch.episodes],
-            arrays,
-            envs,
-            batch.observations.copy(),
-            [function.values for function in (batch.observe, batch.reward) if function],
-            copy.deepcopy(batch.rngs),
+            [batch.episodes[e].copy() for e in envs],
+            {name: part(value) for name, value in batch.arrays.parts().items() if name != "envs"},
+            [
+                (batch.arrays.envs[e].signal_rewards[:].copy(), batch.arrays.envs[e].end)
+                for e in envs
+            ],
+            part(batch.observations),
+            [tuple(map(part, function.values)) for function in self._functions()],
+            [copy.deepcopy(batch.rngs[e]) for e in envs],
             batch.is_ready,
+            env,
         )
+
+    def _by_env(self, values: NDArray[Any]) -> NDArray[Any]:
+        """A view with a row for each environment, which must all have one scenario."""
+        return values.reshape(self.batch.num_envs, values.size // self.batch.num_envs)
+
+    def _functions(self) -> list[UserFunction]:
+        return [function for function in (self.batch.observe, self.batch.reward) if function]
 
     def _settings(self) -> dict[str, object]:
         return self.batch.settings | {"max_cycles": getattr(self, "max_cycles", None)}
 
-    def restore(self, snapshot: EnvSnapshot) -> None:
+    def restore(self, snapshot: EnvSnapshot) -> Any:
+        self._restore(snapshot, None)
+
+    def _restore(self, snapshot: EnvSnapshot, into: Any) -> list[int]:
+        """Returns the environments that it has gone into."""
         self._own_engine("restore()")
+        batch, envs = self.batch, self._targets(snapshot, into)
+        is_of_all = snapshot.env is None
+
+        def put(values: Any, saved: Any) -> Any:
+            if is_of_all:
+                values[:] = saved
+            else:
+                self._by_env(values)[envs] = saved
+            return values
+
+        if not is_of_all and not batch.is_ready:
+            batch.reset(envs, [None] * len(envs))
+        batch.is_ready = False
+        for e in envs:
+            i, env = e if is_of_all else 0, batch.arrays.envs[e]
+            batch.episodes[e].assign(snapshot.episodes[i])
+            env.signal_rewards[:], env.end = snapshot.envs[i]
+            if snapshot.env in (None, e):  # another environment goes on to episodes of its own
+                batch.rngs[e] = copy.deepcopy(snapshot.rngs[i])
+        for name, saved in snapshot.arrays.items():
+            put(getattr(batch.arrays, name), saved)
+        put(batch.observations, snapshot.observations)
+        for function, values in zip(self._functions(), snapshot.readings, strict=True):
+            function.values = (
+                values if is_of_all else tuple(map(put, map(np.copy, function.values), values))
+            )
+        batch.is_ready = snapshot.is_ready
+        return envs
+
+    def _targets(self, snapshot: EnvSnapshot, into: Any) -> list[int]:
         if not isinstance(snapshot, EnvSnapshot):
             raise ValueError(f"expected an environment's snapshot, not {type(snapshot).__name__}")
-        check_snapshot(self._settings(), snapshot.settings)
-        batch = self.batch
-        batch.is_ready = False
-        for e, (earned, end) in enumerate(snapshot.envs):
-            batch.episodes[e].assign(snapshot.episodes[e])
-            batch.arrays.envs[e].signal_rewards[:], batch.arrays.envs[e].end = earned, end
-        for name, value in snapshot.arrays.items():
-            getattr(batch.arrays, name)[:] = value
-        batch.observations[:] = snapshot.observations
-        functions = filter(None, (batch.observe, batch.reward))
-        for function, values in zip(functions, snapshot.readings, strict=True):
-            function.values = values
-        batch.rngs, batch.is_ready = copy.deepcopy(snapshot.rngs), snapshot.is_ready
+        if snapshot.env is None:
+            if into is not None:
+                raise ValueError("this snapshot is of all environments; snapshot(i) is of one")
+            check_snapshot(self._settings(), snapshot.settings)
+            return list(range(self.batch.num_envs))
+        check_snapshot(self._settings(), snapshot.settings | {"num_envs": self.batch.num_envs})
+        listed = [snapshot.env] if into is None else into if np.ndim(into) else [into]
+        return list(dict.fromkeys(map(self._index, listed)))
 
     def _frame(self, env: int = 0) -> NDArray[np.uint8] | None:
         if self.render_mode is None:

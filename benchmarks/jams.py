@@ -70,7 +70,7 @@ def _cause_of_first(state: State, v: int, moving: int) -> Cause:
         return Cause.PRIORITY
     if moving:
         return Cause.QUEUE
-    is_at_signal = state.model.segments["is_approach"][segment] or car["sensing"]["seen_by"]
+    is_at_signal = state.model.segments["is_approach"][segment] or state.sensing["seen_by"][v]
     return Cause.LIGHT if is_at_signal else Cause.FALSE_JAM
 
 

@@ -85,7 +85,7 @@ def parked_now(episode: Episode) -> NDArray[Any]:
     """Samples of those who are off the road at a stop, one lane's width beyond the kerb lane."""
     demand, map = episode.state.demand, episode.compiled.map
     trips = np.flatnonzero(demand.trip_states["is_parked"]) if demand.parked else np.zeros(0, int)
-    lanes, front = (demand.trip_states[name][trips] for name in ("parked_lane", "parked_at"))
+    lanes, front = (demand.dwells[name][trips] for name in ("lane", "position"))
     lanes -= map.model.segments["index"][lanes]
     length = map.bodies[demand.trips["driver"][trips] // len(STYLES), 0]
     left = map.model.outlines["width"][lanes] * (1 if map.network.left_hand else -1)

@@ -94,7 +94,6 @@ class Vehicle(Row):
     request: Request
     rerouting: Rerouting
     lane_change: LaneChange
-    sensing: Sensing
 
 
 class SegmentState(Row):
@@ -115,7 +114,6 @@ class State(Struct):
     model: Model
     seed: Unsigned
     tick: int
-    until: int  # the tick to run to
     pause: int  # a tick at which Python has work to do
     dt: float
     rate: float  # 1 / dt
@@ -123,6 +121,7 @@ class State(Struct):
 
     count: int  # of vehicles in the detailed model, whose indices are 1 to count
     vehicles: Annotated[Table[Vehicle], Along(VEHICLE)]
+    sensing: Annotated[Table[Sensing], Along(VEHICLE)]  # apart, so that measuring reads only this
     segments: Table[SegmentState]
     occupancies: Annotated[Table[Occupancy], Along(OCCUPANCY)]
     occupancies_used: int  # the rest have never been

@@ -87,6 +87,7 @@ class Env(Struct):
     first_reading: int
     first_reward_reading: int
     first_rewarded: int
+    until: int  # the tick at which this step ends
     end: int  # the episode's last tick
 
 

@@ -2,19 +2,18 @@
 
 from trafficgym.control.loop import advance
 from trafficgym.control.rules import overdue_lane
-from trafficgym.core.indices import VEHICLE
 from trafficgym.core.measure.lanes import measure
+from trafficgym.core.prefetching import prefetch_state
 from trafficgym.core.signals.timing import next_decision
-from trafficgym.core.state import Need, State
+from trafficgym.core.state import Need
 from trafficgym.envs.arrays import BatchArrays, Env, Status
 from trafficgym.envs.spaces.actions import act, may_act
 from trafficgym.envs.spaces.measurements import observed
 from trafficgym.envs.spaces.rewards import shared_terms, update_rewards
-from trafficgym.jit import entry, kernel, prefetch, prefetcher
+from trafficgym.jit import entry, kernel
 
 FITS_IN_CACHE = 4  # environments
 BAD_ACTION, HAS_NEEDS, HAS_ENDED = 1, 2, 4  # bits of what a step returns
-_prefetch_vehicles = prefetcher(State, VEHICLE)
 
 
 @kernel
@@ -27,20 +26,6 @@ def _begin(batch: BatchArrays) -> int:
         if batch.status[e] == Status.IDLE:
             batch.status[e] = Status.STARTING
     return 0
-
-
-@kernel
-def _warm(s: State) -> None:
-    """A batch does not fit in the cache, and events read their rows at random: it is faster to
-    stream them in first."""
-    _prefetch_vehicles(s, s.count + 1)
-    prefetch(s.occupancies, 0, s.occupancies_used)
-    prefetch(s.segments, 0, min(len(s.segments), 4 * s.count))
-    prefetch(s.signals.measures, 0, len(s.signals.measures))
-    prefetch(s.sensor_totals, 0, len(s.sensor_totals))
-    for v in range(1, s.count + 1):
-        if s.driving.speed[v] > 0.0:  # it may cross into a segment, and add to its totals
-            prefetch(s.demand.trip_states, s.vehicles[v].trip, 1)
 
 
 @kernel
@@ -92,12 +77,12 @@ def step_envs(batch: BatchArrays, begins: bool, start: int, stop: int) -> int:
             continue
         state = env.state
         if status == Status.STARTING:
+            env.until = min(next_decision(env.signals.model.decision, state.tick), env.end)
             if len(batch.envs) > FITS_IN_CACHE:
-                _warm(state)
+                prefetch_state(state, env.until)
             _act(batch, env)
-            state.until = min(next_decision(env.signals.model.decision, state.tick), env.end)
         if status != Status.RESET:
-            batch.status[e], batch.needs[e] = Status.RUNNING, advance(state, state.until)
+            batch.status[e], batch.needs[e] = Status.RUNNING, advance(state, env.until)
             if batch.needs[e] != Need.NOTHING:
                 outcome |= HAS_NEEDS
                 continue

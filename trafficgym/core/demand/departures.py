@@ -125,13 +125,13 @@ def _try_to_enter(s: State, t: int, lane: int) -> bool:
     if not try_to_place(s, t, lane, start_position(s, t, lane, trip.position), trip.speed):
         return False
     v, waited = s.count, s.tick - trip.tick
-    totals = s.sensor_totals[s.vehicles[v].sensing.charged_to]
+    totals = s.sensor_totals[s.sensing[v].charged_to]
     totals.backlog -= 1
     totals.backlog_ticks -= trip.tick
     totals.waited += waited
     totals.delay += real(waited) * s.dt
-    s.driving.waited[v] = s.vehicles[v].sensing.counted_wait = trip_state.waited = waited
-    s.vehicles[v].sensing.entry_wait = waited
+    s.driving.waited[v] = s.sensing[v].counted_wait = trip_state.waited = waited
+    s.sensing[v].entry_wait = waited
     trip_state.entered = s.tick + 1
     return True
 
@@ -141,11 +141,11 @@ def _serve_parked(s: State) -> None:
     """Those whose time is up pull out, if there is a gap."""
     before, t = -1, s.demand.first_parked
     for _ in range(s.demand.parked):
-        trip_state = s.demand.trip_states[t]
-        lane, following = trip_state.parked_lane, trip_state.next_waiting
-        if s.tick < trip_state.dwell_end:
+        trip_state, dwell = s.demand.trip_states[t], s.demand.dwells[t]
+        lane, following = dwell.lane, trip_state.next_waiting
+        if s.tick < dwell.end:
             trip_state.free_time += s.dt
-        elif try_to_place(s, t, lane, start_position(s, t, lane, trip_state.parked_at), 0.0):
+        elif try_to_place(s, t, lane, start_position(s, t, lane, dwell.position), 0.0):
             s.driving.waited[s.count] = 0
             trip_state.is_parked = False
             s.demand.parked -= 1
@@ -177,7 +177,7 @@ def try_to_return(s: State, lane: int) -> bool:
     v = s.count
     queued.free_left += (s.driving.x[v] - queued.goal) / desired_speed(s, queued.preference, lane)
     update_queued_totals(s, t)
-    s.driving.waited[v] = s.vehicles[v].sensing.counted_wait = queued.waited
-    s.vehicles[v].sensing.entry_wait = queued.entry_wait
+    s.driving.waited[v] = s.sensing[v].counted_wait = queued.waited
+    s.sensing[v].entry_wait = queued.entry_wait
     leave(s, lane)
     return True

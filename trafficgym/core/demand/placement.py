@@ -258,7 +258,7 @@ def _speed_factor(s: State, t: int) -> float:
 
 @kernel
 def _draw_driver(s: State, v: int, t: int, lane: int) -> None:
-    s.vehicles[v] = s.vehicles[0]
+    s.vehicles[v], s.sensing[v] = s.vehicles[0], s.sensing[0]
     car, driver = s.vehicles[v], s.model.drivers[s.demand.trips[t].driver]
     car.trip, car.driver, car.size = t, s.demand.trips[t].driver, driver.size
     car.length = driver.length
@@ -285,13 +285,13 @@ def _draw_driver(s: State, v: int, t: int, lane: int) -> None:
 def _enter(s: State, v: int, t: int, lane: int, position: float, follower: int) -> None:
     car, trip_state = s.vehicles[v], s.demand.trip_states[t]
     s.count += 1
-    s.driving.x[v] = car.sensing.counted_x = s.gridlock.still_at[v] = position
+    s.driving.x[v] = s.sensing[v].counted_x = s.gridlock.still_at[v] = position
     car.rear = car.here = car.last = occupy(s, v, lane, 0.0, trip_state.leg, follower)
     if s.occupancies[car.here].exit != ARRIVE:
         revoke_from(s, follower)
     _lay_tail(s, v)
     adopt_segment(s, v)
-    car.sensing.counted_tick = s.gridlock.still_since[v] = s.tick
+    s.sensing[v].counted_tick = s.gridlock.still_since[v] = s.tick
     trip_state.vehicle = v
     car.rerouting.tick = NEVER
     car.rerouting.is_regular = (

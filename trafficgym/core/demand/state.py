@@ -48,10 +48,15 @@ class TripState(Row):
     was_seen: bool  # on one
     is_diverted: bool  # it has heard of the diversions
     is_parked: bool
-    parked_lane: int
-    parked_at: float
-    dwell_end: int
-    dwell_counted: int  # the tick up to which its dwell has been counted
+
+
+class Dwell(Row):
+    """A trip's, at the stop that it is making."""
+
+    end: int  # a tick
+    counted: int  # the tick up to which it has been counted
+    lane: int  # beside which it is parked, and where
+    position: float
 
 
 class EntryQueue(Row):
@@ -68,6 +73,7 @@ class DemandState(Group):
 
     trips: Table[Trip]
     trip_states: Table[TripState]
+    dwells: Table[Dwell]  # by trip; empty if no route has a stop
     next_trip: int  # the first that is not yet due
     entrances: Ints  # lanes with trips waiting
     entrance_count: int

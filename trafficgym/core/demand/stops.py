@@ -96,7 +96,7 @@ def _has_reached(s: State, v: int, last: Occupancy) -> bool:
 @kernel
 def _begin_dwell(s: State, t: int, leg: int) -> None:
     stop = s.routing.stops[s.routing.legs[leg].stop]
-    s.demand.trip_states[t].dwell_end = max(
+    s.demand.dwells[t].end = max(
         s.tick + ticks_in(s, stop.duration), s.demand.trips[t].tick + ticks_in(s, stop.until)
     )
 
@@ -111,9 +111,9 @@ def serve_stop(s: State, v: int) -> bool:
         follower, checks = s.occupancies[last.behind].vehicle, s.lane_changing.check_tick
         if follower != 0 and s.occupancies[s.vehicles[follower].here].segment == last.segment:
             checks[follower] = min(checks[follower], s.tick + s.second)  # it may want to pass
-        if trip_state.dwell_counted < s.tick:
+        if s.demand.dwells[car.trip].counted < s.tick:
             s.driving.waited[v] -= s.driving.speed[v] < WAITING_SPEED
-            car.sensing.counted_tick += 1
+            s.sensing[v].counted_tick += 1
             trip_state.free_time += s.dt
     elif _has_reached(s, v, last):
         if stop.is_parking:
@@ -123,8 +123,8 @@ def serve_stop(s: State, v: int) -> bool:
         car.is_dwelling = car.is_held = True
     else:
         return False
-    s.gridlock.still_since[v] = trip_state.dwell_counted = s.tick
-    if s.tick >= trip_state.dwell_end:
+    s.gridlock.still_since[v] = s.demand.dwells[car.trip].counted = s.tick
+    if s.tick >= s.demand.dwells[car.trip].end:
         car.is_dwelling, car.is_held = False, car.is_broken_down
         last.leg = stop.onward
         last.exit = lane_plan(s, last.leg, last.segment).exit
@@ -137,9 +137,9 @@ def serve_stop(s: State, v: int) -> bool:
 @kernel
 def park(s: State, t: int, leg: int, lane: int, position: float) -> None:
     """List a trip as off the road at the stop that ends a leg. The caller takes it off its lane."""
-    trip_state = s.demand.trip_states[t]
+    trip_state, dwell = s.demand.trip_states[t], s.demand.dwells[t]
     _begin_dwell(s, t, leg)
     trip_state.leg = s.routing.stops[s.routing.legs[leg].stop].onward
-    trip_state.is_parked, trip_state.parked_lane, trip_state.parked_at = True, lane, position
+    trip_state.is_parked, dwell.lane, dwell.position = True, lane, position
     trip_state.next_waiting, s.demand.first_parked = s.demand.first_parked, t
     s.demand.parked += 1

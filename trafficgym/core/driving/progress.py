@@ -113,8 +113,8 @@ def _end_of_trip(s: State, v: int) -> float:
 def _rebase(s: State, v: int) -> None:
     car = s.vehicles[v]
     s.driving.x[v] -= REBASE
-    car.sensing.counted_x -= REBASE
-    car.sensing.line_at -= REBASE
+    s.sensing[v].counted_x -= REBASE
+    s.sensing[v].line_at -= REBASE
     if car.lane_change.shadow:
         s.occupancies[car.lane_change.shadow].origin -= REBASE
         wake_behind(s, car.lane_change.shadow)
@@ -129,7 +129,7 @@ def _rebase(s: State, v: int) -> None:
 def _arrive(s: State, v: int) -> None:
     car = s.vehicles[v]
     trip_state = s.demand.trip_states[car.trip]
-    end = max(_end_of_trip(s, v), car.sensing.counted_x)
+    end = max(_end_of_trip(s, v), s.sensing[v].counted_x)
     update_totals(s, v, end)
     overshoot = min((s.driving.x[v] - end) / max(s.driving.speed[v], 0.01), 0.999 * s.dt)
     trip_state.arrived = s.tick * s.signals.model.dt - overshoot

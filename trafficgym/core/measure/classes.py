@@ -22,12 +22,12 @@ def measure_classes(s: State) -> None:
         row = s.signals.classes[s.signals.model.crosswalks[i].sensor]
         row.people = row.people_waiting = real(s.signals.crosswalks[i].waiting)
     for v in range(1, s.count + 1):
-        car, distance = s.vehicles[v], s.vehicles[v].sensing.line_at - s.driving.x[v]
+        car, distance = s.vehicles[v], s.sensing[v].line_at - s.driving.x[v]
         driver = s.model.drivers[car.driver]
-        if car.sensing.is_on_approach or distance <= UPSTREAM:
-            _sense(s, car.sensing.seen_by, driver, distance)
+        if s.sensing[v].is_on_approach or distance <= UPSTREAM:
+            _sense(s, s.sensing[v].seen_by, driver, distance)
         if s.driving.speed[v] < WAITING_SPEED and not car.is_dwelling:
-            s.signals.classes[car.sensing.charged_to].people_waiting += driver.occupancy
+            s.signals.classes[s.sensing[v].charged_to].people_waiting += driver.occupancy
     for lane in range(len(s.meso.queues)):
         line_up(s, lane)
         t = s.meso.queues[lane].head if s.meso.queues[lane].count else -1

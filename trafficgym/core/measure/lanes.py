@@ -25,31 +25,29 @@ def measure(s: State) -> None:
         row.waited, row.delay = totals.waited + outside, totals.delay + outside * s.dt
         row.passed = totals.passed
     for v in range(1, s.count + 1):
-        car, speed = s.vehicles[v], s.driving.speed[v]
+        sensing, speed = s.sensing[v], s.driving.speed[v]
         waited = real(s.driving.waited[v]) * s.dt
-        if car.sensing.seen_by:
+        if sensing.seen_by:
             sense(
                 signals,
-                car.sensing.seen_by,
-                car.sensing.is_on_approach,
-                car.sensing.line_at - s.driving.x[v],
+                sensing.seen_by,
+                sensing.is_on_approach,
+                sensing.line_at - s.driving.x[v],
                 speed,
                 waited,
             )
-        if car.sensing.is_on_approach:
-            signals.measures[car.sensing.seen_by].wait_sum += (
-                waited - real(car.sensing.entry_wait) * s.dt
-            )
-        if car.sensing.exit_sensor:
-            sense_exit(signals, car.sensing.exit_sensor, speed)
-        row = signals.measures[car.sensing.charged_to]
-        row.waited += s.driving.waited[v] - car.sensing.counted_wait
+        if sensing.is_on_approach:
+            signals.measures[sensing.seen_by].wait_sum += waited - real(sensing.entry_wait) * s.dt
+        if sensing.exit_sensor:
+            sense_exit(signals, sensing.exit_sensor, speed)
+        row = signals.measures[sensing.charged_to]
+        row.waited += s.driving.waited[v] - sensing.counted_wait
         row.starved = max(row.starved, waited)
         delay = (
-            real(s.tick - car.sensing.counted_tick) * s.dt
-            - (s.driving.x[v] - car.sensing.counted_x) / car.desired
+            real(s.tick - sensing.counted_tick) * s.dt
+            - (s.driving.x[v] - sensing.counted_x) / sensing.free_speed
         )
-        signals.measures[car.sensing.delayed_by].delay += delay
+        signals.measures[sensing.delayed_by].delay += delay
     sense_crosswalks(signals)
     if len(signals.classes):
         measure_classes(s)

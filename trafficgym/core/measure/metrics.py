@@ -87,21 +87,21 @@ def trips_of(episode: Episode) -> Trips:
     due = int(np.searchsorted(depart, tick * dt - 1e-6 * dt))
     depart, trip_states = depart[:due].copy(), state.demand.trip_states[:due]
     running = slice(1, state.count + 1)
-    cars, waited = state.vehicles[running], state.driving.waited[running]
-    trip = cars["trip"]
-    on_approach = cars["sensing"]["is_on_approach"]
-    uncounted = waited - cars["sensing"]["counted_wait"]
+    sensing, waited = state.sensing[running], state.driving.waited[running]
+    trip = state.vehicles["trip"][running]
+    on_approach = sensing["is_on_approach"]
+    uncounted = waited - sensing["counted_wait"]
 
     free, total, longest, queued, approach = (
         trip_states[name].astype(float)
         for name in ("free_time", "waited", "longest", "queued", "approach")
     )
     was_seen, outside = trip_states["was_seen"].copy(), trip_states["entered"] == 0
-    free[trip] += (state.driving.x[running] - cars["sensing"]["counted_x"]) / cars["desired"]
+    free[trip] += (state.driving.x[running] - sensing["counted_x"]) / sensing["free_speed"]
     total[trip] += uncounted
     longest[trip] = np.maximum(longest[trip], waited)
     queued[trip] += uncounted * on_approach
-    approach[trip] += (tick - cars["sensing"]["counted_tick"]) * on_approach
+    approach[trip] += (tick - sensing["counted_tick"]) * on_approach
     was_seen[trip] |= on_approach
     total[outside] = longest[outside] = tick - state.demand.trips["tick"][:due][outside]
 
@@ -197,9 +197,7 @@ def longest_waits(episode: Episode) -> dict[str, float]:
     state, map = _with_queued_totals(episode.state), episode.compiled.map
     longest = state.sensor_totals["longest"].copy()
     running = slice(1, state.count + 1)
-    np.maximum.at(
-        longest, state.vehicles["sensing"]["charged_to"][running], state.driving.waited[running]
-    )
+    np.maximum.at(longest, state.sensing["charged_to"][running], state.driving.waited[running])
     lanes = state.demand.entrances[: state.demand.entrance_count]
     first = state.segments["entry"]["first"][lanes]
     steps = (

@@ -22,6 +22,7 @@ class Sensing(Row):
     counted_wait: int  # `waited`, the tick and its odometer when its totals were last updated
     counted_tick: int
     counted_x: float
+    free_speed: float  # its desired speed since then
     entry_wait: int  # the part of `waited` that it spent outside the network
     is_on_approach: bool
 

@@ -11,20 +11,12 @@ TOO_SHORT = 5.0  # m: a vehicle that waits for such a lane's light may stand bef
 @kernel
 def update_totals(s: State, v: int, x: float) -> None:
     """Add all that has happened up to an odometer reading."""
-    car = s.vehicles[v]
-    ticks = s.tick - car.sensing.counted_tick
-    waited = s.driving.waited[v]
-    free_time = (x - car.sensing.counted_x) / car.desired
-    add_waiting(
-        s,
-        car.trip,
-        car.sensing.charged_to,
-        waited - car.sensing.counted_wait,
-        waited,
-        car.sensing.is_on_approach,
-    )
-    add_time(s, car.trip, car.sensing.delayed_by, ticks, free_time, car.sensing.is_on_approach)
-    car.sensing.counted_x, car.sensing.counted_wait, car.sensing.counted_tick = x, waited, s.tick
+    sensing, trip, waited = s.sensing[v], s.vehicles[v].trip, s.driving.waited[v]
+    ticks, more = s.tick - sensing.counted_tick, waited - sensing.counted_wait
+    free_time = (x - sensing.counted_x) / sensing.free_speed
+    add_waiting(s, trip, sensing.charged_to, more, waited, sensing.is_on_approach)
+    add_time(s, trip, sensing.delayed_by, ticks, free_time, sensing.is_on_approach)
+    sensing.counted_x, sensing.counted_wait, sensing.counted_tick = x, waited, s.tick
 
 
 @kernel
@@ -55,26 +47,24 @@ def add_time(
 @kernel
 def pass_signal(s: State, v: int, lane: int) -> None:
     s.sensor_totals[s.model.segments[lane].sensor].passed += 1
-    s.driving.waited[v] = s.vehicles[v].sensing.counted_wait = s.vehicles[v].sensing.entry_wait = 0
+    s.driving.waited[v] = s.sensing[v].counted_wait = s.sensing[v].entry_wait = 0
 
 
 @kernel
 def adopt_segment(s: State, v: int) -> None:
     """Take up the limit and the sensors of the segment under the front. Follows `update_totals`."""
-    car = s.vehicles[v]
+    car, sensing = s.vehicles[v], s.sensing[v]
     here = s.occupancies[car.here]
     segment = s.model.segments[here.segment]
     lane = segment.target if segment.is_connector else here.segment
     plan = lane_plan(s, here.leg, lane)
-    car.desired = desired_speed(s, car.preference, here.segment)
-    car.sensing.is_on_approach = segment.is_approach
-    car.sensing.charged_to = plan.charged_to
-    car.sensing.delayed_by = (
+    car.desired = sensing.free_speed = desired_speed(s, car.preference, here.segment)
+    sensing.is_on_approach = segment.is_approach
+    sensing.charged_to = plan.charged_to
+    sensing.delayed_by = (
         plan.charged_to if segment.link < 0 else s.model.segments[segment.source].sensor
     )
     is_seen = segment.link < 0 or s.model.segments[lane].length < TOO_SHORT
-    car.sensing.seen_by = plan.seen_by if is_seen else 0
-    car.sensing.exit_sensor = 0 if segment.is_approach else segment.sensor
-    car.sensing.line_at = (
-        here.origin + plan.to_line + (segment.length if segment.is_connector else 0.0)
-    )
+    sensing.seen_by = plan.seen_by if is_seen else 0
+    sensing.exit_sensor = 0 if segment.is_approach else segment.sensor
+    sensing.line_at = here.origin + plan.to_line + (segment.length if segment.is_connector else 0.0)

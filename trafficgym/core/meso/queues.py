@@ -181,7 +181,7 @@ def enqueue(s: State, v: int) -> None:
     queued.reroutes = car.rerouting.is_regular
     queued.route_tick = car.rerouting.tick if car.rerouting.is_regular else 0
     queued.waited, queued.since, queued.free_left = s.driving.waited[v], s.tick, 0.0
-    queued.entry_wait = car.sensing.entry_wait
+    queued.entry_wait = s.sensing[v].entry_wait
     s.demand.trip_states[car.trip].leg = here.leg
     lane = lane_for(s, here.leg, here.segment)
     lost = time_lost(s.driving.speed[v], cruise_on(s, queued, lane), queued.accel)

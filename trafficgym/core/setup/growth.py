@@ -44,6 +44,8 @@ def take_trips(state: State, trips: Any) -> None:
     """Trips that are not yet due have no state, so new ones may go anywhere among them."""
     state.demand.trips = trips
     state.demand.trip_states = enlarged(state.demand.trip_states, len(trips))
+    if len(state.routing.stops) > 1:
+        state.demand.dwells = enlarged(state.demand.dwells, len(trips))
     if len(state.meso.queues):
         state.meso.vehicles = enlarged(state.meso.vehicles, len(trips))
 

@@ -83,7 +83,7 @@ def initial_state(scenario: Scenario, signals: Signals) -> State:
             shown=np.zeros(len(signals.model.connectors)),
         ),
         gridlock=GridlockState(next_check=round(gridlock.PERIOD / dt), ring=[], ring_segments=[]),
-        demand=DemandState(entrances=np.zeros(len(map.lanes)), trip_states=[]),
+        demand=DemandState(entrances=np.zeros(len(map.lanes)), trip_states=[], dwells=[]),
         routing=RoutingState(
             legs=routes.legs,
             lane_plans=routes.lane_plans,

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from trafficgym.envs.adapters.sb3 import sb3_vec_env
     from trafficgym.envs.adapters.zoo import aec_env, parallel_env
     from trafficgym.evaluation import evaluate
+    from trafficgym.formats.sumo.export.files import export_sumo
     from trafficgym.learn.training import train
     from trafficgym.sweeps.run import sweep
 
@@ -41,6 +42,7 @@ __all__ = [
     "aec_env",
     "batched_env",
     "evaluate",
+    "export_sumo",
     "load",
     "parallel_env",
     "register_agent",
@@ -57,6 +59,7 @@ _ON_FIRST_USE = {  # these import large libraries, torch among them
     "parallel_env": "envs.adapters.zoo",
     "sb3_vec_env": "envs.adapters.sb3",
     "evaluate": "evaluation",
+    "export_sumo": "formats.sumo.export.files",
     "sweep": "sweeps.run",
     "train": "learn.training",
 }

@@ -117,7 +117,7 @@ def test_a_plugins_controller_runs_and_its_name_stays_text_in_a_spreadsheet(tmp_
         ["nowhere"],
         ["intersection", "-c", "x"],
         ["intersection", "--protocol", "x"],
-        ["intersection", "--backend", "sumo"],
+        ["intersection", "--backend", "cityflow"],
     ],
 )
 def test_bad_input_is_one_line_and_status_2(cli, arguments):

@@ -1,6 +1,6 @@
 """Expands flows into single departures, an hour at a time, from a seed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy as duplicate
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from trafficgym.scenario.demand import Flow
 from trafficgym.scenario.scenario import Scenario
 
 BLOCK = 3600.0  # s
+PEOPLE = 0x9E3779B9  # changes a seed, to part the draws of people from those of vehicles
 Indices = NDArray[np.int64]
 
 
@@ -129,6 +130,14 @@ class Timetable:
         flow = flow[order]
         chosen = self.routes.draw(flow, rng), self.drivers.draw(flow, rng)
         return Departures(time[order], flow, number[order], copy[order], *chosen)
+
+    def blocks(self, hours: int, seed: int, scale: float) -> Iterator[Departures]:
+        """Those of the first hours."""
+        sent = np.zeros(len(self.count), int)
+        for hour in range(hours):
+            new = self.block(hour, seed, scale, sent)
+            sent += np.bincount(new.flow, minlength=len(sent))
+            yield new
 
     def _listed(self, start: float, stop: float, scale: float) -> tuple[NDArray[Any], ...]:
         table, is_single = (self, None) if scale == 1 else self._scaled(scale)

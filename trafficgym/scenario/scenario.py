@@ -99,7 +99,10 @@ class Scenario:
 
     def replace(self, **changes: Any) -> "Scenario":
         """A copy with other values for some fields, checked again."""
-        if changes.keys() & {"network", "demand", "incidents", "pedestrians"}:
+        described = {"network", "demand", "incidents", "pedestrians"}
+        if "sumo" in self.files:
+            described |= {"reroute_share", "discretionary_changes"}
+        if changes.keys() & described:
             changes.setdefault("files", {})  # the files no longer describe it
         return dataclasses.replace(self, **changes)
 

@@ -11,7 +11,7 @@ from trafficgym.core import model as rows
 from trafficgym.core.model import Model
 from trafficgym.core.pedestrians.state import Outing
 from trafficgym.core.setup.swept_paths import STRIDE, SweptPaths
-from trafficgym.scenario.departures import Timetable
+from trafficgym.scenario.departures import PEOPLE, Timetable
 from trafficgym.scenario.pedestrians import WALKING_SPEED, Crosswalk, Pedestrians
 from trafficgym.scenario.scenario import Scenario
 
@@ -21,7 +21,6 @@ ELBOW_ROOM = 0.3  # m beside a vehicle
 # which swings its middle out.
 SWING = 1.75  # m, half a lane
 OUTLINE = np.add.outer(np.linspace(-0.5, 0.5, 13), [-0.5j, 0.5j]).ravel()  # of a unit body
-OWN_STREAM = 0x9E3779B9  # parts the draws of people from those of vehicles
 
 
 def add_crosswalks(
@@ -104,10 +103,8 @@ def outings(scenario: Scenario, hours: int, seed: int, scale: float, dt: float) 
     timetable = scenario.derived(Outing, lambda: Timetable(flows, scenario.begin))
     first_leg = np.cumsum([0, *(len(walk) + 1 for walk in walks)])
     speeds = np.array([flow.speed or WALKING_SPEED for flow in flows])
-    sent, blocks = np.zeros(len(flows), int), []
-    for hour in range(hours):
-        new = timetable.block(hour, seed ^ OWN_STREAM, scale, sent)
-        sent += np.bincount(new.flow, minlength=len(flows))
+    blocks = []
+    for new in timetable.blocks(hours, seed ^ PEOPLE, scale):
         ticks = np.ceil(new.time / dt - 1e-6)
         blocks.append(Outing.table(tick=ticks, leg=first_leg[new.route], speed=speeds[new.flow]))
     return np.concatenate(blocks, dtype=Outing.dtype)

@@ -10,6 +10,7 @@ from trafficgym.core.setup.compiled import UNVARIED
 from trafficgym.core.signals.timing import next_decision, update_signals
 from trafficgym.envs.arrays import Status
 from trafficgym.envs.backends.cityflow import CityFlow
+from trafficgym.envs.backends.simulator import OtherSimulator
 from trafficgym.envs.backends.sumo import Sumo
 from trafficgym.envs.backends.tracker import VehicleTracker
 from trafficgym.envs.batch import Batch
@@ -17,7 +18,7 @@ from trafficgym.envs.options import Options
 from trafficgym.envs.step import HAS_ENDED, exchange
 from trafficgym.formats import Source
 
-SIMULATORS = {"sumo": Sumo, "cityflow": CityFlow}
+SIMULATORS = ("sumo", "cityflow")
 
 
 class OtherSimulatorBatch(Batch):
@@ -45,15 +46,20 @@ class OtherSimulatorBatch(Batch):
     def _restart(self, e: int, seed: int) -> None:
         super()._restart(e, seed)
         self.close()
-        compiled, backend = self.episodes[0].compiled, self.options.backend
-        if backend not in compiled.scenario.files:
-            raise ValueError(
-                f"the {backend} backend needs a scenario loaded from {backend} files, unchanged"
-            )
-        if backend == "cityflow" and compiled.scenario.begin:
-            raise ValueError("the cityflow backend needs a window that begins at 0 s")
-        self.tracker = VehicleTracker(self.episodes[0], SIMULATORS[backend](compiled, seed))
+        self.tracker = VehicleTracker(self.episodes[0], self._simulator(seed))
         self._is_open = True
+
+    def _simulator(self, seed: int) -> OtherSimulator:
+        compiled = self.episodes[0].compiled
+        if self.options.backend == "sumo":
+            return Sumo(compiled, seed, self.definitions[0].end * compiled.dt)
+        if "cityflow" not in compiled.scenario.files:
+            raise ValueError(
+                "the cityflow backend needs a scenario loaded from cityflow files, unchanged"
+            )
+        if compiled.scenario.begin:
+            raise ValueError("the cityflow backend needs a window that begins at 0 s")
+        return CityFlow(compiled, seed)
 
     def _run(self, begins: bool) -> int:
         env, arrays = self.arrays.envs[0], self.arrays

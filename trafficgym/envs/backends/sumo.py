@@ -2,10 +2,11 @@
 
 import os
 import tempfile
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,10 @@ from trafficgym.core.setup.plans import most_like
 from trafficgym.core.signals.state import Control, Signals
 from trafficgym.envs.backends.simulator import OtherSimulator, PersonReport, VehicleReport
 from trafficgym.extras import require
+from trafficgym.formats.sumo.export.files import SumoFiles
+from trafficgym.formats.sumo.export.names import Names, sumo_id
+from trafficgym.scenario.errors import ScenarioWarning
+from trafficgym.scenario.network import Network
 from trafficgym.scenario.signals import LETTERS
 
 _ALWAYS = {
@@ -36,47 +41,86 @@ _ALWAYS = {
 }
 
 
-def _arguments(compiled: CompiledScenario, seed: int, outputs: str) -> list[str]:
+def _own_files(compiled: CompiledScenario) -> dict[str, object]:
     """The scenario's own config, if it has one, and what overrides it."""
     scenario = compiled.scenario
-    options = _ALWAYS | {
+    options: dict[str, object] = {
         "configuration-file": scenario.files.get("config", [""])[0],
         "net-file": scenario.files["sumo"][0],
         "route-files": ",".join(scenario.files["demand"]),
         "additional-files": ",".join(scenario.files["additional"]),
         "begin": scenario.begin,
         "scale": scenario.scale,
-        "seed": seed % 2**31,
         "ignore-route-errors": "true" if scenario.skipped_trips else "",
-        # SUMO puts this between an output's folder and its name, so it climbs to the root first.
-        "output-prefix": os.path.join(*[os.pardir] * 40, *Path(outputs).parts[1:], ""),
     }
     if compiled.protocol.enter_from_rest:
         options |= {"default.departlane": "first", "default.departspeed": 0}
+    return options
+
+
+def _arguments(inputs: dict[str, object], seed: int, outputs: Path) -> list[str]:
+    # SUMO puts the prefix between an output's folder and its name, so it climbs to the root first.
+    prefix = os.path.join(*[os.pardir] * 40, *outputs.parts[1:], "")
+    options = _ALWAYS | inputs | {"seed": seed % 2**31, "output-prefix": prefix}
     return [f"--{name}={value}" for name, value in options.items() if value != ""]
+
+
+class _OwnNames(NamedTuple):
+    """By SUMO's id, ours. One that is missing is the same in both."""
+
+    roads: dict[str, str]
+    lanes: dict[str, tuple[str, float]]  # and our length over SUMO's
+    crosswalks: dict[str, str]
+
+    @classmethod
+    def of(cls, names: Names, network: Network) -> "_OwnNames":
+        return cls(
+            {theirs: ours for ours, theirs in names.roads.items()},
+            {
+                theirs: (ours, network.lanes[ours].length / names.lengths[ours])
+                for ours, theirs in names.lanes.items()
+            },
+            {theirs: ours for ours, theirs in names.crosswalks.items()},
+        )
 
 
 class Sumo(OtherSimulator):
     running: ClassVar["Sumo | None"] = None  # libsumo holds one simulation for each process
 
-    def __init__(self, compiled: CompiledScenario, seed: int) -> None:
+    def __init__(self, compiled: CompiledScenario, seed: int, seconds: float) -> None:
+        """A scenario that no SUMO files describe is exported, for an episode of so many seconds."""
         self.compiled, self.sumo = compiled, require("libsumo", "sumo")
         if Sumo.running is not None:
             raise RuntimeError(
                 "libsumo runs one simulation at a time: close the other environment first"
             )
-        self._outputs = tempfile.TemporaryDirectory()  # so that none of the user's is replaced
-        with self._explained("load"):
-            self.sumo.start(["sumo", *_arguments(compiled, seed, self._outputs.name)])
+        self._own, self._obstacles = _OwnNames({}, {}, {}), set[str]()
+        self._lights = [view.id for view in compiled.signals]
+        self._skipped = set(compiled.scenario.skipped_trips)
+        with ExitStack() as stack:  # outputs go there too, so that none of the user's is replaced
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            has_files = "sumo" in compiled.scenario.files
+            inputs = _own_files(compiled) if has_files else self._export(folder, seed, seconds)
+            with self._explained("load"):
+                self.sumo.start(["sumo", *_arguments(inputs, seed, folder)])
+            self._folder = stack.pop_all()
         Sumo.running = self
         step = self.sumo.simulation.getDeltaT()
         if 1000 % round(1000 * step):
             self.close()
             raise ValueError(f"step-length is {step:g} s, expected a whole fraction of a second")
-        self._skipped = set(compiled.scenario.skipped_trips)
-        self._due: set[str] = set()
+        self._due = set(self._obstacles)
         self._waiting: set[str] = set()
         self._lanes: dict[str, tuple[int, str]] = {}
+
+    def _export(self, folder: Path, seed: int, seconds: float) -> dict[str, object]:
+        scenario = self.compiled.scenario
+        files = SumoFiles(scenario, seed, seconds, self.compiled.protocol.enter_from_rest)
+        if losses := "; ".join(files.losses()):
+            warnings.warn(f"{scenario.name} in SUMO: {losses}", ScenarioWarning, stacklevel=1)
+        self._own, self._obstacles = _OwnNames.of(files.names, scenario.network), files.obstacles
+        self._lights, self._skipped = list(map(sumo_id, self._lights)), set()
+        return {"configuration-file": files.write(folder)}
 
     @contextmanager
     def _explained(self, verb: str) -> Iterator[None]:
@@ -92,7 +136,7 @@ class Sumo(OtherSimulator):
         layout = signals.model.layouts[:][signal]
         colours = signals.colours[layout["first_link"] : layout["first_link"] + layout["links"]]
         self.sumo.trafficlight.setRedYellowGreenState(
-            self.compiled.signals[signal].id, "".join(LETTERS[c] for c in colours)
+            self._lights[signal], "".join(LETTERS[c] for c in colours)
         )
 
     def look_at_signals(self, signals: Signals) -> None:
@@ -102,11 +146,11 @@ class Sumo(OtherSimulator):
         for signal in np.flatnonzero(signals.model.layouts["schedule"] >= 0).tolist():
             view, state = self.compiled.signals[signal], signals.states[:][signal]
             if state["control"] != Control.PLAN:
-                if lights.getProgram(view.id) != "online":
+                if lights.getProgram(self._lights[signal]) != "online":
                     self.show(signals, signal)
                 continue
             state["due"] = NEVER
-            shown = lights.getRedYellowGreenState(view.id)
+            shown = lights.getRedYellowGreenState(self._lights[signal])
             if "y" in shown or "g" not in shown.lower():
                 state["since"] = signals.tick
             else:
@@ -136,7 +180,7 @@ class Sumo(OtherSimulator):
 
     def reports(self) -> Iterator[VehicleReport]:
         vehicle, before, self._lanes = self.sumo.vehicle, self._lanes, {}
-        for id in vehicle.getIDList():
+        for id in (id for id in vehicle.getIDList() if id not in self._obstacles):
             lane = vehicle.getLaneID(id)
             leg = vehicle.getRouteIndex(id)
             position = vehicle.getLanePosition(id)
@@ -146,7 +190,8 @@ class Sumo(OtherSimulator):
             if lane.startswith(":"):
                 lane, position = None, position - self.sumo.lane.getLength(lane)
             else:
-                self._lanes[id] = leg, lane
+                lane, stretch = self._own.lanes.get(lane, (lane, 1.0))
+                self._lanes[id], position = (leg, lane), position * stretch
                 old_leg, old_lane = before.get(id, (-1, ""))
                 self.lane_changes += old_leg == leg and old_lane != lane
             speed = vehicle.getSpeed(id)
@@ -160,12 +205,16 @@ class Sumo(OtherSimulator):
         for id in person.getIDList():
             if person.getStage(id).type == self.sumo.constants.STAGE_WALKING:
                 is_standing = person.getSpeed(id) < WAITING_SPEED
-                yield PersonReport(id, person.getRoadID(id), person.getNextEdge(id), is_standing)
+                edges = person.getRoadID(id), person.getNextEdge(id)
+                on, coming_to = (self._own.crosswalks.get(edge, edge) for edge in edges)
+                yield PersonReport(id, on, coming_to, is_standing)
 
     def route(self, vehicle: str) -> tuple[str, ...]:
-        return tuple(self.sumo.vehicle.getRoute(vehicle))
+        return tuple(
+            self._own.roads.get(edge, edge) for edge in self.sumo.vehicle.getRoute(vehicle)
+        )
 
     def close(self) -> None:
         self.sumo.close()
         Sumo.running = None
-        self._outputs.cleanup()
+        self._folder.close()

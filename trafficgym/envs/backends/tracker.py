@@ -108,6 +108,9 @@ class VehicleTracker:
     def _follow(self, trip: _TripTotals, car: VehicleReport, now: float) -> None:
         if math.isnan(trip.entered):
             trip.entered, trip.roads = now - 1.0, self.simulator.route(car.id)
+        elif (road := self.map.network.road_of_lane.get(car.lane or "")) is not None:
+            if trip.roads[car.leg : car.leg + 1] != (self.map.network.roads[road].id,):
+                trip.roads = self.simulator.route(car.id)  # it has been rerouted
         plan = self._plan(trip.roads)
         leg = min(car.leg + (car.lane is None), len(plan) - 1)
         for passed in plan[trip.leg : leg]:

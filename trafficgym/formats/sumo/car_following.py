@@ -1,5 +1,9 @@
 """The IDM driver who behaves as one of SUMO's does. docs/agreement.md has the method."""
 
+import math
+
+from trafficgym.scenario.drivers import Driver
+
 # SUMO's drivers follow closely whatever their engine, so IDM's a is well above what that gives.
 RESPONSE, RESPONSE_POWER = 3.6, 0.4
 DAWDLING = 0.6  # the share of `sigma` that comes off the acceleration, and the s added to T
@@ -28,3 +32,21 @@ def idm_parameters(
         "headway": max(HEADWAY_GAIN * tau + DAWDLING * sigma + HEADWAY_OFFSET, tau / 2),
         "dawdle": sigma * accel / 2,
     }
+
+
+def krauss_parameters(driver: Driver) -> dict[str, float] | None:
+    """The values of the vType that gives this driver, if there is one."""
+    engine = driver.accel * driver.engine
+    accel = engine + 2 * DAWDLING * driver.dawdle
+    sigma = 2 * driver.dawdle / accel
+    tau = min(
+        (driver.headway - DAWDLING * sigma - HEADWAY_OFFSET) / HEADWAY_GAIN, 2 * driver.headway
+    )
+    found = idm_parameters(accel, driver.decel, tau, sigma, driver.min_gap, is_idm=False)
+    is_same = all(
+        math.isclose(found.get(name, -1.0), getattr(driver, name), abs_tol=1e-9)
+        for name in ("accel", "engine", "headway", "dawdle")
+    )
+    return (
+        {"accel": accel, "tau": tau, "sigma": sigma} if is_same and driver.clearing_margin else None
+    )

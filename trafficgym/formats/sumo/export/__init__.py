@@ -1,0 +1,1 @@
+"""Writes any scenario as SUMO files. SUMO need not be installed."""

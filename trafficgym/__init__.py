@@ -23,6 +23,10 @@ if TYPE_CHECKING:
     from trafficgym.envs.adapters.sb3 import sb3_vec_env
     from trafficgym.envs.adapters.zoo import aec_env, parallel_env
     from trafficgym.evaluation import evaluate
+    from trafficgym.evaluation.policy import Policy, load_policy
+    from trafficgym.evaluation.render import render
+    from trafficgym.evaluation.report import report
+    from trafficgym.evaluation.run import rewards_of
     from trafficgym.formats.sumo.export.files import export_sumo
     from trafficgym.learn.training import train
     from trafficgym.sweeps.run import sweep
@@ -33,6 +37,7 @@ __all__ = [
     "Detail",
     "Driver",
     "Incident",
+    "Policy",
     "Protocol",
     "Scenario",
     "ScenarioError",
@@ -44,11 +49,15 @@ __all__ = [
     "evaluate",
     "export_sumo",
     "load",
+    "load_policy",
     "parallel_env",
     "register_agent",
     "register_controller",
     "register_observation",
     "register_reward",
+    "render",
+    "report",
+    "rewards_of",
     "sb3_vec_env",
     "sweep",
     "train",
@@ -60,6 +69,11 @@ _ON_FIRST_USE = {  # these import large libraries, torch among them
     "sb3_vec_env": "envs.adapters.sb3",
     "evaluate": "evaluation",
     "export_sumo": "formats.sumo.export.files",
+    "Policy": "evaluation.policy",
+    "load_policy": "evaluation.policy",
+    "render": "evaluation.render",
+    "report": "evaluation.report",
+    "rewards_of": "evaluation.run",
     "sweep": "sweeps.run",
     "train": "learn.training",
 }

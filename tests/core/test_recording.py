@@ -76,7 +76,7 @@ def test_a_scenarios_arrays_cannot_be_changed():
 
 
 def test_render_shortens_its_default_where_there_are_many_vehicles(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("trafficgym.cli.pictures.MOST_SAMPLES", 20_000)
+    monkeypatch.setattr("trafficgym.evaluation.render.MOST_SAMPLES", 20_000)
     out = tmp_path / "a.html"
 
     def rendered(*options):

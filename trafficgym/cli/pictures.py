@@ -1,7 +1,5 @@
 """The commands `render`, `diagram` and `calibrate`."""
 
-import math
-import warnings
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -21,62 +19,13 @@ from trafficgym.cli.common import (
     load_plugins,
 )
 from trafficgym.cli.outputs import check_outputs, unused, write_text
-from trafficgym.evaluation.controllers import common_rules, controller_of
-from trafficgym.extras import require
+from trafficgym.evaluation.render import FORMATS, record
 from trafficgym.formats.outputs import check_writable, writing
-from trafficgym.recording import Recording
 from trafficgym.scenario.builtin import ring
-from trafficgym.simulation import Traffic
 
 Start = Annotated[float | None, Option(min=0, help="Seconds into the window.")]
 Seconds = Annotated[float | None, Option(min=1, help="How long from then.")]
-FORMATS = (".png", ".gif", ".mp4", ".html", ".csv", ".parquet")
 RING_DENSITIES = (4, 8, 12, 16, 20, 25, 30, 40, 50, 65, 80, 100, 120)  # vehicles a km
-MOST_SAMPLES = 5_000_000  # of a vehicle in a frame, that are recorded unless --seconds is given
-
-
-def _play(
-    scenario: trafficgym.Scenario,
-    names: list[str],
-    protocol: str | None,
-    seed: int,
-    start: float,
-    end: float,
-    period: float | None,
-    most: float,
-) -> dict[str, tuple[Traffic, Recording | None]]:
-    """Run each controller to `end`, recording from `start` if there is a period. All recordings
-    end early if one would hold more than its share of the `most` samples."""
-    compared = [controller_of(name) for name in names]
-    options, played = common_rules(compared, protocol) | {"duration": max(end, 1.0)}, {}
-    frames: int | None = None
-    for each in compared:
-        steps = each.play(scenario, [seed], options)
-        traffic = Traffic(next(steps).episodes[0])
-        recording = None if period is None else traffic.record(period, start)
-        played[each.name] = traffic, recording
-        for _ in steps:
-            if recording is not None and len(recording) >= 2:
-                if recording.rows > most / len(names) or len(recording) >= (frames or math.inf):
-                    frames = min(len(recording), frames or len(recording))
-                    break
-    if frames is not None and recording is not None:
-        for _, kept in played.values():
-            if kept is not None:
-                kept.stop(frames)
-        if (seconds := (frames - 1) * recording.period) + recording.period < end - start:
-            warnings.warn(
-                f"there are so many vehicles that only {seconds:g} of {end - start:g} s were "
-                "recorded; --start and --seconds choose another part, or a longer one",
-                stacklevel=1,
-            )
-    return played
-
-
-def _note_unused(kind: str, **options: Any) -> None:
-    for name, value in options.items():
-        if value is not None:
-            warnings.warn(f"--{name} does nothing for a {kind} file", stacklevel=1)
 
 
 def render(
@@ -103,68 +52,23 @@ def render(
     plugin: Plugins = None,
 ) -> None:
     """A picture, a video, a page to explore, or trajectories. Controllers stand side by side."""
-    from PIL import Image
-
-    from trafficgym.view import frames, replay, screen, video
-
-    out = out or unused("replay.html")
-    kind, names = out.suffix.lower(), controller or ["plan"]
-    if kind not in FORMATS or (kind in (".csv", ".parquet") and len(names) > 1):
-        raise ValueError(
-            f"{out}: expected one of {', '.join(FORMATS)}, and one controller for trajectories"
-        )
+    out, names = out or unused("replay.html"), controller or ["plan"]
     load_plugins(plugin)
-    loaded = trafficgym.load(scenario, demand, skip_bad_trips=skip_bad_trips, begin=begin, end=end)
-    is_video = kind in (".gif", ".mp4")
-    check_outputs(out, controllers=names)
-    if kind == ".png":
-        _note_unused(kind, seconds=seconds, period=period)
-    elif not is_video:
-        _note_unused(kind, centre=centre, span=span, size=size)
-    if kind == ".parquet":
-        require("pyarrow", "parquet")
-    start = (
-        (min(600.0, loaded.duration / 2) if kind == ".png" or is_video else 0.0)
-        if start is None
-        else start
-    )
-    end = start + (
-        0
-        if kind == ".png"
-        else seconds or (120 if is_video else min(max(loaded.duration - start, 1), 3600))
-    )
-    played = _play(
-        loaded,
+    traffics = trafficgym.render(
+        trafficgym.load(scenario, demand, skip_bad_trips=skip_bad_trips, begin=begin, end=end),
         names,
-        protocol,
-        seed,
-        start,
-        end,
-        None if kind == ".png" else period or (0.5 if is_video else 1.0),
-        math.inf if seconds else MOST_SAMPLES,
+        out=out,
+        start=start,
+        seconds=seconds,
+        period=period,
+        centre=centre,
+        span=span,
+        size=size,
+        seed=seed,
+        check=lambda path: check_outputs(path, controllers=names),
+        protocol=protocol,
     )
-    recordings = {
-        name: recording for name, (_, recording) in played.items() if recording is not None
-    }
-    first = next(iter(played.values()))[0]
-    size = size or (frames.SIZE if len(played) == 1 else (720, 720))
-    check_outputs(out)  # again, for what was read during the run
-    if kind == ".html":
-        write_text(out, replay.replay_page(recordings))
-    elif is_video:
-        video.write_video(
-            recordings, frames.Painter(first.episode.compiled, size, centre, span), out
-        )
-    elif kind == ".png":
-        views = [
-            screen.picture(traffic, screen.painter_for(traffic, size, centre, span), name)
-            for name, (traffic, _) in played.items()
-        ]
-        with writing(out) as draft:
-            Image.fromarray(video.side_by_side(views)).save(draft)
-    else:
-        next(iter(recordings.values())).save(out)
-    for name, (traffic, _) in played.items():
+    for name, traffic in traffics.items():
         if gridlock := traffic.gridlock():
             print(f"Under {name}: {gridlock}")
     print(f"Wrote {out}")
@@ -208,9 +112,9 @@ def diagram(
     check_outputs(out, controllers=[controller])
     start = min(300.0, scenarios[0].duration / 2) if start is None else start
     end = start + (seconds or (400 if kind == "time-space" else 900))
-    most = math.inf if seconds else MOST_SAMPLES
+    rules = {"protocol": protocol}
     recordings: Any = [
-        next(iter(_play(each, [controller], protocol, seed, start, end, 1.0, most).values()))[1]
+        record(each, controller, rules, seed, start, end, 1.0, not seconds).popitem()[1][1]
         for each in scenarios
     ]
     draw: Any = getattr(analysis, kind.replace("-", "_"))

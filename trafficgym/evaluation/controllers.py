@@ -1,59 +1,48 @@
-"""Whatever can control signals, behind one way to play it."""
+"""Whatever can control signals, and the rules that those in one comparison share."""
 
+import copy
 import os
-from collections.abc import Collection, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from trafficgym.control import CONTROLLERS, Classical
+from trafficgym.control.registry import install
 from trafficgym.envs.batch import Batch
 from trafficgym.envs.make import make_batch
+from trafficgym.envs.options import Options
 from trafficgym.envs.spaces.readings import Readings
+from trafficgym.evaluation.playing import AREA, RULES, Controller, play_batch
+from trafficgym.evaluation.policy import Policy, load_policy, name_of
 from trafficgym.plugins import CONTROLLERS as OWN_CONTROLLERS
 from trafficgym.scenario.scenario import Scenario
 
-RULES = ("protocol", "decision", "min_green", "max_green", "max_red", "sensor_range", "dt")
-_WHOLE_NETWORK = {"signals": None, "background": "plan"}
 
-
-class Controller:
-    name: str
-    is_baseline = False
-    rules: dict[str, Any] | None = None  # those that it was trained under
-    area: dict[str, Any] | None = None  # the signals that it was trained on, and the background
-
-    def play(
-        self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
-    ) -> Iterator[Batch]:
-        """Yields its batch, an environment for each seed, at the start and after each decision."""
-        raise NotImplementedError
-
-    def curve(self) -> list[dict[str, float]]:
-        return []
-
-
-def _play(batch: Batch, seeds: Sequence[int], choose: Any = None) -> Iterator[Batch]:
-    try:
-        batch.reset(range(len(seeds)), seeds)
-        is_over = False
-        yield batch
-        while not is_over:
-            is_over = batch.step(choose(batch.observe.readings) if batch.observe else ())
-            yield batch
-    finally:
-        batch.close()
+def _observing(options: dict[str, Any], observation: Any) -> dict[str, Any]:
+    return options | {"observation": observation, "observation_space": None, "padding": None}
 
 
 class Baseline(Controller):
-    def __init__(self, controller: Classical) -> None:
-        self.controller, self.name = controller, str(controller)
+    def __init__(self, controller: Classical, label: str | None = None) -> None:
+        self.controller, self.label = controller, label
+        self.name = label or str(controller)
         self.is_baseline = controller.name != "random"
 
     def play(
         self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
     ) -> Iterator[Batch]:
-        plain = options | {"observation": "default", "observation_space": None}
-        return _play(make_batch(scenario, len(seeds), plain, controller=self.name), seeds)
+        plain = _observing(options, "default")
+        batch = make_batch(scenario, len(seeds), plain, controller=str(self.controller))
+        return play_batch(batch, seeds, lambda: batch.step(()))
+
+    def earn(
+        self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
+    ) -> Iterator[Batch]:
+        batch = make_batch(scenario, len(seeds), _observing(options, "default"))
+        install(batch.definitions[0].compiled, self.controller, batch.definitions[0].agents)
+        unheeded = np.zeros(batch.slots, int)
+        return play_batch(batch, seeds, lambda: batch.step(unheeded))
 
 
 def _nothing(readings: Readings) -> Any:
@@ -70,82 +59,104 @@ class UserController(Controller):
         self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
     ) -> Iterator[Batch]:
         choose = self.controller() if isinstance(self.controller, type) else self.controller
-        read = options | {"observation": _nothing, "observation_space": None}
-        return _play(make_batch(scenario, len(seeds), read), seeds, choose)
+        batch = make_batch(scenario, len(seeds), _observing(options, _nothing))
+        seen: Any = batch.observe
+        return play_batch(batch, seeds, lambda: batch.step(choose(seen.readings)))
 
 
-class TrainedPolicy(Controller):
-    def __init__(self, folder: Path | None, name: str) -> None:
-        from trafficgym.learn.runs import PRETRAINED, Run  # torch loads only when it is needed
-
-        self.run, self.name = Run(folder or PRETRAINED), name
-        options = self.run.config.options(training=False)
-        if folder:
-            self.rules = {name: options[name] for name in RULES if name in options}
-            self.area = {name: options.get(name, usual) for name, usual in _WHOLE_NETWORK.items()}
-
-    def play(
-        self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
-    ) -> Iterator[Batch]:
-        from trafficgym.learn.acting import Actor, torch_threads
-
-        same_rules = dict.fromkeys(RULES) | {"dt": 0.5} | options
-        actor = Actor(self.run.config, scenario, len(seeds), **same_rules)
-        try:
-            self.run.load_weights(actor.model)
-            with torch_threads(1):
-                for _ in actor.play(seeds):
-                    yield actor.batch
-        finally:
-            actor.batch.close()
-
-    def curve(self) -> list[dict[str, float]]:
-        return self.run.curve()
-
-
-def controller_of(controller: Any) -> Controller:
-    if callable(controller):
-        return UserController(
-            controller, getattr(controller, "__name__", type(controller).__name__)
+def controller_of(controller: Any, label: str | None = None) -> Controller:
+    """`label` is its name in the table, if not its own."""
+    each: Controller
+    if isinstance(controller, str) and Classical.name_in(controller) in CONTROLLERS:
+        return Baseline(Classical.parse(controller), label)
+    if isinstance(controller, str) and controller in OWN_CONTROLLERS:
+        return controller_of(OWN_CONTROLLERS[controller], label or controller)
+    if isinstance(controller, Policy):
+        each = copy.copy(controller)
+    elif hasattr(controller, "predict") and not isinstance(controller, type):
+        each = Policy(controller)
+    elif callable(controller):
+        each = UserController(controller, name_of(controller))
+    elif isinstance(controller, str | os.PathLike) and (
+        controller == "pretrained" or os.path.isdir(controller)
+    ):
+        each = load_policy(controller)
+    else:
+        name = os.fspath(controller) if isinstance(controller, os.PathLike) else controller
+        known = ", ".join([*CONTROLLERS, "pretrained", *OWN_CONTROLLERS])
+        raise ValueError(
+            f"unknown controller {name!r}, expected a Policy, the folder of a run or one of "
+            f"{known}; your own needs its --plugin"
         )
-    name = os.fspath(controller) if isinstance(controller, str | os.PathLike) else repr(controller)
-    if isinstance(controller, str):
-        if Classical.name_in(name) in CONTROLLERS:
-            return Baseline(Classical.parse(name))
-        if name in OWN_CONTROLLERS:
-            return UserController(OWN_CONTROLLERS[name], name)
-        if name == "pretrained":
-            return TrainedPolicy(None, name)
-    if os.path.isdir(name):
-        return TrainedPolicy(Path(name), name)
-    known = ", ".join([*CONTROLLERS, "pretrained", *OWN_CONTROLLERS])
-    raise ValueError(
-        f"unknown controller {name!r}, expected the folder of a run or one of {known}; "
-        "your own needs its --plugin"
-    )
+    each.name = label or each.name
+    return each
 
 
-def common_rules(
-    compared: Sequence[Controller], protocol: Any, given: Collection[str] = ()
+def controllers_of(controllers: Any) -> list[Controller]:
+    """One, a list, or a dict whose keys are their names."""
+    if not isinstance(controllers, Mapping):
+        listed = controllers if isinstance(controllers, list | tuple) else [controllers]
+        return [controller_of(controller) for controller in listed]
+    for label in controllers:
+        if not isinstance(label, str) or not label.strip():
+            raise ValueError(f"expected a name as each controller's key, not {label!r}")
+    return [controller_of(controller, label) for label, controller in controllers.items()]
+
+
+def named_apart(compared: list[Controller]) -> list[Controller]:
+    """A baseline that is listed twice stays once."""
+    seen: dict[str, Controller] = {}
+    for each in compared:
+        if isinstance(each, Baseline) and isinstance(seen.get(each.name), Baseline):
+            continue
+        each.name = f"{each.name} ({len(seen) + 1})" if each.name in seen else each.name
+        seen[each.name] = each
+    return list(seen.values())
+
+
+def shared_options(
+    compared: Sequence[Controller], given: dict[str, Any], scenario: Scenario | None = None
 ) -> dict[str, Any]:
-    """The protocol that was asked for, or else the rules that the trained runs share; and the
-    signals that those runs control. Options that are `given` need not be shared."""
+    """Those that are given, and else the rules and the signals that the policies were trained
+    with. Raises if those cannot be the same for all."""
+    given = {k: v for k, v in given.items() if k != "protocol" or v is not None}
+    rules = {} if "protocol" in given else _shared_rules(compared, given)
+    if given.get("backend", "trafficgym") != "trafficgym":
+        rules.pop("dt", None)  # another simulator has its own step
+    return rules | _shared_area(compared, rules | given, scenario) | given
+
+
+def _shared_rules(compared: Sequence[Controller], given: dict[str, Any]) -> dict[str, Any]:
+    def in_effect(each: Controller) -> tuple[Any, float]:
+        options = Options(**(each.rules or {}) | {k: given[k] for k in RULES if k in given})
+        return options.rules, options.dt
+
     trained = [each for each in compared if each.rules is not None]
-    rules = {} if protocol is None else {"protocol": protocol}
-    if not trained:
-        return rules
-    first = trained[0]
     for other in trained[1:]:
-        if protocol is None and other.rules != first.rules:
+        if in_effect(other) != in_effect(trained[0]):
             raise ValueError(
-                f"{first.name} and {other.name} were trained under different "
+                f"{trained[0].name} and {other.name} were trained under different "
                 "rules; choose one --protocol for all"
             )
-        if other.area != first.area and len(trained) < len(compared) and "signals" not in given:
+    return dict(trained[0].rules or {}) if trained else {}
+
+
+def _shared_area(
+    compared: Sequence[Controller], given: dict[str, Any], scenario: Scenario | None
+) -> dict[str, Any]:
+    areas = [(each.name, each.area(scenario, given)) for each in compared]
+    shared: dict[str, Any] = {}
+    for key in AREA:
+        if key == "background" and (shared | given).get("signals") is None:
+            break
+        own = [(name, area[key]) for name, area in areas if key in area and key not in given]
+        others = [name for name, value in own if not np.array_equal(value, own[0][1])]
+        if others and len(own) < len(compared):
             raise ValueError(
-                f"{first.name} and {other.name} were trained with different signals or "
-                "backgrounds, so no other controller can be fair to both; evaluate them apart"
+                f"{own[0][0]} and {others[0]} were trained with different signals or "
+                "backgrounds, so no other controller can be fair to both; evaluate them apart, "
+                f"or give {key}= for all"
             )
-    if first.area != _WHOLE_NETWORK and all(each.area == first.area for each in trained):
-        return (rules or dict(first.rules or {})) | dict(first.area or {})
-    return rules or dict(first.rules or {})
+        if own and not others and own[0][1] != getattr(Options, key):
+            shared[key] = own[0][1]
+    return shared

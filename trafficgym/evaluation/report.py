@@ -1,12 +1,16 @@
 """An evaluation as one HTML page."""
 
+import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from trafficgym.evaluation.controllers import Controller
+from trafficgym.evaluation.playing import Controller
+from trafficgym.evaluation.policy import TrainedPolicy
 from trafficgym.evaluation.results import Evaluation
+from trafficgym.formats.files import write_whole
 from trafficgym.simulation import Traffic
 from trafficgym.view.charts import as_data_url
 from trafficgym.view.pages import page
@@ -19,6 +23,8 @@ from trafficgym.view.report import (
     wait_maps,
 )
 from trafficgym.view.screen import picture
+
+DRAWN = 3  # baselines beside a learning curve
 
 
 def _replayed(evaluation: Evaluation, each: Controller, seed: int) -> Iterator[Any]:
@@ -43,6 +49,22 @@ def _trace(evaluation: Evaluation, each: Controller, seed: int) -> Trace:
     return Trace(compiled, *map(np.array, zip(*rows, strict=True)))
 
 
+def _learning(evaluation: Evaluation) -> Iterator[tuple[str, str, Any]]:
+    names = [each.name for each in evaluation.controllers]
+    baselines = [each for each in evaluation.controllers if each.is_baseline]
+    baselines.sort(key=lambda each: evaluation.values(each.name, "mean_delay").mean())
+    for each in evaluation.controllers:
+        if curves := each.curves(evaluation.scenario, evaluation.seeds, baselines[:DRAWN]):
+            note = f"The training of {each.name}."
+            if isinstance(each, TrainedPolicy):
+                note += " The run keeps the weights that earn the most, whatever their delay."
+            if curves[0].levels:
+                note += " Dashed lines are the strongest baselines, under the same options."
+            elif baselines:
+                note += " It is not known to have been on this scenario, so no baseline is drawn."
+            yield "Learning", note, learning_chart(each.name, curves, names)
+
+
 def _sections(evaluation: Evaluation) -> Iterator[tuple[str, str, Any]]:
     yield "Comparison", "Over all seeds.", comparison_chart(evaluation)
     seed = evaluation.results[0].seed
@@ -64,12 +86,7 @@ def _sections(evaluation: Evaluation) -> Iterator[tuple[str, str, Any]]:
             f"Signal {first.compiled.signals[signal].id}, seed {seed}. Gaps are changes.",
             timeline(traces, signal),
         )
-    if curves := {each.name: curve for each in evaluation.controllers if (curve := each.curve())}:
-        yield (
-            "Learning",
-            "The run keeps the weights that earn the most reward, whatever their delay.",
-            learning_chart(curves),
-        )
+    yield from _learning(evaluation)
     for each in evaluation.controllers:
         for result in [result for result in evaluation.of(each.name) if result.gridlock][:1]:
             *_, batch = _replayed(evaluation, each, result.seed)
@@ -89,3 +106,8 @@ def report_page(evaluation: Evaluation) -> str:
         tables=[(*each.cells(), each.caption) for each in shown],
         sections=[(*text, as_data_url(image)) for *text, image in _sections(evaluation)],
     )
+
+
+def report(evaluation: Evaluation, out: str | os.PathLike[str]) -> None:
+    """Writes what `evaluate` has returned as one HTML file."""
+    write_whole(Path(out), report_page(evaluation).encode())

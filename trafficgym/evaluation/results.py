@@ -13,7 +13,7 @@ from trafficgym.core.measure.metrics import Metrics
 from trafficgym.core.setup.compiled import UNVARIED
 from trafficgym.envs.options import Options
 from trafficgym.evaluation import text
-from trafficgym.evaluation.controllers import Controller
+from trafficgym.evaluation.playing import Controller
 from trafficgym.evaluation.tuning import Tuning
 from trafficgym.formats.tables import csv_of_rows
 from trafficgym.scenario.departures import Timetable
@@ -100,10 +100,10 @@ class Evaluation:
     def of(self, controller: str, condition: str = NORMAL) -> list[Result]:
         """A tuned controller goes by the name that it was asked for by, too."""
         tuned = self.tuning.chosen if self.tuning else {}
-        name = {str(asked): str(found) for asked, found in tuned.items()}.get(
-            controller, controller
-        )
-        if name not in (names := [each.name for each in self.controllers]):
+        names = [each.name for each in self.controllers]
+        renamed = {str(asked): str(found) for asked, found in tuned.items()}
+        name = controller if controller in names else renamed.get(controller, controller)
+        if name not in names:
             raise ValueError(f"unknown controller {name!r}, expected one of {', '.join(names)}")
         return [r for r in self.results if r.controller == name and r.condition == condition]
 

@@ -6,12 +6,22 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from trafficgym.control import CONTROLLERS
 from trafficgym.core.episode import checked_seed
 from trafficgym.envs.options import Options
 from trafficgym.evaluation import tuning
 from trafficgym.evaluation.conditions import robustness_conditions
-from trafficgym.evaluation.controllers import Baseline, Controller, common_rules, controller_of
+from trafficgym.evaluation.controllers import (
+    Baseline,
+    controller_of,
+    controllers_of,
+    named_apart,
+    shared_options,
+)
+from trafficgym.evaluation.playing import Controller
 from trafficgym.evaluation.results import NORMAL, Evaluation, Result, is_traffic_fixed
 from trafficgym.formats import Source, load
 from trafficgym.scenario.errors import is_whole
@@ -20,7 +30,6 @@ from trafficgym.scenario.settings.protocol import Protocol
 from trafficgym.simulation import Traffic
 
 DEFAULT_CONTROLLERS = tuple(name for name in CONTROLLERS if name != "random")
-AT_ONCE = 32  # seeds in one batch
 MOST_SEEDS = 100_000
 JITTER = 60.0  # s, for a second comparison where every seed meets the same traffic
 
@@ -36,26 +45,20 @@ def evaluate(
     quiet: bool = False,
     **options: Any,
 ) -> Evaluation:
-    """A controller is a name, a run's folder, or a function or class that takes `Readings`. By
+    """A controller is a name, a run's folder, a `Policy`, an object with SB3's `predict`, or a
+    function or class that takes `Readings`. Give one, a list, or a dict whose keys name them. By
     default they are `plan` and every classical controller, tuned.
 
-    Without `protocol`, everything plays by the rules of the trained runs, if there are any.
+    Without `protocol`, everything plays by the rules that the policies were trained under, if any.
     `options` are those of the environments, such as `backend=`, `jitter=` or `max_red=`.
     """
     scenario, chosen = load(scenario), _checked_seeds(seeds)
     tune = controllers is None if tune is None else tune
-    listed = DEFAULT_CONTROLLERS if controllers is None else controllers
-    compared = [
-        controller_of(c) for c in (listed if isinstance(listed, list | tuple) else [listed])
-    ]
-    if not chosen or not compared:
-        raise ValueError("expected at least one seed and one controller")
-    rules = common_rules(compared, protocol, options)
-    if options.get("backend", "trafficgym") != "trafficgym":
-        rules.pop("dt", None)  # another simulator has its own step
-    is_interval_free = options.get("decision") is None and rules.get("protocol") is None
-    options = checked_options(scenario, rules | options)
-    _check_intervals(compared, options)
+    compared = named_apart(
+        controllers_of(DEFAULT_CONTROLLERS if controllers is None else controllers)
+    )
+    options = _options_for(compared, scenario, options | {"protocol": protocol})
+    is_interval_free = options.get("decision") is None and options.get("protocol") is None
     conditions = (
         robustness_conditions(scenario, options) if robustness else [(NORMAL, scenario, {})]
     )
@@ -67,18 +70,17 @@ def evaluate(
             for result in play(each, changed, chosen, options | more, condition)
         ]
 
-    compared = _named_apart(compared)
-    untuned = {
-        each.controller: each
+    untuned = [
+        each
         for each in compared
         if tune and isinstance(each, Baseline) and tuning.is_tunable(each.controller)
-    }
+    ]
     # The others play first, so that their errors do not wait for the tuning.
-    played = {each.name: results_of(each) for each in compared if each not in untuned.values()}
+    played = {each.name: results_of(each) for each in compared if each not in untuned}
     tuned = None
     if untuned:
         tuned = tuning.tune(
-            list(untuned),
+            list(dict.fromkeys(each.controller for each in untuned)),
             scenario,
             options,
             decisions=is_interval_free,
@@ -87,9 +89,9 @@ def evaluate(
             quiet=quiet,
         )
         better: dict[Controller, Controller] = {
-            untuned[asked]: Baseline(found) for asked, found in tuned.chosen.items()
+            each: Baseline(tuned.chosen[each.controller], each.label) for each in untuned
         }
-        compared = _named_apart([better.get(each, each) for each in compared])
+        compared = named_apart([better.get(each, each) for each in compared])
     results = [r for each in compared for r in played.get(each.name) or results_of(each)]
     order = [condition for condition, _, _ in conditions]
     results.sort(key=lambda result: order.index(result.condition))
@@ -97,10 +99,31 @@ def evaluate(
     return dataclasses.replace(evaluation, jittered=_jittered(evaluation, chosen))
 
 
+def rewards_of(
+    scenario: Source, controller: Any, *, seeds: Any = 5, **options: Any
+) -> NDArray[np.float64]:
+    """(seeds, decisions, agents): what any one controller earns in the environment with those
+    options. So `.sum(1).mean()` is its episode reward, to draw beside a learning curve."""
+    scenario, each = load(scenario), controller_of(controller)
+    return each.rewards(scenario, _checked_seeds(seeds), _options_for([each], scenario, options))
+
+
+def _options_for(
+    compared: Sequence[Controller], scenario: Scenario, given: dict[str, Any]
+) -> dict[str, Any]:
+    if not compared:
+        raise ValueError("expected at least one seed and one controller")
+    options = checked_options(scenario, shared_options(compared, given, scenario))
+    _check_intervals(compared, options)
+    return options
+
+
 def _checked_seeds(seeds: Any) -> list[int]:
     listed = list(islice(range(seeds) if is_whole(seeds) else seeds, MOST_SEEDS + 1))
     if len(listed) > MOST_SEEDS:
         raise ValueError(f"expected at most {MOST_SEEDS:,} seeds")
+    if not listed:
+        raise ValueError("expected at least one seed and one controller")
     chosen = [checked_seed(seed) for seed in listed]
     if repeated := [seed for seed, count in Counter(chosen).items() if count > 1]:
         raise ValueError(f"seed {repeated[0]} is given twice, which would narrow the intervals")
@@ -140,10 +163,7 @@ def play(
     options: dict[str, Any],
     condition: str = NORMAL,
 ) -> Iterator[Result]:
-    is_own = options.get("backend", "trafficgym") == "trafficgym"
-    size = AT_ONCE if is_own and scenario.expected_vehicles < 100_000 else 1
-    for start in range(0, len(seeds), size):
-        group = seeds[start : start + size]
+    for group in each.groups(scenario, seeds, options):
         (batch,) = deque(each.play(scenario, group, options), maxlen=1)
         for e, seed in enumerate(group):
             yield Result(
@@ -154,13 +174,3 @@ def play(
                 batch.longest_waits(e),
                 Traffic(batch.episodes[e]).gridlock(),
             )
-
-
-def _named_apart(compared: list[Controller]) -> list[Controller]:
-    seen: dict[str, Controller] = {}
-    for each in compared:
-        if each.name in seen and isinstance(each, Baseline):
-            continue
-        each.name = f"{each.name} ({len(seen) + 1})" if each.name in seen else each.name
-        seen[each.name] = each
-    return list(seen.values())

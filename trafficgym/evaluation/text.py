@@ -91,6 +91,12 @@ def _on_baselines(evaluation: "Evaluation") -> Iterator[str]:
     baselines = [each.controller for each in evaluation.controllers if isinstance(each, Baseline)]
     if any(each.is_baseline for each in evaluation.controllers):
         yield "The reference is the baseline with the least delay."
+    if named := [
+        f"{each.name} is {each.controller}"
+        for each in evaluation.controllers
+        if isinstance(each, Baseline) and each.name != str(each.controller)
+    ]:
+        yield f"Here {', '.join(named)}."
     if tuning := evaluation.tuning:
         yield (
             f"Baselines were tuned in {tuning.runs} runs on other seeds"

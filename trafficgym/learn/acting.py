@@ -9,6 +9,7 @@ import torch
 from stable_baselines3.common.utils import get_device
 
 from trafficgym.envs.adapters.sb3 import SharedVecEnv
+from trafficgym.envs.batch import Batch
 from trafficgym.learn.config import Config
 from trafficgym.scenario.scenario import Scenario
 
@@ -47,12 +48,13 @@ class Actor:
         self._wrapped = agent.wrap(self.env)
         with torch.random.fork_rng(devices=[]):  # building a model must not disturb a training run
             self.model = agent.build(self._wrapped, None)
+        self.gamma: float = getattr(self.model, "gamma", 0.0)
 
-    def play(self, seeds: Sequence[int]) -> Iterator[None]:
+    def play(self, seeds: Sequence[int]) -> Iterator[Batch]:
         """Yields after the reset and after every decision, to the episodes' end."""
         self.env.seed_each(seeds)
         observations, is_over = self._wrapped.reset(), False
-        yield
+        yield self.batch
         self.model.policy.set_training_mode(False)
         while not is_over:
             with torch.no_grad():
@@ -61,4 +63,4 @@ class Actor:
                 )
             observations, _, dones, _ = self._wrapped.step(actions.numpy(force=True))
             is_over = dones[0]
-            yield
+            yield self.batch

@@ -37,6 +37,9 @@ class Origins(Struct):
     def names(self) -> list[str]:
         return [origin.name for origin in self.scenarios]
 
+    def is_just(self, scenario: Scenario) -> bool:
+        return [origin.digest for origin in self.scenarios] == [digest(scenario)]
+
     def sources(self) -> list[Source]:
         if lost := [o.name for o in self.scenarios if not o.can_load or not _is_here(o.name)]:
             raise ScenarioError(

@@ -1,10 +1,12 @@
 """Plays a policy greedily on seeds of its own, and measures it by what it is trained for."""
 
-from itertools import islice
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from trafficgym.core.measure.metrics import Metrics
+from trafficgym.envs.batch import Batch
 from trafficgym.learn.acting import Actor
 from trafficgym.learn.config import Config
 
@@ -21,26 +23,40 @@ def _geometric_mean(values: Any) -> float:
     return float(np.sign(mean) * np.expm1(np.abs(mean)))
 
 
-def _episode_return(actor: Actor, compresses: bool) -> float:
-    """The mean over signals and seeds, with the starvation penalty."""
-    batch, total = actor.batch, 0.0
+def validation_seeds(config: Config) -> range:
+    return range(VALIDATION_SEEDS, VALIDATION_SEEDS + config.validation_seeds)
+
+
+def _outcome(
+    episodes: Iterator[Batch], compresses: bool, gamma: float
+) -> tuple[float, list[Metrics]]:
+    """The return, as a mean over signals and seeds, with the starvation penalty; and each seed's
+    metrics."""
+    batch, total = next(episodes), 0.0  # the reset earns nothing
     level = np.zeros(batch.slots)
-    seeds = [VALIDATION_SEEDS + e for e in range(batch.num_envs)]
-    for _ in islice(actor.play(seeds), 1, None):  # the reset earns nothing
+    for _ in episodes:
         rewards = batch.arrays.rewards
         if batch.options.reward == "diff-waiting-time":
             # Differences add up to the last moment's waits alone. Under a discount, they are
             # worth as much as 1 - gamma times the waits at every decision.
             level += batch.arrays.terms
-            rewards = (1 - actor.model.gamma) * level + batch.arrays.starvation  # type: ignore[attr-defined]
+            rewards = (1 - gamma) * level + batch.arrays.starvation
         total += float(np.mean(signed_log(rewards) if compresses else rewards))
-    return total
+    return total, [batch.metrics(e) for e in range(batch.num_envs)]
 
 
 def validation(actors: list[Actor], config: Config) -> dict[str, float]:
     """The figures of a row of the curve. There is an actor for each scenario."""
-    returns = [_episode_return(actor, config.compress_rewards) for actor in actors]
-    results = [[a.batch.metrics(e) for e in range(a.batch.num_envs)] for a in actors]
+    episodes = [actor.play(validation_seeds(config)) for actor in actors]
+    return validation_of(episodes, config, actors[0].gamma)
+
+
+def validation_of(
+    episodes: list[Iterator[Batch]], config: Config, gamma: float
+) -> dict[str, float]:
+    """The same, of whoever plays those episodes."""
+    outcomes = [_outcome(each, config.compress_rewards, gamma) for each in episodes]
+    returns, results = zip(*outcomes, strict=True)
     delays = [np.mean([metrics.mean_delay for metrics in each]) for each in results]
     everything = [metrics for each in results for metrics in each]
     return {

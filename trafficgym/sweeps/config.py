@@ -10,13 +10,9 @@ import msgspec
 from msgspec import Meta, Struct
 
 from trafficgym.envs.options import Options
-from trafficgym.evaluation.controllers import (
-    RULES,
-    Controller,
-    TrainedPolicy,
-    common_rules,
-    controller_of,
-)
+from trafficgym.evaluation.controllers import controller_of, shared_options
+from trafficgym.evaluation.playing import RULES, Controller
+from trafficgym.evaluation.policy import TrainedPolicy
 from trafficgym.evaluation.run import checked_options
 from trafficgym.formats import load
 from trafficgym.formats.files import read_yaml, reading
@@ -73,9 +69,9 @@ def read_sweep(path: Path, plugins: list[Path]) -> list[Part]:
         listed = [_contender(path.parent, name) for name in config.controllers]
         given = list({each.name: each for each in listed}.values())
         env = given_options(config.env)
-        options = common_rules(given, env.get("protocol"), env) | env
+        options = shared_options(given, env) | env
         trainings = _trainings(config, options)
-        if any(each.rules is None for each in given):
+        if any("signals" not in each.area(None, options) for each in given):
             _check_signals(trainings, options)
         sources = {f"{i}/{plugin.name}": plugin.read_bytes() for i, plugin in enumerate(plugins)}
         common = Job({}, "", "", _listed(config.seeds), options, sources)

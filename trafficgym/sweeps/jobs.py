@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from trafficgym.evaluation.controllers import TrainedPolicy, controller_of
+from trafficgym.evaluation.controllers import controller_of
+from trafficgym.evaluation.policy import TrainedPolicy
 from trafficgym.evaluation.results import Result
 from trafficgym.evaluation.run import play
 from trafficgym.plugins import load_plugin

@@ -1,5 +1,7 @@
 """The charts of a report."""
 
+from collections.abc import Sequence
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -143,12 +145,18 @@ def timeline(traces: dict[str, Trace], signal: int) -> Figure:
     return figure
 
 
-def learning_chart(curves: dict[str, list[dict[str, float]]]) -> Figure:
-    figure, (axes,) = new_figure(8, 3)
-    lines = [
-        axes.plot([row["steps"] / 1e6 for row in curve], [row["score"] for row in curve], "o-")[0]
-        for curve in curves.values()
-    ]
-    axes.set(xlabel="Agent steps (millions)", ylabel="Delay on validation seeds (s)")
-    axes.legend(lines, map(plain, curves), frameon=False)
+def learning_chart(name: str, curves: Sequence[Any], names: Sequence[str]) -> Figure:
+    """One learner's curves. The `names` of all controllers give each its colour."""
+    figure, panels = new_figure(8, 3.2, columns=len(curves))
+    colour = dict(zip(names, cycle(COLOURS)))
+    for axes, curve in zip(panels, curves, strict=True):
+        steps = np.array(curve.steps) / 1e6
+        lines = axes.plot(steps, curve.values, "o-", color=colour[name], markersize=3)
+        lines += [
+            axes.axhline(level, color=colour[baseline], linestyle="--", linewidth=1.2)
+            for baseline, level in curve.levels.items()
+        ]
+        axes.set(xlabel="Agent steps (millions)", ylabel=curve.label)
+    labels = map(plain, [name, *curves[-1].levels])
+    figure.legend(lines, labels, loc="outside upper center", ncols=4, frameon=False)
     return figure

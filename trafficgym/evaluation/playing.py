@@ -1,0 +1,86 @@
+"""The one way in which whatever controls signals is played."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trafficgym.envs.batch import Batch
+from trafficgym.scenario.scenario import Scenario
+
+AT_ONCE = 32  # seeds in one batch
+# The options of an environment that all controllers of a comparison share.
+RULES = ("protocol", "decision", "min_green", "max_green", "max_red", "sensor_range", "dt")
+AREA = ("signals", "background")
+TRAFFIC = ("duration", "demand", "jitter", "drivers", "detail", "backend")
+# Those that give a policy's inputs and outputs their meaning; each group goes together.
+INTERFACE = (("observation", "observation_space"), ("action", "durations"), ("padding",))
+
+
+class Curve(NamedTuple):
+    """One figure of a learner over its training, and the same figure of some baselines."""
+
+    label: str
+    steps: Sequence[float]
+    values: Sequence[float]
+    levels: dict[str, float]  # by the baseline's name
+
+
+class Controller:
+    name: str
+    is_baseline = False
+    is_batched = True  # whether it may play several seeds side by side
+    rules: dict[str, Any] | None = None  # those that it was trained under
+
+    def area(self, scenario: Scenario | None, options: dict[str, Any]) -> dict[str, Any]:
+        """The signals that it was trained on and their background, as far as it has any."""
+        return {}
+
+    def play(
+        self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
+    ) -> Iterator[Batch]:
+        """Yields its batch, an environment for each seed, at the start and after each decision."""
+        raise NotImplementedError
+
+    def earn(
+        self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
+    ) -> Iterator[Batch]:
+        """As `play`, with a slot and a reward for each signal that it controls."""
+        return self.play(scenario, seeds, options)
+
+    def curves(
+        self, scenario: Scenario, seeds: Sequence[int], baselines: Sequence["Controller"]
+    ) -> list[Curve]:
+        return []
+
+    def groups(
+        self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
+    ) -> list[Sequence[int]]:
+        """The seeds, in the batches in which it plays them."""
+        is_own = options.get("backend", "trafficgym") == "trafficgym"
+        size = AT_ONCE if self.is_batched and is_own and scenario.expected_vehicles < 100_000 else 1
+        return [seeds[start : start + size] for start in range(0, len(seeds), size)]
+
+    def rewards(
+        self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
+    ) -> NDArray[np.float64]:
+        """(seeds, decisions, agents)."""
+        parts = []
+        for group in self.groups(scenario, seeds, options):
+            steps = [batch.arrays.rewards.copy() for batch in self.earn(scenario, group, options)]
+            parts.append(np.stack([step.reshape(len(group), -1) for step in steps[1:]], 1))
+        return np.concatenate(parts)
+
+
+def play_batch(batch: Batch, seeds: Sequence[int], step: Callable[[], bool]) -> Iterator[Batch]:
+    """`step` takes one decision, and says whether the episodes are over."""
+    try:
+        batch.reset(range(len(seeds)), seeds)
+        is_over = False
+        yield batch
+        while not is_over:
+            is_over = step()
+            yield batch
+    finally:
+        batch.close()

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from trafficgym.control.guards import is_standstill, relief
 from trafficgym.control.pressure import Count, highest_pressure, lane_count, phase_count
-from trafficgym.control.rules import ask_for, overdue_lane, seconds
+from trafficgym.control.rules import ask_for, following, overdue_lane, seconds
 from trafficgym.control.webster import webster_splits
 from trafficgym.core.draws import PHASE, uniform
 from trafficgym.core.driving.idm import real
@@ -39,15 +39,6 @@ def controller(name: str, **kind: Any) -> Callable[[Callable[[Signals, int], int
         CONTROLLERS[name] = Kind(_RULES.add(rule), **kind)
 
     return register
-
-
-@kernel
-def _following(signals: Signals, signal: int) -> int:
-    green, greens = signals.states[signal].green, signals.model.layouts[signal].greens
-    for step in range(1, greens):
-        if not green_phase(signals, signal, (green + step) % greens).is_optional:
-            return (green + step) % greens
-    return green
 
 
 @kernel
@@ -96,7 +87,7 @@ def _cycle(signals: Signals, signal: int) -> int:
     if overrun <= -0.5 * state.decision:
         return state.green
     state.overrun = min(overrun, 0.5 * state.decision)
-    return _following(signals, signal)
+    return following(signals, signal)
 
 
 @controller(
@@ -109,8 +100,8 @@ def _cycle(signals: Signals, signal: int) -> int:
 def _webster(signals: Signals, signal: int) -> int:
     state = signals.states[signal]
     is_over = _overrun(signals, signal) > -0.5 * state.decision
-    following = _following(signals, signal)
-    return following if is_over and green_phase(signals, signal, following).served else state.green
+    green = following(signals, signal)
+    return green if is_over and green_phase(signals, signal, green).served else state.green
 
 
 @controller(
@@ -154,7 +145,7 @@ def _by_pressure(signals: Signals, signal: int, what: Count, keeps_platoons: boo
     state = signals.states[signal]
     needed = relief(signals, signal)
     if is_standstill(signals, signal) and needed < 0:
-        return _following(signals, signal)
+        return following(signals, signal)
     if needed >= 0:
         return needed
     if seconds(signals, signals.tick - state.since) < state.setting:

@@ -1,5 +1,7 @@
 """Runs the core with its controllers in the loop."""
 
+from collections.abc import Callable
+
 from trafficgym.control.classical import decide
 from trafficgym.core.episode import Episode
 from trafficgym.core.measure.lanes import measure
@@ -27,8 +29,8 @@ def advance(s: State, until: int) -> Need:
     return Need.NOTHING
 
 
-def run_to(episode: Episode, tick: int, threads: int = 1) -> None:
-    while (
-        need := with_workers(episode.state, threads, advance, episode.state, tick)
-    ) != Need.NOTHING:
+def run_to(
+    episode: Episode, tick: int, threads: int = 1, run: Callable[[State, int], Need] = advance
+) -> None:
+    while (need := with_workers(episode.state, threads, run, episode.state, tick)) != Need.NOTHING:
         episode.serve(need)

@@ -15,6 +15,15 @@ def seconds(signals: Signals, ticks: int) -> float:
 
 
 @kernel
+def following(signals: Signals, signal: int) -> int:
+    green, greens = signals.states[signal].green, signals.model.layouts[signal].greens
+    for step in range(1, greens):
+        if not green_phase(signals, signal, (green + step) % greens).is_optional:
+            return (green + step) % greens
+    return green
+
+
+@kernel
 def serves(signals: Signals, signal: int, green: int, sensor: int) -> bool:
     phase = green_phase(signals, signal, green)
     for i in range(phase.first_served, phase.first_served + phase.served):

@@ -5,7 +5,7 @@ import numpy as np
 from trafficgym.jit import Unsigned, kernel
 
 SPEED, ACCEL, DECEL, HEADWAY, CRITICAL, LANE, STAGGER, REROUTES, PHASE, NOISE = range(10)
-ARRIVAL, WALKING = 10, 11
+ARRIVAL, WALKING, CONNECTED, FAILURE, MISCOUNT = range(10, 15)
 POSITION, TASTE = 1 << 32, 2 << 32  # plus a tick, plus a road
 SPEED_AGAIN, DIVERSION = 3 << 32, 4 << 32  # plus an attempt, plus a road
 

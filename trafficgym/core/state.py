@@ -18,6 +18,7 @@ from trafficgym.core.indices import (
     VehicleIndex,
 )
 from trafficgym.core.junctions.state import GridlockState, JunctionState, NextIn, Request
+from trafficgym.core.measure.sensors import Sensors
 from trafficgym.core.measure.state import SampleBuffer, Sensing, SensorTotals
 from trafficgym.core.meso.state import MesoState
 from trafficgym.core.model import Model
@@ -141,5 +142,7 @@ class State(Struct):
     pedestrians: PedestrianState
     meso: MesoState
     sensor_totals: Table[SensorTotals]
+    has_sensors: bool  # without, the next field is not set
+    sensors: Sensors
     recording: SampleBuffer  # which the run fills by itself, until it is full
     parallel: ParallelState

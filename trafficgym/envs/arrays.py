@@ -31,6 +31,7 @@ class Action(IntEnum):
     PHASE = 0
     KEEP_OR_ADVANCE = 1
     PHASE_AND_DURATION = 2
+    CONTINUOUS = 3
 
 
 class ObservationEntry(Row):
@@ -51,6 +52,7 @@ class ObservationTable(Struct):
 
     template: Floats  # the constants
     entries: Table[ObservationEntry]
+    details: Table[ObservationEntry]  # whose `measurement` is a place in a lane's details
 
 
 class Task(Struct):
@@ -63,8 +65,9 @@ class Task(Struct):
     reward_readings: ObservationTable  # of those, for a user's reward function
     action: Action
     holds: Ints  # ticks that an action may choose for its green
-    reward: int
-    starvation: float  # the penalty's weight
+    rewards: Ints  # the first is what agents earn; in a mix, it is empty and the terms follow
+    starvation: float  # the penalty's weight, outside a mix
+    weights: Doubles  # in a mix: `rewarded` by objectives by terms, and last the penalty
     neighbour_share: float
     noise: float
 
@@ -81,7 +84,8 @@ class Env(Struct):
     task: Task
     state: State
     signals: Signals
-    signal_rewards: Table[SignalReward]
+    signal_rewards: Table[SignalReward]  # the task's rewards by signals
+    is_new: bool  # it has not stepped since its reset
     first_slot: int  # where its parts of the batch's arrays start
     first_observation: int
     first_reading: int
@@ -100,6 +104,7 @@ class BatchArrays(Struct):
     is_over: Bytes
     choices: Ints  # by slot: the size of its action space
     actions: Longs
+    holds: Ints  # ticks of green, for continuous actions; else empty
     rewards: Doubles
     terms: Doubles
     starvation: Doubles
@@ -108,4 +113,7 @@ class BatchArrays(Struct):
     observations: Floats
     readings: Floats
     reward_readings: Floats
-    own_terms: Doubles  # what a user's reward function gave
+    functions: int  # users' own, in the rewards
+    own_terms: Doubles  # what they gave: rewarded signals by functions
+    objectives: int
+    vectors: Doubles  # slots by objectives; empty unless rewards are vectors

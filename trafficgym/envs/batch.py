@@ -3,31 +3,37 @@
 import functools
 import os
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Discrete
 from numpy.typing import NDArray
 
 from trafficgym.core.episode import INTERRUPTED, Episode, checked_seed
 from trafficgym.core.measure.metrics import Metrics, longest_waits, metrics_of
 from trafficgym.core.parallel.workers import checked_count, pool, with_workers
+from trafficgym.core.setup.signals import ticks
 from trafficgym.core.signals.timing import decision_tick
 from trafficgym.core.state import Need
 from trafficgym.envs.arrays import BatchArrays, Env, SignalReward, Status
 from trafficgym.envs.definition import EnvDefinition
-from trafficgym.envs.options import Function, Options
+from trafficgym.envs.options import SENSORS, Options
+from trafficgym.envs.sensors.step import show_as_controllers_see, step_envs_by_sensors
 from trafficgym.envs.spaces.layout import Shape
-from trafficgym.envs.spaces.observations import READINGS, features_of
+from trafficgym.envs.spaces.observations import cells_in, features_of, readings_of
+from trafficgym.envs.spaces.readings import Function
+from trafficgym.envs.spaces.rewards import mix_rewards
 from trafficgym.envs.spaces.user_functions import UserFunction, identity_of
-from trafficgym.envs.step import BAD_ACTION, HAS_ENDED, HAS_NEEDS, step_envs, take_own_terms
+from trafficgym.envs.step import BAD_ACTION, HAS_ENDED, HAS_NEEDS, step_envs
 from trafficgym.formats import Source, load
 from trafficgym.jit import Structs
 
 Array = NDArray[Any]
 MOST_ENVS = 100_000
+_IN_SNAPSHOTS = (*SENSORS, "cell_length", "nearest", "neighbour_share")
 CHUNKS = 4  # for each thread, so that one that finishes early takes over some work
 
 
@@ -61,9 +67,16 @@ class Batch:
         self.options, self.num_envs, self.threads = options, num_envs, threads
         kinds = [EnvDefinition(load(source), options, controller) for source in sources]  # type: ignore[arg-type]
         self.definitions = [kinds[e % len(kinds)] for e in range(num_envs)]
-        self.observe = self._function(options.observation_function, "observation")
-        self.reward = self._function(options.reward_function, "reward")
-        features = () if options.observation_function else features_of(options.observation)  # type: ignore[arg-type]
+        mix, function = options.reward_mix, options.observation_function
+        mix.check_signals(
+            [view.id for definition in kinds for view in definition.compiled.signals],
+            [each.compiled.signals[signal].id for each in kinds for signal in each.rewarded],
+        )
+        self.reward_dim, self._is_mixed = mix.size, not mix.is_plain
+        features = () if function else features_of(options.observation, options.cells)  # type: ignore[arg-type]
+        self._readings = readings_of(options.nearest, cells_in(features))
+        self.observe = self._function([function] if function else [], "observation")
+        self.reward = self._function(mix.functions, "reward")
         views = [view for definition in kinds for view in definition.views]
         if options.padding and views and not shared:
             raise ValueError("padding is only for environments whose agents share one layout")
@@ -71,7 +84,8 @@ class Batch:
         self.shape = Shape.of(features, views, options.padding) if is_laid_out else None
         shapes = [function.shape if function else None for function in (self.observe, self.reward)]
         for definition in kinds:
-            definition.lay_out(features, self.shape, *shapes)
+            definition.lay_out(features, self.shape, self._readings, *shapes)
+        self.has_sensors = kinds[0].compiled.initial.has_sensors
         self.episodes = [Episode(definition.compiled) for definition in self.definitions]
         # None until it is seeded, so that copies of an unseeded batch each draw their own episodes.
         self.rngs: list[np.random.Generator | None] = [None] * num_envs
@@ -82,31 +96,31 @@ class Batch:
         self.own_choices = np.array(
             [n for definition in self.definitions for n in definition.choices], int
         )
+        self.is_continuous = options.action == "continuous"
         self.arrays = self._allocate(shared)
         self.observations: Array = self.arrays.observations
         self.is_ready = False
         self.is_padded = bool((self.own_choices < self.arrays.choices).any())
         self._observed: tuple[int, ...] | None = None  # the shape of one slot's observation
-        self._functions = (
-            identity_of(options.observation_function),
-            identity_of(options.reward_function),
-        )
+        self._functions = identity_of(function), [*mix.names, *map(identity_of, mix.functions)]
         if self.observe:  # its result gives the size of the space
             self.reset(range(num_envs), [0] * num_envs)
             self.is_ready, self.rngs = False, [None] * num_envs
 
-    def _function(self, function: Function | None, role: str) -> UserFunction | None:
+    def _function(self, functions: list[Function], role: str) -> UserFunction | None:
         views = [
             [
                 definition.compiled.signals[i]
                 for i in (definition.rewarded if role == "reward" else definition.agents)
             ]
-            for definition in (self.definitions if function else ())
+            for definition in (self.definitions if functions else ())
         ]
-        if function is None or not any(views):
+        if not any(views):
             return None
-        shape = Shape.of(READINGS, [view for own in views for view in own], self.options.padding)
-        return UserFunction(function, role, shape, [[view.id for view in own] for own in views])
+        shape = Shape.of(
+            self._readings, [view for own in views for view in own], self.options.padding
+        )
+        return UserFunction(functions, role, shape, [[view.id for view in own] for own in views])
 
     @functools.cached_property
     def settings(self) -> dict[str, object]:
@@ -119,17 +133,16 @@ class Batch:
                 "duration": definition.end,
                 "action": (options.action, definition.task.holds.tolist()),
                 "observation": (self._functions[0], definition.layout.labels),
-                "reward": self._functions[1] or options.reward,
-                "starvation": definition.task.starvation,
+                "reward": (self._functions[1], definition.task.weights.tolist()),
+                "starvation": options.starvation,
             }
             for definition in kinds
         ]
-        return {name: [each[name] for each in by_kind] for name in by_kind[0]} | {
-            "num_envs": self.num_envs,
-            "shared": self.is_padded,
-            "sensor_noise": options.sensor_noise,
-            "neighbour_share": options.neighbour_share,
-        }
+        return (
+            {name: [each[name] for each in by_kind] for name in by_kind[0]}
+            | {"num_envs": self.num_envs, "shared": self.is_padded}
+            | {name: getattr(options, name) for name in _IN_SNAPSHOTS}
+        )
 
     def _allocate(self, shared: bool) -> BatchArrays:
         tasks = [definition.task for definition in self.definitions]
@@ -142,7 +155,9 @@ class Batch:
                 task=task,
                 state=episode.state,
                 signals=episode.state.signals,
-                signal_rewards=SignalReward.zeros(len(episode.compiled.signals)),
+                signal_rewards=SignalReward.zeros(
+                    len(episode.compiled.signals) * len(task.rewards)
+                ),
                 first_slot=self.first_slot[e],
                 first_observation=observed[e],
                 first_reading=read[e],
@@ -152,6 +167,7 @@ class Batch:
             for e, (task, episode) in enumerate(zip(tasks, self.episodes, strict=True))
         ]
         width = max(definition.width for definition in self.definitions)
+        functions = len(self.reward.functions) if self.reward else 0
         return BatchArrays(
             envs=Structs(envs),
             status=np.full(self.num_envs, Status.IDLE),
@@ -163,7 +179,11 @@ class Batch:
             observations=np.zeros(observed[-1]),
             readings=np.concatenate([task.readings.template for task in tasks]),
             reward_readings=np.concatenate([task.reward_readings.template for task in tasks]),
-            own_terms=np.zeros(rewarded[-1]),
+            holds=np.zeros(self.slots * self.is_continuous),
+            functions=functions,
+            own_terms=np.zeros(rewarded[-1] * functions),
+            objectives=max(self.reward_dim, 1),
+            vectors=np.zeros(self.slots * self.reward_dim),
             **{
                 name: np.zeros(self.slots) for name in ("actions", "rewards", "terms", "starvation")
             },
@@ -173,6 +193,23 @@ class Batch:
     def masks(self) -> NDArray[np.int8]:
         """Slots by actions."""
         return self.arrays.masks.view(np.int8).reshape(self.slots, -1)
+
+    @property
+    def rewards(self) -> NDArray[np.float64]:
+        """A number for each slot, or a vector."""
+        arrays = self.arrays
+        return arrays.vectors.reshape(self.slots, -1) if self.reward_dim else arrays.rewards
+
+    @property
+    def reward_space(self) -> Box:
+        """Of one agent, as MO-Gymnasium has it."""
+        if not self.reward_dim:
+            raise AttributeError("only an environment whose reward is a list has a reward_space")
+        return Box(-np.inf, np.inf, (self.reward_dim,))
+
+    def action_space(self, choices: int) -> Any:
+        """Of one agent, with so many entries in its mask."""
+        return Box(-1, 1, (1,)) if self.is_continuous else Discrete(choices)
 
     def spaces(self, e: int = 0) -> list[tuple[Box, list[str], slice]]:
         """For each agent of an environment: its space, its labels and where it is in that
@@ -189,7 +226,7 @@ class Batch:
             raise ValueError(
                 f"observation_space has the shape {space.shape}; the function gives ({size},)"
             )
-        labels = [f"{self.observe.name}[{i}]" for i in range(size)]
+        labels = [f"{self.observe.names[0]}[{i}]" for i in range(size)]
         return [(space, labels, slice(i * size, (i + 1) * size)) for i in range(len(layout.slices))]
 
     def reset(self, envs: Iterable[int], seeds: Iterable[int | None]) -> None:
@@ -227,7 +264,9 @@ class Batch:
         for episode in self.episodes:
             if episode.is_broken:
                 raise RuntimeError(INTERRUPTED)
-        if type(actions) is int and shape == () and abs(actions) < 2**31:
+        if self.is_continuous:
+            self.arrays.holds[:] = self._holds(actions, (self.slots,) if shape is None else shape)
+        elif type(actions) is int and shape == () and abs(actions) < 2**31:
             self.arrays.actions[0] = actions
         else:
             self.arrays.actions[:] = self._checked(
@@ -254,6 +293,21 @@ class Batch:
             raise ValueError(f"expected actions that are whole numbers, not {actions!r}")
         return given.ravel()
 
+    def _holds(self, actions: Any, shape: tuple[int, ...]) -> Array:
+        """Continuous actions as ticks of green. Each may be an array of one number."""
+        given = np.asarray(actions)
+        if given.shape not in (shape, (*shape, 1)):
+            raise ValueError(f"expected actions of the shape {shape or (1,)}, not {given.shape}")
+        if given.dtype.kind not in "iuf" or not (abs(given) <= 1).all():
+            raise ValueError(f"expected actions from -1 to 1, not {actions!r}")
+        low, high = self._green_ticks
+        return np.rint(low + (given.ravel() + 1.0) * (0.5 * (high - low)))
+
+    @functools.cached_property
+    def _green_ticks(self) -> list[int]:
+        dt = self.definitions[0].compiled.dt
+        return [ticks(seconds, dt) for seconds in self.options.green_range]
+
     def _reject(self) -> None:
         """Raise if any action is outside its space."""
         actions, choices = self.arrays.actions, self.arrays.choices
@@ -264,12 +318,13 @@ class Batch:
             )
 
     def _run(self, begins: bool) -> int:
+        run = step_envs_by_sensors if self.has_sensors else step_envs
         if self.threads == 1:
-            return step_envs(self.arrays, begins, 0, self.num_envs)
+            return run(self.arrays, begins, 0, self.num_envs)
         if self.num_envs == 1:
             state = self.episodes[0].state
-            return with_workers(state, self.threads, step_envs, self.arrays, begins, 0, 1)
-        if step_envs(self.arrays, begins, 0, 0):
+            return with_workers(state, self.threads, run, self.arrays, begins, 0, 1)
+        if run(self.arrays, begins, 0, 0):
             return BAD_ACTION
         parts = min(self.num_envs, CHUNKS * self.threads)
         chunks = pairwise([self.num_envs * part // parts for part in range(parts + 1)])
@@ -278,7 +333,7 @@ class Batch:
         def drain() -> int:
             outcome = 0
             for start, stop in work:
-                outcome |= step_envs(self.arrays, False, start, stop)
+                outcome |= run(self.arrays, False, start, stop)
             return outcome
 
         others = min(self.threads, self.num_envs) - 1
@@ -298,10 +353,12 @@ class Batch:
             self._take_observations(self.observe, restarted, has_stepped)
         if self.reward:
             self._take_rewards(self.reward, restarted, has_stepped)
+        if self._is_mixed and has_stepped:
+            mix_rewards(self.arrays)
         return outcome
 
     def _take_observations(self, function: UserFunction, restarted: Any, has_stepped: bool) -> None:
-        result = np.array(function(self.arrays.readings, restarted, has_stepped), np.float32)
+        result = np.array(function(self.arrays.readings, restarted, has_stepped)[0], np.float32)
         if self._observed is None:  # the trial that gives its size
             self._observed = result.shape[1:]
             function.check_shape(result, *self._observed)
@@ -311,11 +368,12 @@ class Batch:
         self.observations = result.ravel()
 
     def _take_rewards(self, function: UserFunction, restarted: Any, has_stepped: bool) -> None:
-        result = np.asarray(function(self.arrays.reward_readings, restarted, has_stepped), float)
-        function.check_shape(result)
-        self.arrays.own_terms[:] = np.where(function.is_new, 0, result) if has_stepped else 0
-        function.check_finite(self.arrays.own_terms)
-        take_own_terms(self.arrays)
+        results = function(self.arrays.reward_readings, restarted, has_stepped)
+        terms = self.arrays.own_terms.reshape(-1, len(results))
+        for which, given in enumerate(results):
+            function.check_shape(result := np.asarray(given, float), which=which)
+            terms[:, which] = np.where(function.is_new, 0, result) if has_stepped else 0
+            function.check_finite(terms[:, which], which)
 
     def flag_padding(self, infos: Sequence[dict[str, Any]]) -> None:
         for slot in np.flatnonzero(self.padded_actions()).tolist():
@@ -343,6 +401,18 @@ class Batch:
             ]
         width = max(1, *map(len, rows))
         return np.array([row + [-1] * (width - len(row)) for row in rows], np.int64)
+
+    @contextmanager
+    def as_controllers_see(self) -> Iterator[None]:
+        """Within, the signals' lane measures are what the sensors give a classical controller."""
+        if not self.has_sensors:
+            yield
+            return
+        show_as_controllers_see(self.arrays, True)
+        try:
+            yield
+        finally:
+            show_as_controllers_see(self.arrays, False)
 
     def metrics(self, e: int) -> Metrics:
         return metrics_of(self.episodes[e])

@@ -3,16 +3,24 @@
 import warnings
 from collections.abc import Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
+from trafficgym.control.loop import advance, run_to
 from trafficgym.control.registry import hand_to_agents, install
 from trafficgym.control.webster import lane_flows
+from trafficgym.core.episode import Episode
 from trafficgym.core.setup.compiled import CompiledScenario
 from trafficgym.core.setup.signals import ticks
 from trafficgym.envs.arrays import ObservationTable, Task
 from trafficgym.envs.options import Options
+from trafficgym.envs.sensors.setup import add_sensors
+from trafficgym.envs.sensors.step import advance_by_sensors
 from trafficgym.envs.spaces.actions import ACTIONS
 from trafficgym.envs.spaces.layout import ObservationLayout, Shape
-from trafficgym.envs.spaces.observations import OBSERVATIONS, READINGS, Feature
-from trafficgym.envs.spaces.rewards import REWARDS, Reward
+from trafficgym.envs.spaces.observations import OBSERVATIONS, Feature, cells_in
+from trafficgym.envs.spaces.reward_mix import RewardMix
+from trafficgym.envs.spaces.rewards import NOTHING, REWARDS
 from trafficgym.scenario.departures import Timetable
 from trafficgym.scenario.errors import ScenarioError, ScenarioWarning
 from trafficgym.scenario.scenario import Scenario
@@ -30,6 +38,12 @@ def idle_note(scenario: Scenario, duration: float) -> str | None:
         f"nobody departs after {end:,.0f} s, but the episode lasts {duration:,.0f} s; "
         "means over time, such as mean_queue, include the rest"
     )
+
+
+def _choices(options: Options, greens: int) -> int:
+    """The entries in a signal's mask."""
+    by_action = {"advance": 2, "duration": greens * len(options.durations), "continuous": 1}
+    return by_action.get(options.action, greens)
 
 
 class EnvDefinition:
@@ -51,14 +65,8 @@ class EnvDefinition:
         self.end = (
             compiled.end_tick if options.duration is None else max(1, round(options.duration / dt))
         )
-        per_green = len(options.durations) if options.action == "duration" else 1
-        self.choices = [
-            2 if options.action == "advance" else per_green * len(view.greens)
-            for view in self.views
-        ]
-        least = (
-            per_green * options.padding[1] if options.padding and options.action != "advance" else 1
-        )
+        self.choices = [_choices(options, len(view.greens)) for view in self.views]
+        least = _choices(options, options.padding[1]) if options.padding else 1
         self.width = max([least, *self.choices])  # of a mask
         install(compiled, options.background)
         install(compiled, controller, controlled) if controller else hand_to_agents(
@@ -101,33 +109,54 @@ class EnvDefinition:
         views = self.compiled.signals
         return {view.id: tuple(views[i].id for i in view.neighbours) for view in views}
 
-    def _readings(self, signals: Sequence[int], shape: Shape | None) -> ObservationTable:
-        return ObservationLayout(self.compiled, signals if shape else (), READINGS, shape).table
+    def play(self, seed: int) -> Episode:
+        """A whole episode, which no agent has a part in. It needs no `lay_out`."""
+        add_sensors(self.compiled, self.options, 0, 0)
+        episode = Episode(self.compiled, seed)
+        run_to(episode, self.end, run=advance_by_sensors if episode.state.has_sensors else advance)
+        return episode
+
+    def _readings(
+        self, signals: Sequence[int], readings: Sequence[Feature], shape: Shape | None
+    ) -> ObservationTable:
+        return ObservationLayout(self.compiled, signals if shape else (), readings, shape).table
 
     def lay_out(
         self,
         features: Sequence[Feature],
         shape: Shape | None,
-        readings: Shape | None,
-        reward_readings: Shape | None,
+        readings: Sequence[Feature],
+        observed: Shape | None,
+        rewarded: Shape | None,
     ) -> None:
-        options = self.options
+        """The last two are the layouts of the readings, for users' functions."""
+        options, mix = self.options, self.options.reward_mix
         self.layout = ObservationLayout(self.compiled, self.agents, features, shape)
-        if options.reward == "people-waiting" or set(features) & set(OBSERVATIONS["classes"]):
+        if "people-waiting" in mix.names or set(features) & set(OBSERVATIONS["classes"]):
             if options.backend != "trafficgym":
                 raise ValueError(f"the {options.backend} back end cannot tell classes apart")
             self.compiled.measure_classes()
-        reward = Reward(0, 0.0) if options.reward_function else REWARDS[str(options.reward)]
+        nearest = options.nearest if observed or rewarded else 0
+        add_sensors(self.compiled, options, cells_in(features), nearest)
+        weights = self._weights(mix)
         self.task = Task(
             agents=self.agents,
             observation=self.layout.table,
-            readings=self._readings(self.agents, readings),
+            readings=self._readings(self.agents, readings, observed),
             rewarded=self.rewarded,
-            reward_readings=self._readings(self.rewarded, reward_readings),
+            reward_readings=self._readings(self.rewarded, readings, rewarded),
             action=ACTIONS[options.action],
             holds=[ticks(seconds, self.compiled.dt) for seconds in options.durations],
-            reward=reward.number,
-            starvation=reward.starvation if options.starvation is None else options.starvation,
+            rewards=[NOTHING] * (not mix.is_plain) + [REWARDS[name].number for name in mix.names],
+            starvation=weights[..., -1].max(initial=0) if mix.is_plain else 0.0,
+            weights=weights.ravel(),
             neighbour_share=options.neighbour_share,
             noise=options.sensor_noise,
         )
+
+    def _weights(self, mix: RewardMix) -> NDArray[np.float64]:
+        """Rewarded signals by objectives by terms, and last the starvation penalty."""
+        weights = mix.weights([self.compiled.signals[signal].id for signal in self.rewarded])
+        usual = [REWARDS[name].starvation for name in mix.names] + [0.0] * len(mix.functions)
+        penalty, given = weights @ usual, self.options.starvation
+        return np.dstack([weights, penalty if given is None else np.full_like(penalty, given)])

@@ -140,6 +140,8 @@ def _why_not(controller: Classical, definition: EnvDefinition) -> str | None:
                 f"it decides every {controller.decision:g} s and the environment every "
                 f"{rules.decision:g} s; make the environment with decision={controller.decision:g}"
             )
+    if definition.task.action == Action.CONTINUOUS:
+        return "it decides anew at each decision, while a continuous action fixes a whole green"
     longest = min(rules.min_green, rules.decision)
     if definition.task.action == Action.PHASE_AND_DURATION:
         if definition.task.holds.min() > min(model.min_green, model.decision):
@@ -171,7 +173,9 @@ class Advisor:
 
     def actions(self) -> NDArray[np.int64]:
         """By slot."""
-        if not _advise(self.batch.arrays, self.advice):
+        with self.batch.as_controllers_see():
+            is_whole = _advise(self.batch.arrays, self.advice)
+        if not is_whole:
             views = self.batch.definitions[0].views
             view = views[int(self.advice.actions.argmin()) % len(views)]
             raise ValueError(

@@ -1,26 +1,34 @@
 """The keyword arguments that every kind of environment takes."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 from gymnasium.spaces import Box
 
-from trafficgym.envs.spaces.actions import ACTIONS
-from trafficgym.envs.spaces.readings import Readings
-from trafficgym.envs.spaces.rewards import REWARDS
+from trafficgym.envs.spaces.actions import ACTIONS, LONGEST_GREEN
+from trafficgym.envs.spaces.readings import Function
+from trafficgym.envs.spaces.reward_mix import RewardMix
 from trafficgym.plugins import OBSERVATIONS as OWN_OBSERVATIONS
-from trafficgym.plugins import REWARDS as OWN_REWARDS
-from trafficgym.scenario.errors import is_whole, out_of_range
+from trafficgym.scenario.errors import is_real, is_whole, out_of_range
 from trafficgym.scenario.settings.detail import Detail, detail_of
 from trafficgym.scenario.settings.protocol import Protocol, protocol_of
 from trafficgym.scenario.settings.variation import Variation
 
-Function = Callable[[Readings], Any]
 _TIMING = ("decision", "min_green", "max_green", "max_red", "sensor_range")
 _DURATIONS = (5.0, 10.0, 20.0, 30.0)
+SENSORS = ("sensor_noise", "penetration", "loops", "sensor_delay", "failed_detectors")
+_RANGES = {
+    "cells": (1.0, 256.0),
+    "cell_length": (0.1, 1000.0),
+    "nearest": (0.0, 64.0),
+    "sensor_noise": (0.0, 10.0),
+    "penetration": (0.0, 1.0),
+    "sensor_delay": (0.0, 300.0),
+    "neighbour_share": (0.0, 1.0),
+}
 
 
 @dataclass(frozen=True)
@@ -43,8 +51,15 @@ class Options:
     observation: str | Sequence[str] | Function = "default"
     observation_space: Box | None = None  # of one agent, for a function
     padding: tuple[int, int] | None = None  # the least lanes and phases of the padded layout
+    cells: int = 20  # along each lane, in the observation `cells`
+    cell_length: float = 7.5
+    nearest: int = 0  # vehicles of each lane, in a function's readings
     sensor_noise: float = 0.0
-    reward: str | Function = "waiting"
+    penetration: float = 1.0
+    loops: bool = False
+    sensor_delay: float = 0.0
+    failed_detectors: float | Sequence[str] = 0.0  # a share of the lanes, or their ids
+    reward: str | Function | Mapping[Any, Any] | Sequence[Any] = "waiting"
     starvation: float | None = None  # the penalty's weight: 1 for `waiting` and `delay`, else 0
     neighbour_share: float = 0.0
     demand: tuple[float, float] = (1.0, 1.0)
@@ -54,9 +69,11 @@ class Options:
     backend: str = "trafficgym"
 
     def __post_init__(self) -> None:
-        ranges = {"sensor_noise": (0.0, 10.0), "neighbour_share": (0.0, 1.0)}
+        ranges = dict(_RANGES)
+        ranges |= {} if _is_names(self.failed_detectors) else {"failed_detectors": (0.0, 1.0)}
         optional = {"starvation": (0.0, 1e6), "duration": (1.0, 1e7)}
         ranges |= {name: span for name, span in optional.items() if getattr(self, name) is not None}
+        self._check_kinds(ranges)
         problems = out_of_range("environment", self, ranges)
         if self.action not in ACTIONS:
             problems.append(f"unknown action {self.action!r}, expected one of {', '.join(ACTIONS)}")
@@ -66,11 +83,10 @@ class Options:
             0 <= seconds < math.inf for seconds in self.durations
         ):
             problems.append(f"durations is {self.durations!r}, expected some seconds")
-        if self.reward_function is None and self.reward not in REWARDS:
-            problems.append(
-                f"unknown reward {self.reward!r}, expected a function or one of "
-                f"{', '.join(REWARDS | OWN_REWARDS)}; one from a plugin needs that plugin loaded"
-            )
+        try:
+            _ = self.reward_mix
+        except ValueError as error:
+            problems.append(str(error))
         if self.padding is not None and not _is_padding(self.padding):
             problems.append(f"padding is {self.padding!r}, expected (lanes, phases), up to 256")
         if isinstance(self.signals, str):
@@ -83,6 +99,16 @@ class Options:
             problems.append("observation_space is only for an observation function")
         if problems:
             raise ValueError("; ".join(problems))
+
+    def _check_kinds(self, numbers: Iterable[str]) -> None:
+        for name in numbers:
+            is_count, value = name in ("cells", "nearest"), getattr(self, name)
+            if not (is_whole(value) if is_count else is_real(value)):
+                expected = "a whole number" if is_count else "a number"
+                ids = ", or a list of lanes" * (name == "failed_detectors")
+                raise ValueError(f"{name} is {value!r}, expected {expected}{ids}")
+        if self.loops not in (False, True):
+            raise ValueError(f"loops is {self.loops!r}, expected True or False")
 
     @property
     def rules(self) -> Protocol:
@@ -98,11 +124,19 @@ class Options:
 
     @property
     def observation_function(self) -> Function | None:
-        return _function(self.observation, OWN_OBSERVATIONS)
+        if isinstance(self.observation, str):
+            return OWN_OBSERVATIONS.get(self.observation)
+        return self.observation if callable(self.observation) else None
 
     @property
-    def reward_function(self) -> Function | None:
-        return _function(self.reward, OWN_REWARDS)
+    def reward_mix(self) -> RewardMix:
+        return RewardMix(self.reward)
+
+    @property
+    def green_range(self) -> tuple[float, float]:
+        """The seconds that the continuous actions -1 and 1 stand for."""
+        rules = self.rules
+        return rules.min_green, rules.max_green or max(LONGEST_GREEN, 2 * rules.min_green)
 
 
 def _is_padding(sizes: Any) -> bool:
@@ -110,7 +144,5 @@ def _is_padding(sizes: Any) -> bool:
     return is_pair and all(is_whole(size) and 0 < size <= 256 for size in sizes)
 
 
-def _function(choice: Any, registered: dict[str, Function]) -> Function | None:
-    return (
-        choice if callable(choice) else registered.get(choice) if isinstance(choice, str) else None
-    )
+def _is_names(names: Any) -> bool:
+    return isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)

@@ -6,8 +6,8 @@ from trafficgym.core.measure.lanes import measure
 from trafficgym.core.prefetching import prefetch_state
 from trafficgym.core.signals.timing import next_decision
 from trafficgym.core.state import Need
-from trafficgym.envs.arrays import BatchArrays, Env, Status
-from trafficgym.envs.spaces.actions import act, may_act
+from trafficgym.envs.arrays import Action, BatchArrays, Env, Status
+from trafficgym.envs.spaces.actions import act, may_act, time_green
 from trafficgym.envs.spaces.measurements import observed
 from trafficgym.envs.spaces.rewards import shared_terms, update_rewards
 from trafficgym.jit import entry, kernel
@@ -17,7 +17,7 @@ BAD_ACTION, HAS_NEEDS, HAS_ENDED = 1, 2, 4  # bits of what a step returns
 
 
 @kernel
-def _begin(batch: BatchArrays) -> int:
+def begin_step(batch: BatchArrays) -> int:
     """Nothing is touched unless every action is valid."""
     for slot in range(len(batch.actions)):
         if not 0 <= batch.actions[slot] < batch.choices[slot]:
@@ -29,13 +29,20 @@ def _begin(batch: BatchArrays) -> int:
 
 
 @kernel
-def _act(batch: BatchArrays, env: Env) -> None:
-    for i in range(len(env.task.agents)):
-        act(env.signals, env.task, env.task.agents[i], batch.actions[env.first_slot + i])
+def start_step(batch: BatchArrays, env: Env) -> None:
+    signals, task = env.signals, env.task
+    env.until = min(next_decision(signals.model.decision, signals.tick), env.end)
+    if len(batch.envs) > FITS_IN_CACHE:
+        prefetch_state(env.state, env.until)
+    for i in range(len(task.agents)):
+        if task.action == Action.CONTINUOUS:
+            time_green(signals, task.agents[i], batch.holds[env.first_slot + i])
+        else:
+            act(signals, task, task.agents[i], batch.actions[env.first_slot + i])
 
 
 @kernel
-def _report(batch: BatchArrays, env: Env, is_reset: bool) -> None:
+def observe(batch: BatchArrays, env: Env) -> None:
     signals, task = env.signals, env.task
     table, at = task.observation, env.first_observation
     for i in range(len(table.template)):
@@ -51,13 +58,8 @@ def _report(batch: BatchArrays, env: Env, is_reset: bool) -> None:
         reading = task.reward_readings.entries[i]
         at = env.first_reward_reading + reading.at
         batch.reward_readings[at] = observed(signals, reading, task.noise)
-    update_rewards(env)
     for i in range(len(task.agents)):
         signal, slot = task.agents[i], env.first_slot + i
-        term, starvation = shared_terms(env, signal)
-        batch.terms[slot] = 0.0 if is_reset else term
-        batch.starvation[slot] = 0.0 if is_reset else starvation
-        batch.rewards[slot] = batch.terms[slot] + batch.starvation[slot]
         overdue = overdue_lane(signals, signal)
         for action in range(batch.width):
             batch.masks[slot * batch.width + action] = may_act(
@@ -65,10 +67,29 @@ def _report(batch: BatchArrays, env: Env, is_reset: bool) -> None:
             )
 
 
+@kernel
+def pay(batch: BatchArrays, env: Env, is_reset: bool) -> None:
+    update_rewards(env)
+    env.is_new = is_reset
+    for i in range(len(env.task.agents)):
+        slot = env.first_slot + i
+        term, starvation = shared_terms(env, env.task.agents[i])
+        batch.terms[slot] = 0.0 if is_reset else term
+        batch.starvation[slot] = 0.0 if is_reset else starvation
+        batch.rewards[slot] = batch.terms[slot] + batch.starvation[slot]
+
+
+@kernel
+def end_step(batch: BatchArrays, e: int) -> int:
+    env = batch.envs[e]
+    batch.status[e], batch.is_over[e] = Status.IDLE, env.signals.tick >= env.end
+    return HAS_ENDED * batch.is_over[e]
+
+
 @entry
 def step_envs(batch: BatchArrays, begins: bool, start: int, stop: int) -> int:
     """Take the environments in a range as far as they can go. Only one caller `begins` a step."""
-    if begins and _begin(batch):
+    if begins and begin_step(batch):
         return BAD_ACTION
     outcome = 0
     for e in range(start, stop):
@@ -77,39 +98,24 @@ def step_envs(batch: BatchArrays, begins: bool, start: int, stop: int) -> int:
             continue
         state = env.state
         if status == Status.STARTING:
-            env.until = min(next_decision(env.signals.model.decision, state.tick), env.end)
-            if len(batch.envs) > FITS_IN_CACHE:
-                prefetch_state(state, env.until)
-            _act(batch, env)
+            start_step(batch, env)
         if status != Status.RESET:
             batch.status[e], batch.needs[e] = Status.RUNNING, advance(state, env.until)
             if batch.needs[e] != Need.NOTHING:
                 outcome |= HAS_NEEDS
                 continue
         measure(state)
-        _report(batch, env, status == Status.RESET)
-        batch.status[e], batch.is_over[e] = Status.IDLE, state.tick >= env.end
-        outcome |= HAS_ENDED * batch.is_over[e]
+        pay(batch, env, status == Status.RESET)
+        observe(batch, env)
+        outcome |= end_step(batch, e)
     return outcome
-
-
-@entry
-def take_own_terms(batch: BatchArrays) -> None:
-    """Put what a user's reward function gave in the place of the built-in term."""
-    for e in range(len(batch.envs)):
-        env = batch.envs[e]
-        for i in range(len(env.task.rewarded)):
-            env.signal_rewards[env.task.rewarded[i]].term = batch.own_terms[env.first_rewarded + i]
-        for i in range(len(env.task.agents)):
-            slot = env.first_slot + i
-            batch.terms[slot] = shared_terms(env, env.task.agents[i])[0]
-            batch.rewards[slot] = batch.terms[slot] + batch.starvation[slot]
 
 
 @entry
 def exchange(batch: BatchArrays, e: int, status: Status) -> None:
     """The two halves of a step, for signals that another simulator feeds."""
     if status == Status.STARTING:
-        _act(batch, batch.envs[e])
+        start_step(batch, batch.envs[e])
     else:
-        _report(batch, batch.envs[e], status != Status.RUNNING)
+        pay(batch, batch.envs[e], status == Status.RESET)
+        observe(batch, batch.envs[e])

@@ -16,8 +16,6 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
 from trafficgym.control import CONTROLLERS, Classical
-from trafficgym.control.loop import run_to
-from trafficgym.core.episode import Episode
 from trafficgym.core.measure.metrics import trips_of
 from trafficgym.envs.definition import EnvDefinition
 from trafficgym.envs.options import Options
@@ -101,9 +99,7 @@ class _Search:
     def _simulate(self, controller: Classical, seed: int) -> tuple[float, float]:
         """The mean delay, and the vehicle-seconds that it took."""
         definition = EnvDefinition(self.scenario, self.options, str(controller))
-        episode = Episode(definition.compiled, seed)
-        run_to(episode, definition.end)
-        trips = trips_of(episode)
+        trips = trips_of(definition.play(seed))
         driven = np.fmin(trips.arrived, definition.end * definition.compiled.dt) - trips.entered
         return float(trips.delay.sum() / max(len(trips.delay), 1)), float(np.nansum(driven))
 

@@ -20,7 +20,11 @@ from trafficgym.scenario.settings.protocol import Protocol
 
 VERSION = 2  # version 1 differs only in a run's folder: see `Run`
 # The options of an environment, less what cannot be written in a file.
-_TYPES = {"observation": str, "reward": str, "protocol": str | Protocol | None}
+_TYPES = {
+    "observation": str,
+    "reward": str | list[Any] | dict[str, Any],
+    "protocol": str | Protocol | None,
+}
 EnvConfig: Any = msgspec.defstruct(
     "EnvConfig",
     [

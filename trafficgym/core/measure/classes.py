@@ -5,7 +5,7 @@ from trafficgym.core.driving.state import WAITING_SPEED
 from trafficgym.core.meso.queues import line_up
 from trafficgym.core.model import DriverClass, VehicleKind
 from trafficgym.core.occupancy import front, lane_plan
-from trafficgym.core.signals.state import UPSTREAM
+from trafficgym.core.signals.state import UPSTREAM, ClassMeasure
 from trafficgym.core.state import State
 from trafficgym.jit import kernel, subroutine
 
@@ -15,9 +15,7 @@ CALLING = 150.0  # m before a signal, from which a vehicle with priority calls i
 @subroutine
 def measure_classes(s: State) -> None:
     for sensor in range(len(s.signals.classes)):
-        row = s.signals.classes[sensor]
-        row.transit = row.emergency = row.trucks = row.bicycles = 0
-        row.people = row.people_waiting = 0.0
+        clear_classes(s.signals.classes[sensor])
     for i in range(len(s.signals.model.crosswalks)):
         row = s.signals.classes[s.signals.model.crosswalks[i].sensor]
         row.people = row.people_waiting = real(s.signals.crosswalks[i].waiting)
@@ -43,14 +41,24 @@ def measure_classes(s: State) -> None:
 
 
 @kernel
+def clear_classes(row: ClassMeasure) -> None:
+    row.transit = row.emergency = row.trucks = row.bicycles = 0
+    row.people = row.people_waiting = 0.0
+
+
+@kernel
+def sense_class(row: ClassMeasure, kind: VehicleKind, occupancy: float) -> None:
+    row.people += occupancy
+    row.transit += kind == VehicleKind.TRANSIT
+    row.emergency += kind == VehicleKind.EMERGENCY
+    row.trucks += kind == VehicleKind.TRUCK
+    row.bicycles += kind == VehicleKind.BICYCLE
+
+
+@kernel
 def _sense(s: State, sensor: int, driver: DriverClass, distance: float) -> None:
-    row = s.signals.classes[sensor]
     if distance <= s.signals.model.sensor_range:
-        row.people += driver.occupancy
-        row.transit += driver.kind == VehicleKind.TRANSIT
-        row.emergency += driver.kind == VehicleKind.EMERGENCY
-        row.trucks += driver.kind == VehicleKind.TRUCK
-        row.bicycles += driver.kind == VehicleKind.BICYCLE
+        sense_class(s.signals.classes[sensor], driver.kind, driver.occupancy)
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Adds up each vehicle's waiting and delay, and points it at the sensors that should see it."""
 
 from trafficgym.core.driving.idm import desired_speed, real
+from trafficgym.core.measure.sensors import is_connected
 from trafficgym.core.occupancy import lane_plan
 from trafficgym.core.state import State
 from trafficgym.jit import kernel
@@ -45,8 +46,16 @@ def add_time(
 
 
 @kernel
+def count_passing(s: State, trip: int, lane: int) -> None:
+    sensor = s.model.segments[lane].sensor
+    s.sensor_totals[sensor].passed += 1
+    if s.has_sensors:
+        s.sensors.lanes[sensor].passed += is_connected(s.sensors, s.seed, trip)
+
+
+@kernel
 def pass_signal(s: State, v: int, lane: int) -> None:
-    s.sensor_totals[s.model.segments[lane].sensor].passed += 1
+    count_passing(s, s.vehicles[v].trip, lane)
     s.driving.waited[v] = s.sensing[v].counted_wait = s.sensing[v].entry_wait = 0
 
 

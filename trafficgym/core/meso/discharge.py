@@ -19,6 +19,7 @@ from trafficgym.core.demand.stops import park
 from trafficgym.core.driving.idm import FIRM, desired_speed, ticks_in
 from trafficgym.core.driving.progress import progress
 from trafficgym.core.heap import pop, push
+from trafficgym.core.measure.totals import count_passing
 from trafficgym.core.meso.queues import (
     ROLLING,
     call_at,
@@ -168,7 +169,7 @@ def _cross(s: State, lane: int, c: int, target: int, moment: Double) -> None:
     queued = s.meso.vehicles[t]
     update_queued_totals(s, t)
     if connector.link >= 0:
-        s.sensor_totals[s.model.segments[lane].sensor].passed += 1
+        count_passing(s, t, lane)
         queued.waited = queued.entry_wait = 0
     before, turn, after = queued.cruise, cruise_on(s, queued, c), cruise_on(s, queued, target)
     queue.lag = max(queue.lag - (moment - queue.free_at) * s.dt, 0.0)

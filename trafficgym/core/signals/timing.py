@@ -19,7 +19,7 @@ def green_phase(signals: Signals, signal: int, green: int) -> GreenPhase:
 
 
 @kernel
-def _last_change(signals: Signals, signal: int) -> Change:
+def last_change(signals: Signals, signal: int) -> Change:
     layout, state = signals.model.layouts[signal], signals.states[signal]
     return signals.model.changes[layout.first_change + state.previous * layout.greens + state.green]
 
@@ -104,7 +104,7 @@ def _follow_requests(signals: Signals, signal: int) -> None:
         if state.request >= 0 and may_change(signals, signal):
             state.previous, state.green, state.request = state.green, state.request, -1
             state.stage, state.began = Stage.YELLOW, signals.tick
-            change = _last_change(signals, signal)
+            change = last_change(signals, signal)
             old, new = (
                 green_phase(signals, signal, state.previous),
                 green_phase(signals, signal, state.green),
@@ -113,7 +113,7 @@ def _follow_requests(signals: Signals, signal: int) -> None:
                 signals.tick + change.yellow + change.all_red, cleared_at(signals, old, new)
             )
             state.held_until = state.since + max(state.hold, change.hold)
-    amber_end = state.since - _last_change(signals, signal).all_red
+    amber_end = state.since - last_change(signals, signal).all_red
     if state.stage == Stage.YELLOW and signals.tick >= amber_end:
         state.stage = Stage.ALL_RED
     if state.stage == Stage.ALL_RED and signals.tick >= state.since:
@@ -145,7 +145,7 @@ def _walking_time(signals: Signals, phase: GreenPhase) -> float:
 @kernel
 def _yellow_start(signals: Signals, signal: int) -> int:
     """Until then, vehicles keep their green while people clear the crosswalks."""
-    change = _last_change(signals, signal)
+    change = last_change(signals, signal)
     return signals.states[signal].since - change.all_red - change.yellow
 
 
@@ -165,7 +165,7 @@ def _show_transition(signals: Signals, signal: int) -> None:
         if (
             before == Colour.GO
             and after == Colour.YIELD
-            and _last_change(signals, signal).ends_protection
+            and last_change(signals, signal).ends_protection
         ):
             after = Colour.RED
         colour = before

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
 
 from trafficgym.control import Classical
@@ -49,7 +48,7 @@ class BatchedEnv(Adapter):
         self.num_envs, self.num_agents = batch.num_envs, len(self.signal_ids)
         spaces = batch.spaces()
         self.single_observation_space = spaces[0][0]  # of one agent, as is the next
-        self.single_action_space: Any = Discrete(batch.arrays.width)
+        self.single_action_space = batch.action_space(batch.arrays.width)
         self.observation_labels = [labels for _, labels, _ in spaces]
         self._shape = self.num_envs, self.num_agents
         self._advisors: dict[Classical, Advisor] = {}
@@ -110,7 +109,8 @@ class BatchedEnv(Adapter):
         self._ended = {}
         for advisor in self._advisors.values():
             advisor.note_step()
-        rewards, truncated = arrays.rewards.astype(np.float32).reshape(shape), arrays.is_over != 0
+        rewards = batch.rewards.astype(np.float32).reshape(*shape, *batch.rewards.shape[1:])
+        truncated = arrays.is_over != 0
         info: Info = {
             "waiting": arrays.terms.astype(np.float32).reshape(shape),
             "starvation": arrays.starvation.astype(np.float32).reshape(shape),

@@ -64,6 +64,15 @@ class Adapter:
         """The padded observation, where all agents share one."""
         return self.batch.shape
 
+    @property
+    def reward_dim(self) -> int:
+        return self.batch.reward_space.shape[0]
+
+    @property
+    def reward_space(self) -> Any:
+        """Of one agent, where rewards are vectors."""
+        return self.batch.reward_space
+
     def phases(self, signal: str) -> tuple[str, ...]:
         """The state that each of a signal's green phases shows."""
         return {view.id: view.greens for view in self.batch.episodes[0].compiled.signals}[signal]

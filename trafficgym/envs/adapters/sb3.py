@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
@@ -40,13 +39,17 @@ class SharedVecEnv(Adapter, VecEnv):
         self._set_render_mode(render_mode)
         if not batch.slots:
             raise ValueError("signals is empty, expected at least one id")
+        if batch.reward_dim:
+            raise ValueError("SB3 learns from one number: expected a reward or a sum, not a list")
         self._has_infos = infos
         self._restarts, self._is_staggered = restarts, staggered
         self._actions: Any = None
         self.observation_labels = [
             list(labels) for e in range(num_envs) for _, labels, _ in self._spaces(e)
         ]
-        VecEnv.__init__(self, batch.slots, self._spaces(0)[0][0], Discrete(batch.arrays.width))
+        VecEnv.__init__(
+            self, batch.slots, self._spaces(0)[0][0], batch.action_space(batch.arrays.width)
+        )
 
     def _spaces(self, e: int) -> list[Any]:
         known = vars(self).setdefault("_known_spaces", {})

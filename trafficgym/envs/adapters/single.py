@@ -4,7 +4,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.spaces import Box, Discrete, MultiDiscrete
+from gymnasium.spaces import Box, MultiDiscrete
 from numpy.typing import NDArray
 
 from trafficgym.core.episode import checked_seed
@@ -23,7 +23,7 @@ def one_signal(signal: str | None, options: dict[str, Any]) -> dict[str, Any]:
     return options | {"signals": [BUSIEST if signal is None else signal]}
 
 
-def joint_spaces(batch: Batch, is_single: bool) -> tuple[Any, Discrete | MultiDiscrete, list[str]]:
+def joint_spaces(batch: Batch, is_single: bool) -> tuple[Any, Any, list[str]]:
     """One environment's observation space, action space and labels, all its agents together."""
     spaces = batch.spaces()
     choices = batch.definitions[0].choices
@@ -35,13 +35,14 @@ def joint_spaces(batch: Batch, is_single: bool) -> tuple[Any, Discrete | MultiDi
     )
     box = Box(low.astype(np.float32), high.astype(np.float32))
     if is_single:
-        return box, Discrete(choices[0]), spaces[0][1]
+        return box, batch.action_space(choices[0]), spaces[0][1]
     labels = [
         f"{view.id}/{label}"
         for view, (_, own, _) in zip(views, spaces, strict=True)
         for label in own
     ]
-    return box, MultiDiscrete(choices), labels
+    actions = Box(-1, 1, (len(choices),)) if batch.is_continuous else MultiDiscrete(choices)
+    return box, actions, labels
 
 
 class NetworkEnv(Adapter, gymnasium.Env[Observation, Any]):
@@ -80,10 +81,13 @@ class NetworkEnv(Adapter, gymnasium.Env[Observation, Any]):
             self.render()
         return self.batch.observations.copy(), {"action_mask": self._mask()}
 
-    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Observation, Any, bool, bool, dict[str, Any]]:
         batch = self.batch
         is_over = batch.step(action, () if self._is_single else None)
+        reward: Any
         reward, info = self._outcome()
+        if batch.reward_dim:
+            reward = batch.rewards.mean(axis=0, dtype=np.float32)
         if is_over:
             info["metrics"] = batch.metrics(0).as_dict()
         if self.render_mode == "human":
@@ -95,7 +99,7 @@ class NetworkEnv(Adapter, gymnasium.Env[Observation, Any]):
         term = sum(arrays.terms.tolist()) / count
         starvation = sum(arrays.starvation.tolist()) / count
         info = {"action_mask": self._mask(), "waiting": term, "starvation": starvation}
-        return term + starvation, info | {"signal_rewards": arrays.rewards.copy()}
+        return term + starvation, info | {"signal_rewards": self.batch.rewards.copy()}
 
     def _mask(self) -> Any:
         """As `MultiDiscrete.sample` takes it: a mask for each signal."""

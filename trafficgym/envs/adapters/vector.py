@@ -85,8 +85,11 @@ class NetworkVectorEnv(Adapter, VectorEnv[Array, Array, Array]):
             "waiting": terms,
             "starvation": starvation,
         }
-        if not self._is_single:
-            info["signal_rewards"] = batch.arrays.rewards.reshape(count, -1).copy()
+        rewards = terms + starvation
+        if batch.reward_dim or not self._is_single:
+            by_signal = batch.rewards.reshape(count, -1, *batch.rewards.shape[1:]).copy()
+            rewards = by_signal.mean(axis=1, dtype=np.float32) if batch.reward_dim else rewards
+            info |= {} if self._is_single else {"signal_rewards": by_signal}
         info |= {f"_{key}": np.ones(count, bool) for key in info}
         observations, truncated = self._observations(), batch.arrays.is_over.astype(bool)
         if has_ended:
@@ -103,7 +106,7 @@ class NetworkVectorEnv(Adapter, VectorEnv[Array, Array, Array]):
                 info["_action_mask"], observations = np.ones(count, bool), self._observations()
         if self.render_mode == "human":
             self._frame()
-        return observations, terms + starvation, np.zeros(count, bool), truncated, info
+        return observations, rewards, np.zeros(count, bool), truncated, info
 
     def render(self) -> Any:
         if self.render_mode != "rgb_array":

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import parallel_to_aec
@@ -48,7 +47,9 @@ class SignalsEnv(Adapter, ParallelEnv):
         choices = dict(zip(self.possible_agents, self.batch.arrays.choices.tolist(), strict=True))
         self.observation_spaces = {id: space for id, (space, _, _) in spaces.items()}
         self.observation_labels = {id: labels for id, (_, labels, _) in spaces.items()}
-        self.action_spaces: dict[str, Any] = {id: Discrete(size) for id, size in choices.items()}
+        self.action_spaces: dict[str, Any] = {
+            id: self.batch.action_space(size) for id, size in choices.items()
+        }
         self._slices = {id: at for id, (_, _, at) in spaces.items()}
         width = self.batch.arrays.width
         self._masks = {
@@ -60,6 +61,10 @@ class SignalsEnv(Adapter, ParallelEnv):
 
     def action_space(self, agent: str) -> Any:
         return self.action_spaces[agent]
+
+    def reward_space(self, agent: str) -> Any:
+        """Where rewards are vectors, as MOMAland has it."""
+        return self.batch.reward_space
 
     def _observations(self) -> Observations:
         values = self.batch.observations
@@ -102,7 +107,10 @@ class SignalsEnv(Adapter, ParallelEnv):
                 info |= {"metrics": metrics.as_dict(), "TimeLimit.truncated": True}
         if self.render_mode == "human":
             self.render()
-        rewards = dict(zip(ids, arrays.rewards.tolist(), strict=True))
+        earned: Any = (
+            batch.rewards.astype(np.float32) if batch.reward_dim else arrays.rewards.tolist()
+        )
+        rewards = dict(zip(ids, earned, strict=True))
         return (
             self._observations(),
             rewards,

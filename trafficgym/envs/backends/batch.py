@@ -7,7 +7,8 @@ import numpy as np
 from trafficgym.control.classical import decide
 from trafficgym.core.measure.metrics import Metrics
 from trafficgym.core.setup.compiled import UNVARIED
-from trafficgym.core.signals.timing import next_decision, update_signals
+from trafficgym.core.signals.timing import update_signals
+from trafficgym.core.state import State
 from trafficgym.envs.arrays import Status
 from trafficgym.envs.backends.cityflow import CityFlow
 from trafficgym.envs.backends.simulator import OtherSimulator
@@ -15,6 +16,7 @@ from trafficgym.envs.backends.sumo import Sumo
 from trafficgym.envs.backends.tracker import VehicleTracker
 from trafficgym.envs.batch import Batch
 from trafficgym.envs.options import Options
+from trafficgym.envs.sensors.step import decide_by_sensors, exchange_by_sensors
 from trafficgym.envs.step import HAS_ENDED, exchange
 from trafficgym.formats import Source
 
@@ -66,23 +68,29 @@ class OtherSimulatorBatch(Batch):
         signals, is_reset = env.signals, arrays.status[0] == Status.RESET
         if begins:
             self._reject()
-        if not is_reset:
-            exchange(arrays, 0, Status.STARTING)
-            until = min(next_decision(signals.model.decision, signals.tick), env.end)
-            while signals.tick < until:
-                if signals.tick >= signals.next_decision:
-                    self.tracker.measure()
-                    decide(signals)
-                update_signals(signals)
-                for signal in np.flatnonzero(signals.states["has_changed"]).tolist():
-                    self.tracker.simulator.show(signals, signal)
-                signals.states["has_changed"] = False
-                self.tracker.step()
-                self.tracker.simulator.look_at_signals(signals)
+        swap = exchange_by_sensors if self.has_sensors else exchange
+        if begins:
+            swap(arrays, 0, Status.STARTING)
+        while not is_reset and signals.tick < env.until:
+            self._run_a_second(env.state)
         self.tracker.measure()
-        exchange(arrays, 0, Status.RESET if is_reset else Status.RUNNING)
+        swap(arrays, 0, Status.RESET if is_reset else Status.RUNNING)
         arrays.status[0], arrays.is_over[0] = Status.IDLE, signals.tick >= env.end
         return HAS_ENDED * int(arrays.is_over[0])
+
+    def _run_a_second(self, state: State) -> None:
+        signals = state.signals
+        decides = signals.tick >= signals.next_decision
+        if decides or (self.has_sensors and state.sensors.is_sampled):
+            self.tracker.measure()
+        if decides:
+            decide_by_sensors(state) if self.has_sensors else decide(signals)
+        update_signals(signals)
+        for signal in np.flatnonzero(signals.states["has_changed"]).tolist():
+            self.tracker.simulator.show(signals, signal)
+        signals.states["has_changed"] = False
+        self.tracker.step()
+        self.tracker.simulator.look_at_signals(signals)
 
     def metrics(self, e: int) -> Metrics:
         return self.tracker.metrics()

@@ -16,6 +16,7 @@ from trafficgym.core.signals.phases import Stage
 from trafficgym.core.signals.state import Control, Signals
 from trafficgym.envs.backends.simulator import OtherSimulator, VehicleReport
 from trafficgym.extras import MissingExtra
+from trafficgym.scenario.drivers import Driver
 
 
 def new_engine(
@@ -69,7 +70,7 @@ class CityFlow(OtherSimulator):
         self.engine.set_random_seed(seed % 2**31)
         self._schedule = compiled.schedule(seed)
         self._routes: dict[str, tuple[str, ...]] = {}
-        self._top_speeds: dict[str, float] = {}
+        self._drivers: dict[str, Driver] = {}
         self._seen: dict[str, tuple[int, str]] = {}
 
     def show(self, signals: Signals, signal: int) -> None:
@@ -95,7 +96,7 @@ class CityFlow(OtherSimulator):
             id, driver = str(self._schedule.ids[trip]), scenario.demand.drivers[listed.driver[trip]]
             path = scenario.paths[listed.route[trip], driver.vehicle_class]
             self._routes[id] = tuple(scenario.network.roads[road].id for road in path)
-            self._top_speeds[id], due[id] = driver.max_speed, listed.time[trip]
+            self._drivers[id], due[id] = driver, listed.time[trip]
         return due
 
     def reports(self) -> Iterator[VehicleReport]:
@@ -109,11 +110,15 @@ class CityFlow(OtherSimulator):
                 new_leg = route.index(road, leg) if road in route[leg:] else leg
                 self.lane_changes += new_leg == leg and last not in ("", lane)
                 self._seen[id] = leg, last = new_leg, lane
-            desired = min(self._top_speeds[id], network.lanes[last].speed if last else np.inf)
+            limit = network.lanes[last].speed if last else np.inf
+            desired = min(self._drivers[id].max_speed, limit)
             yield VehicleReport(id, lane, leg, distances[id] if lane else 0.0, speed, desired)
 
     def route(self, vehicle: str) -> tuple[str, ...]:
         return self._routes[vehicle]
+
+    def vehicle_type(self, vehicle: str) -> tuple[str, float]:
+        return self._drivers[vehicle].vehicle_class, self._drivers[vehicle].length
 
     def close(self) -> None:
         self._idle.append(self.engine)

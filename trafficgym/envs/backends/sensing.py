@@ -1,37 +1,38 @@
 """Turns what another simulator reports into lane measures, with the core's own sensors."""
 
-from trafficgym.core.signals.detectors import clear, sense, sense_exit
+from trafficgym.core.measure.sensors import Sighting
+from trafficgym.core.signals.detectors import clear
 from trafficgym.core.signals.state import Signals
 from trafficgym.core.signals.walks import sense_crosswalks
-from trafficgym.jit import Row, Struct, Table, entry
+from trafficgym.core.state import State
+from trafficgym.envs.sensors.frames import begin_frame, finish_frame, see, sees, sense_vehicle
+from trafficgym.jit import Struct, Table, entry
 
 
-class SeenVehicle(Row):
-    seen_by: int
-    exit_sensor: int
-    charged_to: int
-    is_on_approach: bool
-    distance: float  # to the line of `seen_by`
-    speed: float
-    waited: float
-    entry_wait: float  # the part of that which it spent outside the network
-
-
-class SeenVehicles(Struct):
-    vehicles: Table[SeenVehicle]
+class Sightings(Struct):
+    vehicles: Table[Sighting]
 
 
 @entry
-def sense_all(signals: Signals, seen: SeenVehicles) -> None:
+def sense_all(signals: Signals, seen: Sightings) -> None:
     signals.measured = signals.tick
     for sensor in range(len(signals.measures)):
         clear(signals.measures[sensor])
     sense_crosswalks(signals)
     for v in range(len(seen.vehicles)):
-        car = seen.vehicles[v]
-        sense(signals, car.seen_by, car.is_on_approach, car.distance, car.speed, car.waited)
-        if car.is_on_approach:
-            signals.measures[car.seen_by].wait_sum += car.waited - car.entry_wait
-        sense_exit(signals, car.exit_sensor, car.speed)
-        charged = signals.measures[car.charged_to]
-        charged.starved = max(charged.starved, car.waited)
+        sense_vehicle(signals, seen.vehicles[v])
+
+
+@entry
+def read_sensors_from(s: State, seen: Sightings) -> None:
+    """Follows `sense_all`."""
+    if begin_frame(s):
+        for v in range(len(seen.vehicles)):
+            if sees(s, seen.vehicles[v].trip):
+                see(s, seen.vehicles[v])
+        finish_frame(s)
+
+
+@entry
+def count_if_seen(s: State, trip: int, sensor: int) -> None:
+    s.sensors.lanes[sensor].passed += sees(s, trip)

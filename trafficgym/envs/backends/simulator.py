@@ -51,5 +51,9 @@ class OtherSimulator:
     def route(self, vehicle: str) -> tuple[str, ...]:
         raise NotImplementedError
 
+    def vehicle_type(self, vehicle: str) -> tuple[str, float]:
+        """Its vehicle class and its length."""
+        raise NotImplementedError
+
     def close(self) -> None:
         """Called once, when its episode is over."""

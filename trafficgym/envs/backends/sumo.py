@@ -214,6 +214,9 @@ class Sumo(OtherSimulator):
             self._own.roads.get(edge, edge) for edge in self.sumo.vehicle.getRoute(vehicle)
         )
 
+    def vehicle_type(self, vehicle: str) -> tuple[str, float]:
+        return self.sumo.vehicle.getVehicleClass(vehicle), self.sumo.vehicle.getLength(vehicle)
+
     def close(self) -> None:
         self.sumo.close()
         Sumo.running = None

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+import zlib
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,8 +11,11 @@ import numpy as np
 from trafficgym.core.driving.state import WAITING_SPEED
 from trafficgym.core.episode import Episode
 from trafficgym.core.measure.metrics import Metrics, Trips, summarise
+from trafficgym.core.measure.sensors import Sighting
+from trafficgym.core.model import VehicleKind
+from trafficgym.core.setup.map import KINDS
 from trafficgym.envs.backends.people import PeopleTracker
-from trafficgym.envs.backends.sensing import SeenVehicle, SeenVehicles, sense_all
+from trafficgym.envs.backends.sensing import Sightings, count_if_seen, read_sensors_from, sense_all
 from trafficgym.envs.backends.simulator import OtherSimulator, VehicleReport
 from trafficgym.scenario.errors import ScenarioWarning
 
@@ -33,6 +37,9 @@ class _Leg(NamedTuple):
 @dataclass
 class _TripTotals:
     depart: float
+    key: int  # of its random draws
+    vehicle_class: str
+    length: float
     roads: tuple[str, ...] = ()
     leg: int = 0  # the first whose junction it has not entered
     entered: float = math.nan
@@ -84,7 +91,9 @@ class VehicleTracker:
     def step(self) -> None:
         signals = self.episode.state.signals
         for id, depart in self.simulator.step().items():
-            self.trips[id] = self._open[id] = _TripTotals(depart, self.simulator.route(id))
+            key, route = zlib.crc32(id.encode()) >> 1, self.simulator.route(id)
+            trip = _TripTotals(depart, key, *self.simulator.vehicle_type(id), route)
+            self.trips[id] = self._open[id] = trip
         signals.tick += 1
         if self._people:
             self._people.step(self.simulator.people())
@@ -100,7 +109,7 @@ class VehicleTracker:
                 sensor = self._plan(roads)[0].usual.charged_to
                 self._wait(trip, sensor, 1.0, True)
                 trip.entry_wait = trip.waited
-                self._seen.append((0, 0, sensor, False, 0, 0, trip.waited, trip.waited))
+                self._see(trip, (0, 0, sensor, False), 0.0, 0.0, 0.0)
             else:
                 trip.arrived = signals.tick - 1.0  # as SUMO and CityFlow count it
                 del self._open[id]
@@ -117,6 +126,8 @@ class VehicleTracker:
             if passed.signal:
                 self.episode.state.signals.measures["passed"][passed.signal] += 1
                 trip.waited = trip.entry_wait = 0.0
+                if self.episode.state.has_sensors:
+                    count_if_seen(self.episode.state, trip.key, passed.signal)
         trip.leg = leg
         lane, sensor, is_approach = plan[leg].usual, 0, False
         if car.lane in self.map.lane_index:
@@ -132,20 +143,22 @@ class VehicleTracker:
         if is_approach:
             trip.queued += is_waiting
             trip.approach = 1.0 if math.isnan(trip.approach) else trip.approach + 1
-        seen_by = 0 if crossing else lane.seen_by
-        distance = lane.to_line - car.position
-        self._seen.append(
-            (
-                seen_by,
-                0 if is_approach else sensor,
-                lane.charged_to,
-                is_approach,
-                distance,
-                car.speed,
-                trip.waited,
-                trip.entry_wait,
-            )
-        )
+        seen_by, exit_sensor = 0 if crossing else lane.seen_by, 0 if is_approach else sensor
+        sensors = seen_by, exit_sensor, lane.charged_to, is_approach
+        self._see(trip, sensors, lane.to_line - car.position, car.speed, 1 - share)
+
+    def _see(
+        self,
+        trip: _TripTotals,
+        sensors: tuple[int, ...],
+        distance: float,
+        speed: float,
+        lost: float,
+    ) -> None:
+        """Adds a `Sighting`."""
+        body = trip.length, KINDS.get(trip.vehicle_class, VehicleKind.CAR), 1.0
+        waits = trip.waited, trip.entry_wait
+        self._seen.append((trip.key, *sensors, distance, speed, *waits, lost, *body))
 
     def _wait(self, trip: _TripTotals, sensor: int, delay: float, is_waiting: bool) -> None:
         measures = self.episode.state.signals.measures
@@ -158,10 +171,10 @@ class VehicleTracker:
             self._longest[sensor] = max(self._longest[sensor], trip.waited)
 
     def measure(self) -> None:
-        sense_all(
-            self.episode.state.signals,
-            SeenVehicles(vehicles=np.array(self._seen, SeenVehicle.dtype)),
-        )
+        state, seen = self.episode.state, Sightings(vehicles=np.array(self._seen, Sighting.dtype))
+        sense_all(state.signals, seen)
+        if state.has_sensors:
+            read_sensors_from(state, seen)
 
     def metrics(self) -> Metrics:
         def column(name: str) -> Any:

@@ -75,6 +75,18 @@ class _Cell(NamedTuple):
     value: float = 0.0  # a constant's, or the scale
 
 
+def _entries(cells: Sequence[_Cell], are_details: bool) -> NDArray[np.void]:
+    rows = [
+        (*source[:2], cell.signal, cell.subject, at, cell.value, feature.low, feature.high)
+        for at, cell in enumerate(cells)
+        if cell.signal >= 0
+        and (source := (feature := cell.feature).measurement)
+        and source.is_detail == are_details
+    ]
+    # Like measurements together predict well, and details are read in the order of memory.
+    return np.array(rows if are_details else sorted(rows), ObservationEntry.dtype)
+
+
 class ObservationLayout:
     """The observations of one environment's agents, end to end."""
 
@@ -94,24 +106,10 @@ class ObservationLayout:
         self.labels = [cell.label for cell in cells]
         self.low: NDArray[np.float32] = np.array([cell.feature.low for cell in cells], np.float32)
         self.high: NDArray[np.float32] = np.array([cell.feature.high for cell in cells], np.float32)
-        entries = [
-            (
-                *cell.feature.measurement,
-                cell.signal,
-                cell.subject,
-                at,
-                cell.value,
-                cell.feature.low,
-                cell.feature.high,
-            )
-            for at, cell in enumerate(cells)
-            if cell.signal >= 0 and cell.feature.measurement
-        ]
         self.table = ObservationTable(
             template=[cell.value if cell.signal < 0 else 0.0 for cell in cells],
-            entries=np.array(
-                sorted(entries), ObservationEntry.dtype
-            ),  # like entries together predict well
+            entries=_entries(cells, are_details=False),
+            details=_entries(cells, are_details=True),
         )
 
     def _cells(self, index: int, signal: int) -> Iterator[_Cell]:

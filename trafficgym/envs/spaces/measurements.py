@@ -22,6 +22,7 @@ _value = _KERNELS.call
 class Measurement(NamedTuple):
     number: int  # in `_KERNELS`
     is_sensed: bool  # so that noise applies
+    is_detail: bool = False  # then `number` is a place in a lane's details
 
 
 def sensed(function: Callable[[Signals, ObservationEntry], float]) -> Measurement:
@@ -193,11 +194,15 @@ def passed(signals: Signals, entry: ObservationEntry) -> float:
 
 
 @kernel
-def observed(signals: Signals, entry: ObservationEntry, noise: float) -> float:
+def as_observed(signals: Signals, entry: ObservationEntry, value: float, noise: float) -> float:
     """Noise is relative."""
-    value = _value(entry.measurement, signals, entry)
     if noise > 0.0 and entry.is_sensed:
         subject = (signals.tick << 32) + (entry.signal << 20) + entry.subject
         purpose = draws.NOISE + (entry.measurement << 8)
         value *= 1.0 + noise * draws.normal(signals.seed, subject, purpose)
     return min(max(value * entry.scale, entry.low), entry.high)
+
+
+@kernel
+def observed(signals: Signals, entry: ObservationEntry, noise: float) -> float:
+    return as_observed(signals, entry, _value(entry.measurement, signals, entry), noise)

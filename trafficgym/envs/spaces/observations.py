@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from trafficgym.envs.sensors.details import CELLS, NEAREST
 from trafficgym.envs.spaces import measurements
 from trafficgym.envs.spaces.measurements import Measurement
 
@@ -11,6 +12,7 @@ Scope = Literal["lane", "phase", "signal", "neighbour"]
 CARS, MINUTES = 0.1, 1 / 60  # counts are in tens and times in minutes
 BY_CAPACITY = 0.0  # in place of a scale: one over the lane's capacity
 NEIGHBOURS = 4
+SPEED = 0.1  # speeds are in tens of m/s
 
 
 class Feature(NamedTuple):
@@ -48,6 +50,7 @@ OBSERVATIONS: dict[str, tuple[Feature, ...]] = {
         *_TIMING,
     ),
     "counts": (_cars("vehicles", measurements.count), *_TIMING),
+    "cells": _TIMING,  # after the cells, whose number is an option
     "exits": (
         _cars("exit_vehicles", measurements.exit_count),
         _cars("exit_queue", measurements.exit_queue),
@@ -118,7 +121,31 @@ READINGS = (
 )
 
 
-def features_of(observation: str | Sequence[str]) -> tuple[Feature, ...]:
+def readings_of(nearest: int, cells: int) -> tuple[Feature, ...]:
+    """With so many nearest vehicles, which follow so many cells in a lane's details."""
+    names = [(f"nearest_{name}", i) for name in NEAREST for i in range(nearest)]
+    details = {
+        f"{name} {i}": Measurement(at, name not in ("nearest_exists", "nearest_class"), True)
+        for at, (name, i) in enumerate(names, len(CELLS) * cells)
+    }
+    return (*READINGS, *_raw("lane", **details))
+
+
+def _cell_features(cells: int) -> list[Feature]:
+    occupancy, speed = CELLS
+    return [
+        Feature(f"{name} {i}", "lane", Measurement(first + i, True, True), scale, high)
+        for name, first, scale, high in ((occupancy, 0, 1.0, 1.0), (speed, cells, SPEED, 10.0))
+        for i in range(cells)
+    ]
+
+
+def cells_in(features: Sequence[Feature]) -> int:
+    details = sum(bool(each.measurement and each.measurement.is_detail) for each in features)
+    return details // len(CELLS)
+
+
+def features_of(observation: str | Sequence[str], cells: int) -> tuple[Feature, ...]:
     """One name, or several joined by `+` or in a list."""
     names = observation.split("+") if isinstance(observation, str) else list(observation)
     if not names or any(name not in OBSERVATIONS for name in names):
@@ -126,4 +153,5 @@ def features_of(observation: str | Sequence[str]) -> tuple[Feature, ...]:
             f"unknown observation {observation!r}, expected a function, or one or more of "
             f"{', '.join(OBSERVATIONS)}; one from a plugin needs that plugin loaded"
         )
-    return tuple(dict.fromkeys(feature for name in names for feature in OBSERVATIONS[name]))
+    known = OBSERVATIONS | {"cells": (*_cell_features(cells), *OBSERVATIONS["cells"])}
+    return tuple(dict.fromkeys(feature for name in names for feature in known[name]))

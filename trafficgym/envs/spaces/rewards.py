@@ -9,8 +9,8 @@ import numpy as np
 from trafficgym.control.pressure import Count, movement_pressure
 from trafficgym.core.driving.idm import real
 from trafficgym.core.signals.state import SignalLayout, Signals
-from trafficgym.envs.arrays import Env, SignalReward
-from trafficgym.jit import Double, Switch, kernel
+from trafficgym.envs.arrays import BatchArrays, Env, SignalReward
+from trafficgym.jit import Double, Switch, entry, kernel
 
 PATIENCE = 60.0  # s of waiting before the starvation penalty begins; each further 60 s costs 1
 
@@ -106,15 +106,32 @@ def _pressure(signals: Signals, signal: int, earned: SignalReward) -> Double:
     return -abs(total) / _lanes(layout)
 
 
+def _nothing(signals: Signals, signal: int, earned: SignalReward) -> Double:
+    return 0.0
+
+
+NOTHING = _TERMS.add(_nothing)
+
+
+@kernel
+def _overdue(signals: Signals, signal: int) -> float:
+    """The seconds by which its lanes' longest waits are past `PATIENCE`."""
+    layout, overdue = signals.model.layouts[signal], 0.0
+    for sensor in range(layout.first_sensor, layout.first_sensor + layout.sensors):
+        overdue += max(signals.measures[sensor].starved - PATIENCE, 0.0)
+    return overdue
+
+
 @kernel
 def update_rewards(env: Env) -> None:
-    signals = env.signals
-    for signal in range(len(signals.states)):
-        layout, earned, overdue = signals.model.layouts[signal], env.signal_rewards[signal], 0.0
-        earned.term = _term(env.task.reward, signals, signal, earned)
-        for sensor in range(layout.first_sensor, layout.first_sensor + layout.sensors):
-            overdue += max(signals.measures[sensor].starved - PATIENCE, 0.0)
-        earned.starvation = 0.0 - env.task.starvation * overdue / PATIENCE
+    signals, count = env.signals, len(env.signals.states)
+    for k in range(len(env.task.rewards)):
+        for signal in range(count):
+            earned = env.signal_rewards[k * count + signal]
+            earned.term = _term(env.task.rewards[k], signals, signal, earned)
+    for signal in range(count):
+        overdue = _overdue(signals, signal)
+        env.signal_rewards[signal].starvation = 0.0 - env.task.starvation * overdue / PATIENCE
 
 
 @kernel
@@ -130,3 +147,39 @@ def shared_terms(env: Env, signal: int) -> tuple[Double, float]:
         term += share * theirs.term / real(layout.neighbours)
         starvation += share * theirs.starvation / real(layout.neighbours)
     return term, starvation
+
+
+@kernel
+def _mix(batch: BatchArrays, env: Env, i: int, objective: int) -> None:
+    """One objective of one rewarded signal."""
+    task, signal = env.task, env.task.rewarded[i]
+    built_in, total = len(task.rewards) - 1, np.float64(0)
+    at = (i * batch.objectives + objective) * (built_in + batch.functions + 1)
+    for k in range(built_in):
+        term = env.signal_rewards[(k + 1) * len(env.signals.states) + signal].term
+        total += task.weights[at + k] * term
+    for k in range(batch.functions):
+        term = batch.own_terms[(env.first_rewarded + i) * batch.functions + k]
+        total += task.weights[at + built_in + k] * term
+    earned, weight = env.signal_rewards[signal], task.weights[at + built_in + batch.functions]
+    earned.term, earned.starvation = total, 0.0 - weight * _overdue(env.signals, signal) / PATIENCE
+
+
+@entry
+def mix_rewards(batch: BatchArrays) -> None:
+    """After a step, for all but one built-in reward. A slot's reward is the sum of its vector."""
+    for e in range(len(batch.envs)):
+        env = batch.envs[e]
+        for objective in range(batch.objectives):
+            for i in range(len(env.task.rewarded)):
+                _mix(batch, env, i, objective)
+            for i in range(len(env.task.agents)):
+                slot = env.first_slot + i
+                term, starvation = shared_terms(env, env.task.agents[i])
+                if not env.is_new:
+                    batch.terms[slot] += term
+                    batch.starvation[slot] += starvation
+                    batch.rewards[slot] = batch.terms[slot] + batch.starvation[slot]
+                if len(batch.vectors):
+                    reward = 0.0 if env.is_new else term + starvation
+                    batch.vectors[slot * batch.objectives + objective] = reward

@@ -21,7 +21,8 @@ from trafficgym.scenario.scenario import Scenario
 CONFIG, NET = "scenario.sumocfg", "network.net.xml"
 DEMAND, ADDITIONAL = "demand.rou.xml", "additional.add.xml"
 LISTED = 5  # ids in one note
-OPTIONS = {"time-to-teleport": -1, "collision.action": "warn"}  # nobody is taken off the road
+# Nobody is taken off the road. Vehicles that lock each other inside a junction pass after a while.
+OPTIONS = {"time-to-teleport": -1, "collision.action": "warn", "ignore-junction-blocker": 30}
 # SUMO's own drivers keep its defaults. Ours need our step, and stop at yellow as they do here.
 IDM_OPTIONS = {"step-length": 0.5, "step-method.ballistic": True, "tls.yellow.min-decel": 4.5}
 

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from trafficgym.evaluation.report import report
     from trafficgym.evaluation.run import rewards_of
     from trafficgym.formats.sumo.export.files import export_sumo
+    from trafficgym.learn.onnx import export_onnx
     from trafficgym.learn.training import train
     from trafficgym.sweeps.run import sweep
 
@@ -47,6 +48,7 @@ __all__ = [
     "aec_env",
     "batched_env",
     "evaluate",
+    "export_onnx",
     "export_sumo",
     "load",
     "load_policy",
@@ -68,6 +70,7 @@ _ON_FIRST_USE = {  # these import large libraries, torch among them
     "parallel_env": "envs.adapters.zoo",
     "sb3_vec_env": "envs.adapters.sb3",
     "evaluate": "evaluation",
+    "export_onnx": "learn.onnx",
     "export_sumo": "formats.sumo.export.files",
     "Policy": "evaluation.policy",
     "load_policy": "evaluation.policy",

@@ -7,7 +7,7 @@ from typing import Any
 
 import typer
 
-from trafficgym.cli import experiments, pictures, scenarios
+from trafficgym.cli import experiments, exports, pictures, scenarios
 from trafficgym.cli.outputs import watch_inputs
 from trafficgym.extras import MissingExtra
 
@@ -22,6 +22,7 @@ for command in (
     experiments.evaluate,
     experiments.sweep,
     scenarios.check,
+    exports.export,
     pictures.render,
     pictures.diagram,
     pictures.calibrate,

@@ -23,6 +23,15 @@ from trafficgym.cli.outputs import check_outputs, write_text
 from trafficgym.evaluation.run import DEFAULT_CONTROLLERS
 
 COMPARED = 3  # scenarios, after training
+Markdown = Annotated[Path | None, Option(help="Write the tables to a Markdown file.")]
+Latex = Annotated[Path | None, Option(help="Write the tables to a LaTeX file.")]
+
+
+def _write_tables(result: Any, markdown: Path | None, latex: Path | None) -> None:
+    if markdown:
+        write_text(markdown, result.to_markdown())
+    if latex:
+        write_text(latex, result.to_latex())
 
 
 def train(
@@ -102,6 +111,8 @@ def evaluate(
         bool, Option("--json", help="Print only JSON: an object for each controller and seed.")
     ] = False,
     csv: Annotated[Path | None, Option(help="Write those rows to a CSV file.")] = None,
+    markdown: Markdown = None,
+    latex: Latex = None,
     report: Annotated[Path | None, Option(help="Write a report as one HTML file.")] = None,
     plugin: Plugins = None,
 ) -> None:
@@ -112,7 +123,7 @@ def evaluate(
             scenario, demand, skip_bad_trips=skip_bad_trips, begin=begin, end=end
         )
         loaded = loaded.scale_demand(scale)
-        check_outputs(csv, report, controllers=controller)
+        check_outputs(csv, markdown, latex, report, controllers=controller)
         options: dict[str, Any] = {
             "protocol": protocol,
             "seeds": seeds,
@@ -125,6 +136,7 @@ def evaluate(
     print(result.to_json() if json else result)
     if csv:
         write_text(csv, result.to_csv())
+    _write_tables(result, markdown, latex)
     if report:
         from trafficgym.evaluation.report import report_page
 
@@ -140,8 +152,13 @@ def sweep(
     ray: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run on a Ray cluster: HOST:PORT, or auto.")
     ] = None,
+    markdown: Markdown = None,
+    latex: Latex = None,
     plugin: Plugins = None,
 ) -> None:
     """Run scenarios by controllers or training settings by seeds. A rerun does what is missing."""
+    check_outputs(markdown, latex)
     done = trafficgym.sweep(config, out=out, ray=ray, workers=workers, plugins=plugin or ())
     print(f"{done}\n\nRan {done.jobs_run} jobs. Every result is in {done.folder / 'results.csv'}")
+    check_outputs(markdown, latex, kept=[done.folder / "results.csv"])
+    _write_tables(done, markdown, latex)

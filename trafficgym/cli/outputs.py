@@ -39,18 +39,19 @@ def _run_files(folders: Iterable[Path]) -> Iterator[Path]:
             from trafficgym.learn import runs  # torch loads only when it is needed
 
             if (folder / runs.CONFIG).is_file():
-                names = runs.CONFIG, runs.WEIGHTS, runs.CHECKPOINT, runs.CURVE, runs.SCENARIOS
-                yield from (folder / name for name in names)
+                yield from (folder / name for name in runs.FILES)
 
 
-def check_outputs(*outputs: Path | None, controllers: Iterable[str] | None = None) -> None:
+def check_outputs(
+    *outputs: Path | None, controllers: Iterable[str] | None = None, kept: Iterable[Path] = ()
+) -> None:
     """To be called when the plugins and the scenario are loaded, and before the run."""
     paths = [path for path in outputs if path is not None]
     replaced = [Path(file) for file in map(os.path.realpath, paths) if os.path.isfile(file)]
     folders = [*map(Path, controllers or ()), *(file.parent for file in replaced)]
     specs = (getattr(module, "__spec__", None) for module in list(sys.modules.values()))
     modules = (spec.origin for spec in specs if spec and spec.origin)  # a .pyc may be all it read
-    check_writable(paths, [*_read, *modules, *_run_files(folders)] if replaced else ())
+    check_writable(paths, [*_read, *modules, *kept, *_run_files(folders)] if replaced else ())
 
 
 def unused(name: str) -> Path:

@@ -1,4 +1,4 @@
-"""The outcome of an evaluation, its statistics, and its rows as CSV and JSON."""
+"""The outcome of an evaluation, its statistics, and the forms that it converts to."""
 
 import json
 import math
@@ -12,10 +12,10 @@ import numpy as np
 from trafficgym.core.measure.metrics import Metrics
 from trafficgym.core.setup.compiled import UNVARIED
 from trafficgym.envs.options import Options
-from trafficgym.evaluation import text
+from trafficgym.evaluation import markup, text
 from trafficgym.evaluation.playing import Controller
 from trafficgym.evaluation.tuning import Tuning
-from trafficgym.formats.tables import csv_of_rows
+from trafficgym.formats.tables import csv_of_rows, dataframe_of_rows
 from trafficgym.scenario.departures import Timetable
 from trafficgym.scenario.scenario import Scenario
 from trafficgym.simulation import Gridlock
@@ -210,6 +210,18 @@ class Evaluation:
 
     def to_csv(self) -> str:
         return csv_of_rows(self.rows())
+
+    def to_dataframe(self) -> Any:
+        """The rows, in pandas."""
+        return dataframe_of_rows(self.rows())
+
+    def to_markdown(self) -> str:
+        """The table, its caption and the verdict."""
+        return markup.markdown(self)
+
+    def to_latex(self) -> str:
+        """The table with its caption. It needs the packages booktabs and graphicx."""
+        return markup.latex(self)
 
     @property
     def caption(self) -> str:

@@ -17,9 +17,9 @@ from trafficgym.evaluation.tuning import is_tunable
 if TYPE_CHECKING:
     from trafficgym.evaluation.results import Evaluation, Interval
 
+NAMES = ("condition", "controller")  # the columns that hold no numbers
 _HEADER = (
-    "condition",
-    "controller",
+    *NAMES,
     "travel time",
     "delay",
     "vs reference",
@@ -157,8 +157,7 @@ def _columns(evaluation: "Evaluation") -> str:
     drawn = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     for index, name in enumerate(header):
         width = max(*(len(row[index]) for row in rows), *map(len, name.split()))
-        is_name = name in ("condition", "controller")
-        drawn.add_column(name, justify="left" if is_name else "right", width=width)
+        drawn.add_column(name, justify="left" if name in NAMES else "right", width=width)
     for row in rows:
         drawn.add_row(*map(Text, row))
     console = Console(width=1000, color_system=None)

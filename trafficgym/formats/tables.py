@@ -37,6 +37,10 @@ def csv_of_rows(rows: Sequence[Mapping[str, Any]]) -> str:
     return csv_text({name: [row[name] for row in rows] for name in rows[0]})
 
 
+def dataframe_of_rows(rows: Sequence[Mapping[str, Any]]) -> Any:
+    return require("pandas", "pandas").DataFrame(rows)
+
+
 def write_table(columns: Mapping[str, Any], path: str | Path) -> None:
     write_parts([columns], path)
 

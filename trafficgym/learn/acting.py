@@ -39,28 +39,30 @@ def checked_device(name: str) -> str:
 class Actor:
     """An untrained model on an environment of its own; load weights into `model`."""
 
-    def __init__(self, config: Config, scenario: Scenario, episodes: int, **options: Any) -> None:
+    def __init__(
+        self, config: Config, scenario: Scenario | Sequence[Scenario], episodes: int, **options: Any
+    ) -> None:
         agent = config.make_agent()
         self.env = SharedVecEnv(
             scenario, episodes, infos=False, restarts=False, **config.options(False) | options
         )
         self.batch = self.env.batch
-        self._wrapped = agent.wrap(self.env)
+        self.wrapped = agent.wrap(self.env)
         with torch.random.fork_rng(devices=[]):  # building a model must not disturb a training run
-            self.model = agent.build(self._wrapped, None)
+            self.model = agent.build(self.wrapped, None)
         self.gamma: float = getattr(self.model, "gamma", 0.0)
 
     def play(self, seeds: Sequence[int]) -> Iterator[Batch]:
         """Yields after the reset and after every decision, to the episodes' end."""
         self.env.seed_each(seeds)
-        observations, is_over = self._wrapped.reset(), False
+        self.observations, is_over = self.wrapped.reset(), False
         yield self.batch
         self.model.policy.set_training_mode(False)
         while not is_over:
             with torch.no_grad():
                 actions = self.model.policy._predict(
-                    torch.as_tensor(np.asarray(observations), device=self.model.device), True
+                    torch.as_tensor(np.asarray(self.observations), device=self.model.device), True
                 )
-            observations, _, dones, _ = self._wrapped.step(actions.numpy(force=True))
+            self.observations, _, dones, _ = self.wrapped.step(actions.numpy(force=True))
             is_over = dones[0]
             yield self.batch

@@ -23,6 +23,7 @@ from trafficgym.learn.scenarios import VERSION, Origin, Origins, full_name
 
 CONFIG, WEIGHTS, CHECKPOINT, CURVE = "config.yaml", "weights.npz", "checkpoint.npz", "curve.csv"
 SCENARIOS = "scenarios.json"
+FILES = (CONFIG, WEIGHTS, CHECKPOINT, CURVE, SCENARIOS)
 PRETRAINED = Path(__file__).parent / "pretrained"
 # Files may move; `Origins` checks that they hold the same.
 MAY_CHANGE = ("minutes", "steps", "threads", "device", "scenario", "demand_files")

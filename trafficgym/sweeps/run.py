@@ -11,7 +11,7 @@ from rich.progress import track
 from trafficgym.core.parallel.workers import checked_count
 from trafficgym.evaluation.results import Evaluation
 from trafficgym.formats.source import File
-from trafficgym.formats.tables import csv_of_rows
+from trafficgym.formats.tables import csv_of_rows, dataframe_of_rows
 from trafficgym.learn.acting import checked_device
 from trafficgym.sweeps.config import Part, read_sweep
 from trafficgym.sweeps.folder import Folder, Stored
@@ -30,6 +30,15 @@ class Sweep:
         return [
             {"scenario": name} | row for name, e in self.evaluations.items() for row in e.rows()
         ]
+
+    def to_dataframe(self) -> Any:
+        return dataframe_of_rows(self.rows())
+
+    def to_markdown(self) -> str:
+        return "\n".join(each.to_markdown() for each in self.evaluations.values())
+
+    def to_latex(self) -> str:
+        return "\n".join(each.to_latex() for each in self.evaluations.values())
 
     def __str__(self) -> str:
         return "\n\n".join(map(str, self.evaluations.values()))

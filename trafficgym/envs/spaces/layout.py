@@ -104,6 +104,7 @@ class ObservationLayout:
         ends = np.cumsum([len(own) for own in by_agent]).tolist()
         self.slices = [slice(end - len(own), end) for end, own in zip(ends, by_agent, strict=True)]
         self.labels = [cell.label for cell in cells]
+        self.scales = [cell.value if cell.signal >= 0 else None for cell in cells]
         self.low: NDArray[np.float32] = np.array([cell.feature.low for cell in cells], np.float32)
         self.high: NDArray[np.float32] = np.array([cell.feature.high for cell in cells], np.float32)
         self.table = ObservationTable(

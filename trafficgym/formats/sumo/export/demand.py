@@ -19,6 +19,8 @@ from trafficgym.scenario.network import Road
 from trafficgym.scenario.scenario import Scenario
 
 LANES = {"best": "best", "random": "best", "first": "first", "any": "random"}
+# Ours keep up with the traffic. With "max", SUMO would let them crawl into it, and jam the entry.
+FULL_SPEED = "last"
 REROUTING = {"has.rerouting.device": True, "device.rerouting.period": 60}
 OBSTACLE = 0.1  # m, the length of the vehicle that blocks a lane
 Timed = tuple[float, Element]
@@ -99,7 +101,7 @@ class DemandWriter:
         return {
             "departLane": LANES[lane] if isinstance(lane, str) else lane,
             "departPos": None if flow.position == "base" else self._along(first, flow.position),
-            "departSpeed": "max" if speed is None else min(speed, limit, driver.max_speed),
+            "departSpeed": FULL_SPEED if speed is None else min(speed, limit, driver.max_speed),
             "arrivalPos": None if flow.arrival == "end" else self._along(last, flow.arrival),
             "speedFactor": flow.speed_factor,
         }

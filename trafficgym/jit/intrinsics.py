@@ -8,7 +8,7 @@ from numba.core import cgutils
 from numba.core.imputils import RefType, iternext_impl, lower_builtin
 from numba.extending import intrinsic, models, register_model
 
-from trafficgym.jit.lowering import BYTE, WORD, element, item_size
+from trafficgym.jit.lowering import BYTE, POINTER, WORD, data_of, element, item_size
 from trafficgym.jit.records import CACHE_LINE
 
 FLAGS = 64  # read at once
@@ -39,7 +39,10 @@ def flagged(typing_context: Any, column: Any, start: Any, stop: Any) -> Any:
             last = builder.or_(builder.sub(args[2], WORD(1)), WORD(FLAGS - 1))
             element(context, builder, column, args[0], last)  # for the bounds check
         loop = context.make_helper(builder, _Flagged())
-        loop.data, loop.stop = builder.extract_value(args[0], 0), args[2]
+        loop.data, loop.stop = (
+            data_of(builder, args[0]),
+            args[2],
+        )
         loop.at = cgutils.alloca_once_value(builder, builder.sub(args[1], WORD(FLAGS)))
         loop.bits = cgutils.alloca_once_value(builder, WORD(0))
         return loop._getvalue()
@@ -74,12 +77,12 @@ def _next_flagged(context: Any, builder: Any, signature: Any, args: Any, result:
 
 def prefetch_items(builder: Any, column: Any, value: Any, start: Any, count: Any) -> None:
     word = ir.IntType(32)
-    shape = ir.FunctionType(ir.VoidType(), [BYTE.as_pointer(), word, word, word])
+    shape = ir.FunctionType(ir.VoidType(), [POINTER, word, word, word])
     hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
     first, size = (builder.mul(items, WORD(item_size(column))) for items in (start, count))
     end = builder.add(builder.add(first, size), WORD(CACHE_LINE - 1))
     with cgutils.for_range_slice(builder, first, end, WORD(CACHE_LINE)) as (offset, _):
-        address = builder.gep(builder.extract_value(value, 0), [offset])
+        address = builder.gep(data_of(builder, value), [offset])
         builder.call(hint, [address, word(0), word(2), word(1)])  # to read, into level 2, data
 
 

@@ -1,8 +1,8 @@
 """Teaches Numba to read and write records and columns.
 
-A record is one pointer and a column is a pointer and a length, so there are no reference counts
-and no negative-index tests. Each field has its own alias tag: LLVM knows that writing one cannot
-change another. With `NUMBA_BOUNDSCHECK=1`, every index is checked.
+A record is a pointer, and a column points to its address and length, so there are no reference
+counts and no negative-index tests. Each field has its own alias tag: LLVM knows that writing
+one cannot change another. With `NUMBA_BOUNDSCHECK=1`, every index is checked.
 """
 
 import operator
@@ -19,6 +19,7 @@ from numba.extending import NativeValue, models, register_model, unbox
 from trafficgym.jit.records import RECORDS, Field, Record, Row
 
 BYTE, WORD = ir.IntType(8), ir.IntType(64)
+POINTER = BYTE.as_pointer()
 
 
 class RecordType(types.Type):
@@ -42,15 +43,10 @@ class ColumnType(types.Type):
 
 
 @register_model(RecordType)
-class _RecordModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: RecordType) -> None:
-        super().__init__(manager, numba_type, BYTE.as_pointer())
-
-
 @register_model(ColumnType)
-class _ColumnModel(models.StructModel):
-    def __init__(self, manager: Any, numba_type: ColumnType) -> None:
-        super().__init__(manager, numba_type, [("data", types.voidptr), ("length", types.int64)])
+class _PointerModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: RecordType | ColumnType) -> None:
+        super().__init__(manager, numba_type, POINTER)
 
 
 def value_type(item: Any) -> Any:
@@ -74,7 +70,7 @@ def _tag(instruction: Any, name: str) -> Any:
 def _load(context: Any, builder: Any, address: Any, item: Any, name: str) -> Any:
     stored = _stored_type(item)
     model = context.data_model_manager[stored]
-    data = _tag(builder.load(builder.bitcast(address, model.get_data_type().as_pointer())), name)
+    data = _tag(builder.load(address, typ=model.get_data_type()), name)
     value = builder.trunc(data, ir.IntType(1)) if item is np.bool_ else data
     return context.cast(builder, value, stored, value_type(item))
 
@@ -90,10 +86,30 @@ def _copy_row(builder: Any, target: Any, source: Any, row: type[Row]) -> None:
     cgutils.raw_memmove(builder, target, source, WORD(row.dtype.itemsize), 1)
 
 
+def offset_by(builder: Any, pointer: Any, count: Any, size: int = 1) -> Any:
+    """The address so many items further on."""
+    return builder.gep(pointer, [count], inbounds=True, source_etype=ir.ArrayType(BYTE, size))
+
+
+def _constant(builder: Any, address: Any, kind: Any) -> Any:
+    """Only Python writes a column's address and length."""
+    load = _tag(builder.load(address, typ=kind), "header")
+    load.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return load
+
+
+def data_of(builder: Any, column: Any) -> Any:
+    return _constant(builder, column, POINTER)
+
+
+def _length_of(builder: Any, column: Any) -> Any:
+    return _constant(builder, offset_by(builder, column, WORD(8)), WORD)
+
+
 def _field(builder: Any, owner: RecordType, pointer: Any, name: str) -> tuple[Field, Any]:
     record = RECORDS[owner.record]
     offset = dict(record.dtype.fields or {})[name][1]
-    return record.fields[name], builder.gep(pointer, [WORD(offset)], inbounds=True)
+    return record.fields[name], offset_by(builder, pointer, WORD(offset)) if offset else pointer
 
 
 def item_size(column: ColumnType) -> int:
@@ -104,11 +120,10 @@ def item_size(column: ColumnType) -> int:
 def element(context: Any, builder: Any, column: ColumnType, value: Any, index: Any) -> Any:
     """The address of one element of a column."""
     if config.BOUNDSCHECK:
-        outside = builder.icmp_unsigned(">=", index, builder.extract_value(value, 1))
+        outside = builder.icmp_unsigned(">=", index, _length_of(builder, value))
         with cgutils.if_unlikely(builder, outside):
             context.call_conv.return_user_exc(builder, IndexError, (column.name,))
-    offset = builder.mul(index, WORD(item_size(column)), flags=["nsw"])
-    return builder.gep(builder.extract_value(value, 0), [offset], inbounds=True)
+    return offset_by(builder, data_of(builder, value), index, item_size(column))
 
 
 @templates.infer_getattr
@@ -122,15 +137,9 @@ class _Attributes(templates.AttributeTemplate):
 @lower_getattr_generic(RecordType)
 def get_field(context: Any, builder: Any, owner: RecordType, pointer: Any, name: str) -> Any:
     field, address = _field(builder, owner, pointer, name)
-    if field.is_in_place:
+    if field.is_in_place or field.is_column:
         return address
-    if not field.is_column:
-        return _load(context, builder, address, field.item, f"{owner.name}.{name}")
-    data = builder.load(builder.bitcast(address, BYTE.as_pointer().as_pointer()))
-    length = _load(context, builder, builder.gep(address, [WORD(8)]), np.int64, "header")
-    for load in (data, length):
-        load.set_metadata("invariant.load", builder.module.add_metadata([]))
-    return cgutils.make_anonymous_struct(builder, [_tag(data, "header"), length])
+    return _load(context, builder, address, field.item, f"{owner.name}.{name}")
 
 
 @lower_setattr_generic(RecordType)
@@ -187,7 +196,7 @@ def set_item(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 @lower_builtin(len, ColumnType)
 def _length(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    return builder.extract_value(args[0], 1)
+    return _length_of(builder, args[0])
 
 
 @unbox(RecordType)

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from trafficgym.core import compaction
+from trafficgym.core.layers import prepare_layers
 from trafficgym.core.measure.state import SampleBuffer
 from trafficgym.core.model import FAR, NEVER
 from trafficgym.core.setup.area import handovers, set_area
@@ -53,6 +54,10 @@ class Episode:
         self._watchers: tuple[Watcher, ...] = ()
         self.is_broken = True  # half changed, so that no kernel may be given it
         self.reset(seed)
+
+    def __setstate__(self, values: dict[str, Any]) -> None:
+        vars(self).update(values)
+        prepare_layers(self._state)  # this may be another process
 
     @property
     def state(self) -> State:

@@ -27,7 +27,8 @@ SPARE_VEHICLES = 65  # beyond the last vehicle: flags are read 64 at a time
 def step(s: State) -> Need:
     """If it needs anything, Python must supply that before the same tick is tried again."""
     if not s.junctions.is_granting:
-        if not (queue_due_trips(s) and reroute(s) and call_queues(s)):
+        has_queues = len(s.meso.queues) > 0
+        if not (queue_due_trips(s) and reroute(s)) or (has_queues and not call_queues(s)):
             return Need.ROUTES
         need = _lacking_space(s)
         if need != Need.NOTHING:
@@ -42,7 +43,8 @@ def step(s: State) -> Need:
         if len(s.model.tracks):
             work_barriers(s)
         change_lanes(s)
-        serve_queues(s)
+        if has_queues:
+            serve_queues(s)
         insert(s)
         gather_requests(s)
     if not grant_requests(s):

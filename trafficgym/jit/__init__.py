@@ -1,7 +1,7 @@
 """The thin layer over Numba that every kernel is written on: records, columns, decorators."""
 
 from trafficgym.jit.columns import copier, prefetcher, reorder, resize
-from trafficgym.jit.compile import entry, kernel, subroutine
+from trafficgym.jit.compile import entry, kernel, optional, prepare, subroutine
 from trafficgym.jit.intrinsics import atomic_add, atomic_read, atomic_swap, flagged, prefetch
 from trafficgym.jit.records import (
     Along,
@@ -50,8 +50,10 @@ __all__ = [
     "entry",
     "flagged",
     "kernel",
+    "optional",
     "prefetch",
     "prefetcher",
+    "prepare",
     "reorder",
     "resize",
     "subroutine",

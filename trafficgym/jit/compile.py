@@ -4,6 +4,7 @@ Annotations are the signature, so each function compiles exactly once. Float lit
 constants are single precision. An entry's machine code is cached on disk. Kernels may call entries.
 """
 
+import ctypes
 import functools
 import gc
 import inspect
@@ -29,6 +30,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 LARGE = 150  # helpers: an entry with fewer compiles in a few seconds, and says nothing
 _HELPERS: set[Callable[..., Any]] = set()
 _ENTRIES: dict[Callable[..., Any], Callable[[], Any]] = {}  # each with what compiles it
+_OPTIONAL: dict[Callable[..., Any], tuple[ctypes.c_void_p, Callable[[], Any]]] = {}
 
 
 def _numba_type(annotation: Any) -> Any:
@@ -78,18 +80,18 @@ def _helper(function: F, is_inlined: bool) -> F:
 
     def declare(context: Any, builder: Any) -> Any:
         context.add_linking_libs([translated().library])
-        callee = context.declare_function(builder.module, translated().fndesc)
-        if not is_inlined:
-            callee.attributes.add("noinline")
-        return callee
+        return context.declare_function(builder.module, translated().fndesc)
 
-    _let_kernels_call(function, signature, declare)
+    _let_kernels_call(function, signature, declare, is_inlined)
     _HELPERS.add(function)
     return function
 
 
 def _let_kernels_call(
-    function: Callable[..., Any], signature: Any, declare: Callable[[Any, Any], Any]
+    function: Callable[..., Any],
+    signature: Any,
+    declare: Callable[[Any, Any], Any],
+    is_inlined: bool = False,
 ) -> None:
     class Typing(templates.AbstractTemplate):
         key = function
@@ -101,17 +103,18 @@ def _let_kernels_call(
 
     @lower_builtin(function, types.VarArg(types.Any))
     def call(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return call_compiled(context, builder, declare(context, builder), signature, args)
-
-
-def call_compiled(context: Any, builder: Any, callee: Any, signature: Any, args: Any) -> Any:
-    """Numba's calling convention, in a quarter of its instructions: kernels catch no errors."""
-    result = cgutils.alloca_once(builder, callee.function_type.args[0].pointee, zfill=False)
-    packed = context.get_arg_packer(signature.args).as_arguments(builder, args)
-    status = builder.call(callee, [result, builder.function.args[1], *packed])
-    with cgutils.if_unlikely(builder, builder.icmp_signed(">", status, status.type(0))):
-        builder.ret(status)
-    return context.get_returned_value(builder, signature.return_type, builder.load(result))
+        """Numba's calling convention, in a quarter of its instructions: kernels catch no errors."""
+        returned = context.call_conv.get_return_type(signature.return_type).pointee
+        result = cgutils.alloca_once(builder, returned, zfill=False)
+        packed = context.get_arg_packer(signature.args).as_arguments(builder, args)
+        status = builder.call(
+            declare(context, builder),
+            [result, builder.function.args[1], *packed],
+            attrs=() if is_inlined else ("noinline",),
+        )
+        with cgutils.if_unlikely(builder, builder.icmp_signed(">", status, status.type(0))):
+            builder.ret(status)
+        return context.get_returned_value(builder, signature.return_type, builder.load(result))
 
 
 def _reached_from(function: Callable[..., Any]) -> list[Callable[..., Any]]:
@@ -127,26 +130,34 @@ def _reached_from(function: Callable[..., Any]) -> list[Callable[..., Any]]:
     return reached[1:]
 
 
-def entry(function: F) -> F:
-    """Compile `function` on its first call from Python. It runs without the GIL. Kernels that call
-    it share its machine code."""
-    signature, symbol = signature_of(function), f"{function.__module__}.{function.__qualname__}"
+def _compiler_of(function: Callable[..., Any]) -> Callable[[], tuple[Any, int, Any]]:
+    """What compiles it, once: a function for Python, an address for kernels, and their owner."""
 
     @functools.cache
-    def compiled() -> Any:
+    def compiled() -> tuple[Any, int, Any]:
         reached = _reached_from(function)
         for callee in filter(_ENTRIES.__contains__, reached):
-            _ENTRIES[callee]()
+            binding.add_symbol(_symbol(callee), _ENTRIES[callee]()[1])
         options = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
         dispatcher = numba.njit(pipeline_class=EntryCompiler, **options)(function)
         dispatcher._cache = source_cache(function, lambda: _announce(len(reached)))
         with _without_collection():
-            dispatcher.compile(signature)
+            dispatcher.compile(signature_of(function))
         (result,) = dispatcher.overloads.values()
-        binding.add_symbol(
-            symbol, result.library.get_pointer_to_function(result.fndesc.mangled_name)
-        )
-        return result.entry_point, dispatcher  # which owns the code
+        address = result.library.get_pointer_to_function(result.fndesc.mangled_name)
+        return result.entry_point, address, dispatcher
+
+    return compiled
+
+
+def _symbol(function: Callable[..., Any]) -> str:
+    return f"{function.__module__}.{function.__qualname__}"
+
+
+def entry(function: F) -> F:
+    """Compile `function` on its first call from Python. It runs without the GIL. Kernels that call
+    it share its machine code."""
+    signature, compiled = signature_of(function), _compiler_of(function)
 
     @functools.wraps(function)
     def call(*args: Any) -> Any:
@@ -154,11 +165,37 @@ def entry(function: F) -> F:
 
     def declare(context: Any, builder: Any) -> Any:
         shape = context.call_conv.get_function_type(signature.return_type, signature.args)
-        return cgutils.get_or_insert_function(builder.module, shape, symbol)
+        return cgutils.get_or_insert_function(builder.module, shape, _symbol(function))
 
     _let_kernels_call(call, signature, declare)
     _ENTRIES[call] = compiled
     return cast(F, call)
+
+
+def optional(function: F) -> F:
+    """A kernel that few scenarios need. It is not compiled with its callers, but by `prepare`."""
+    signature, address, name = signature_of(function), ctypes.c_void_p(), _symbol(function)
+    binding.add_symbol(name, ctypes.addressof(address))
+
+    def declare(context: Any, builder: Any) -> Any:
+        shape = context.call_conv.get_function_type(signature.return_type, signature.args)
+        pointer = builder.module.globals.get(name) or cgutils.add_global_variable(
+            builder.module, shape.as_pointer(), name
+        )
+        callee = builder.load(pointer)
+        with cgutils.if_unlikely(builder, cgutils.is_null(builder, callee)):
+            context.call_conv.return_user_exc(builder, RuntimeError, (f"{name} is not prepared",))
+        return callee
+
+    _let_kernels_call(function, signature, declare)
+    _OPTIONAL[function] = address, _compiler_of(function)
+    return function
+
+
+def prepare(*functions: Callable[..., Any]) -> None:
+    """Compile some `optional` kernels, so that others may call them."""
+    for address, compiled in map(_OPTIONAL.__getitem__, functions):
+        address.value = compiled()[1]
 
 
 @contextmanager

@@ -23,10 +23,10 @@ from trafficgym.core.occupancy import (
     rear,
 )
 from trafficgym.core.state import State
-from trafficgym.jit import kernel, subroutine
+from trafficgym.jit import kernel, optional, subroutine
 
 
-@kernel
+@subroutine
 def queue_due_trips(s: State) -> bool:
     """Returns False if a new route found no space."""
     while (
@@ -87,12 +87,12 @@ def _choose_lane(s: State, t: int, leg: int) -> int:
     return best
 
 
-@kernel
+@subroutine
 def insert(s: State) -> None:
     """Each lane admits its first waiting trip, at most. Earlier trips go first."""
     demand = s.demand
     if demand.parked:
-        _serve_parked(s)
+        serve_parked(s)
     for i in range(demand.entrance_count):
         queue = s.segments[demand.entrances[i]].entry
         if queue.retry <= s.tick:
@@ -136,8 +136,8 @@ def _try_to_enter(s: State, t: int, lane: int) -> bool:
     return True
 
 
-@subroutine
-def _serve_parked(s: State) -> None:
+@optional
+def serve_parked(s: State) -> None:
     """Those whose time is up pull out, if there is a gap."""
     before, t = -1, s.demand.first_parked
     for _ in range(s.demand.parked):

@@ -14,7 +14,7 @@ from trafficgym.core.measure.totals import adopt_segment, update_totals
 from trafficgym.core.model import FAR
 from trafficgym.core.occupancy import ends_at_stop, front, lane_plan, next_in_line, wake
 from trafficgym.core.state import Occupancy, State
-from trafficgym.jit import kernel, subroutine
+from trafficgym.jit import kernel, optional
 
 NEAR = 1.5  # m short of its place, within which a standing vehicle has reached its stop
 # Of its minimum gap: for less, nobody pulls away. A twentieth is to spare.
@@ -57,7 +57,7 @@ def _wait_beside(s: State, v: int, last: Occupancy) -> float:
     return line if can_stop(s.driving.speed[v], line - s.driving.x[v]) else FAR
 
 
-@subroutine
+@optional
 def mind_stop(s: State, v: int) -> float:
     """The odometer reading to halt at, or FAR. One who is too late for it brakes regardless."""
     car = s.vehicles[v]
@@ -101,7 +101,7 @@ def _begin_dwell(s: State, t: int, leg: int) -> None:
     )
 
 
-@subroutine
+@optional
 def serve_stop(s: State, v: int) -> bool:
     """Follows each move of a vehicle that is awake. Returns whether it is to park."""
     car = s.vehicles[v]

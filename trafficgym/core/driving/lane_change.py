@@ -27,7 +27,7 @@ from trafficgym.core.occupancy import (
 from trafficgym.core.parallel.sharing import first_part, next_part
 from trafficgym.core.parallel.state import SharedStage
 from trafficgym.core.state import Occupancy, State
-from trafficgym.jit import flagged, kernel
+from trafficgym.jit import flagged, kernel, subroutine
 
 SAFE_BRAKING, LAST_CHANCE_BRAKING, POLITE_BRAKING = 4.0, 5.0, 2.5  # m/s2
 DURATION = 2.5  # s to slide across, and before the next change
@@ -65,7 +65,7 @@ def schedule_lane_check(s: State, v: int) -> None:
         s.lane_changing.check_tick[v] = s.tick + s.second + int(stagger)
 
 
-@kernel
+@subroutine
 def change_lanes(s: State) -> None:
     start, stop = first_part(s, SharedStage.CHECKING_LANES, s.count + 1)
     while start < stop:

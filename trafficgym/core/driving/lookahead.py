@@ -29,12 +29,12 @@ from trafficgym.core.parallel.sharing import first_part, next_part
 from trafficgym.core.parallel.state import SharedStage
 from trafficgym.core.pedestrians.giving_way import mind_people
 from trafficgym.core.state import Occupancy, State
-from trafficgym.jit import kernel
+from trafficgym.jit import kernel, subroutine
 
 PASSING, ROLLING = 2.0, 1.0  # m/s by which the next lane is faster, for a merger to gain m/s2
 
 
-@kernel
+@subroutine
 def look_around(s: State) -> None:
     start, stop = first_part(s, SharedStage.LOOKING, s.driving.awake_count)
     while start < stop:

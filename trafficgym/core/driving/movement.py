@@ -15,7 +15,7 @@ from trafficgym.core.driving.state import COLLISIONS, HARD_BRAKES, WAITING_SPEED
 from trafficgym.core.parallel.sharing import first_part, next_part
 from trafficgym.core.parallel.state import SharedStage
 from trafficgym.core.state import State
-from trafficgym.jit import atomic_add, kernel
+from trafficgym.jit import atomic_add, kernel, subroutine
 
 BUMPER = 0.05  # m that the safety bound leaves between two vehicles
 # At longer steps drivers react so late that an emergency stop can end at the bound, and there the
@@ -25,7 +25,7 @@ REACTION = 0.75  # s: a standing driver follows a leader who has been pulling aw
 OVERLAP = 0.3  # m: more than this is a collision
 
 
-@kernel
+@subroutine
 def drive(s: State) -> None:
     """The clock already shows the end of the step."""
     running = (s.count + 16) & ~15  # whole vectors; the spare indices are all zeros, and stay put

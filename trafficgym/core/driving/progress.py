@@ -12,13 +12,13 @@ from trafficgym.core.measure.totals import adopt_segment, pass_signal, update_to
 from trafficgym.core.meso.queues import enqueue, is_meso, may_enqueue
 from trafficgym.core.occupancy import front, needs_exit, next_in_line, release, wake, wake_behind
 from trafficgym.core.state import State
-from trafficgym.jit import copier, flagged, kernel
+from trafficgym.jit import copier, flagged, kernel, subroutine
 
 REBASE = 4096.0  # m: an odometer is turned back here, before single precision gets coarse
 _copy_vehicle = copier(State, VEHICLE)
 
 
-@kernel
+@subroutine
 def progress(s: State) -> None:
     """Leaves the vehicles that need attention in the next tick awake."""
     for v in flagged(s.driving.is_alert, 0, s.count + 1):

@@ -19,7 +19,7 @@ from trafficgym.core.parallel.sharing import first_part, next_part
 from trafficgym.core.parallel.state import SharedStage
 from trafficgym.core.signals.colours import Colour, must_stop
 from trafficgym.core.state import State
-from trafficgym.jit import flagged, kernel
+from trafficgym.jit import flagged, kernel, subroutine
 
 STALE = 10  # s
 
@@ -54,7 +54,7 @@ def consider_some(s: State, start: int, stop: int) -> None:
         s.junctions.is_to_ask[i] = _is_to_ask(s, s.driving.awake[i])
 
 
-@kernel
+@subroutine
 def grant_requests(s: State) -> bool:
     """Returns False, with requests still queued, if the occupancies are about to run out."""
     while s.heap_size:

@@ -7,10 +7,10 @@ from trafficgym.core.occupancy import front
 from trafficgym.core.signals.phases import Zone
 from trafficgym.core.signals.state import Control
 from trafficgym.core.state import Occupancy, State
-from trafficgym.jit import kernel, subroutine
+from trafficgym.jit import kernel, optional
 
 
-@subroutine
+@optional
 def read_detectors(s: State) -> None:
     signals, plans = s.signals, s.signals.model.plans
     for signal in range(len(signals.states)):

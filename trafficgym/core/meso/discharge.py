@@ -41,13 +41,13 @@ from trafficgym.core.model import NEVER
 from trafficgym.core.occupancy import ends_at_stop, wake
 from trafficgym.core.signals.colours import Colour, must_stop
 from trafficgym.core.state import State
-from trafficgym.jit import Double, entry, flagged, kernel, prefetch, subroutine
+from trafficgym.jit import Double, entry, flagged, kernel, optional, prefetch, subroutine
 
 CATCHING_UP = 0.5  # the share of a start's lost time that each headway after it takes up
 DISCHARGE = 1.05  # a queue's headway, over that of IDM's equilibrium at the same speed
 
 
-@kernel
+@optional
 def call_queues(s: State) -> bool:
     """Mark the lanes whose first vehicle is due. Returns False if a new route found no space."""
     tick = s.tick
@@ -82,7 +82,7 @@ def _reroute(s: State, lane: int) -> bool:
     return True
 
 
-@kernel
+@optional
 def serve_queues(s: State) -> None:
     """Those who have been ready longest go first, so that streams merge in turn."""
     for lane in flagged(s.meso.is_called, 0, len(s.meso.queues)):

@@ -15,7 +15,7 @@ from trafficgym.core.meso.state import QueuedVehicle
 from trafficgym.core.model import FAR, NEVER
 from trafficgym.core.occupancy import front, lane_plan, space
 from trafficgym.core.state import State
-from trafficgym.jit import Double, entry, kernel, subroutine
+from trafficgym.jit import Double, entry, kernel, optional, subroutine
 
 EASING = 1.25  # IDM eases off near its desired speed, and takes this much longer to get there
 WAVE = 3.0  # m/s by which the moving part of a discharging queue grows
@@ -165,7 +165,7 @@ def may_enqueue(s: State, v: int) -> bool:
     return front(s, here) >= start and (start == 0.0 or car.rear == car.here) and not car.is_held
 
 
-@subroutine
+@optional
 def enqueue(s: State, v: int) -> None:
     """Make a queued vehicle of a detailed vehicle. The caller frees its index."""
     car = s.vehicles[v]

@@ -4,10 +4,10 @@ from trafficgym.core.driving.idm import can_stop
 from trafficgym.core.model import FAR
 from trafficgym.core.occupancy import front, rear
 from trafficgym.core.state import State
-from trafficgym.jit import subroutine
+from trafficgym.jit import optional
 
 
-@subroutine
+@optional
 def mind_people(s: State, v: int) -> float:
     """The odometer reading to halt at, or FAR. One who stands on a crosswalk stays there."""
     line, p, speed = FAR, s.vehicles[v].rear, s.driving.speed[v]

@@ -11,7 +11,7 @@ from trafficgym.core.occupancy import front, rear, wake
 from trafficgym.core.pedestrians.state import Activity, Person
 from trafficgym.core.signals.walks import shows_walk
 from trafficgym.core.state import State
-from trafficgym.jit import kernel, subroutine
+from trafficgym.jit import kernel, optional
 
 SPREAD = 0.1  # the relative deviation of walking speeds
 KERB = -0.1  # m along a crosswalk, at which people wait
@@ -22,7 +22,7 @@ MARGIN = 1.0  # m past a driver's path, up to which the driver waits
 FLOW = 1.2  # people who step off a kerb in a second, for each metre of the crosswalk's width
 
 
-@subroutine
+@optional
 def move_people(s: State) -> None:
     layer = s.pedestrians
     while layer.next_outing < len(layer.outings):

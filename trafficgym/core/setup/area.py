@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from trafficgym.core.layers import prepare_layers
 from trafficgym.core.meso.discharge import move_area
 from trafficgym.core.meso.state import Queue
 from trafficgym.core.model import FAR, NEVER
@@ -49,6 +50,7 @@ def add_queues(state: State, handovers: NDArray[np.float32]) -> None:
     state.meso.queue_tick = np.full(len(handovers), NEVER)
     state.meso.is_called = np.zeros(-(-len(handovers) // 64) * 64, np.uint8)
     make_space(state, len(state.vehicles), len(state.occupancies))
+    prepare_layers(state)
 
 
 def set_area(state: State, handovers: NDArray[np.float32]) -> None:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from trafficgym.core.indices import OCCUPANCY, VEHICLE
+from trafficgym.core.layers import prepare_layers
 from trafficgym.core.state import Need, State
 from trafficgym.jit import enlarged, resize
 
@@ -48,6 +49,7 @@ def take_trips(state: State, trips: Any) -> None:
         state.demand.dwells = enlarged(state.demand.dwells, len(trips))
     if len(state.meso.queues):
         state.meso.vehicles = enlarged(state.meso.vehicles, len(trips))
+    prepare_layers(state)
 
 
 def take_outings(state: State, outings: Any) -> None:

@@ -10,6 +10,7 @@ from trafficgym.core.demand.state import DemandState, RoadLoad, RoutingState
 from trafficgym.core.driving.state import DrivingState, LaneChangeState
 from trafficgym.core.junctions import gridlock
 from trafficgym.core.junctions.state import GridlockState, JunctionState
+from trafficgym.core.layers import prepare_layers
 from trafficgym.core.measure.state import SampleBuffer, SensorTotals
 from trafficgym.core.meso.state import MesoState
 from trafficgym.core.model import FAR, NEVER
@@ -83,7 +84,7 @@ def initial_state(scenario: Scenario, signals: Signals) -> State:
             shown=np.zeros(len(signals.model.connectors)),
         ),
         gridlock=GridlockState(next_check=round(gridlock.PERIOD / dt), ring=[], ring_segments=[]),
-        demand=DemandState(entrances=np.zeros(len(map.lanes)), trip_states=[], dwells=[]),
+        demand=DemandState(entrances=np.zeros(len(map.lanes)), trips=[], trip_states=[], dwells=[]),
         routing=RoutingState(
             legs=routes.legs,
             lane_plans=routes.lane_plans,
@@ -111,6 +112,7 @@ def initial_state(scenario: Scenario, signals: Signals) -> State:
         parallel=ParallelState(counters=np.zeros(sharing.COUNTERS)),
     )
     make_space(state, vehicles=128, occupancies=256)
+    prepare_layers(state)
     return state
 
 

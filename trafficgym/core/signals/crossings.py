@@ -6,12 +6,12 @@ from trafficgym.core.model import Track
 from trafficgym.core.occupancy import front, rear
 from trafficgym.core.signals.colours import Colour
 from trafficgym.core.state import State
-from trafficgym.jit import kernel, subroutine
+from trafficgym.jit import kernel, optional
 
 WARNING, OPENING = 20.0, 6.0  # s before a train comes, and after it has left
 
 
-@subroutine
+@optional
 def work_barriers(s: State) -> None:
     for i in range(len(s.model.tracks)):
         track = s.model.tracks[i]

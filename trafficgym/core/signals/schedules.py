@@ -8,10 +8,10 @@ from trafficgym.core.signals.phases import Controller, Logic, Schedule
 from trafficgym.core.signals.programmes import begin_programme, follow_programme
 from trafficgym.core.signals.rings import begin_rings, follow_rings
 from trafficgym.core.signals.state import Signals
-from trafficgym.jit import kernel, subroutine
+from trafficgym.jit import kernel, optional
 
 
-@subroutine
+@optional
 def follow_schedule(signals: Signals, signal: int) -> None:
     """Rings take up another ring plan at a barrier. Any other change of plan is made at once."""
     state, index = signals.states[signal], signals.model.layouts[signal].schedule

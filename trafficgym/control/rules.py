@@ -4,7 +4,7 @@ from trafficgym.core.driving.idm import real
 from trafficgym.core.model import NEVER
 from trafficgym.core.signals.state import Signals
 from trafficgym.core.signals.timing import green_phase, may_change, request
-from trafficgym.jit import kernel
+from trafficgym.jit import kernel, subroutine
 
 FREE = -1
 
@@ -32,7 +32,7 @@ def serves(signals: Signals, signal: int, green: int, sensor: int) -> bool:
     return False
 
 
-@kernel
+@subroutine
 def overdue_lane(signals: Signals, signal: int) -> int:
     """A lane at red whose wait is past the maximum, as a sensor; or FREE. Of several, it is the one
     that has been red for longest, since a green may not end the wait on a blocked lane."""

@@ -3,6 +3,7 @@
 from trafficgym.core.demand.departures import serve_parked
 from trafficgym.core.demand.state import AT_END
 from trafficgym.core.demand.stops import mind_stop, serve_stop
+from trafficgym.core.measure.classes import call_for_priority, measure_classes
 from trafficgym.core.measure.detectors import read_detectors
 from trafficgym.core.meso.discharge import call_queues, serve_queues
 from trafficgym.core.meso.queues import enqueue
@@ -15,6 +16,10 @@ from trafficgym.jit import prepare
 
 
 def prepare_layers(s: State) -> None:
+    if len(s.signals.classes):
+        prepare(measure_classes)
+    if len(s.signals.priority_calls):
+        prepare(call_for_priority)
     if len(s.meso.queues):
         prepare(call_queues, serve_queues, enqueue)
     if len(s.model.crosswalks):

@@ -41,6 +41,12 @@ def line_of(s: State, last: Occupancy) -> float:
 
 
 @kernel
+def end_of(s: State, occupancy: Occupancy) -> float:
+    """The odometer reading that a vehicle's rear must pass to be free of a segment."""
+    return occupancy.origin + s.model.segments[occupancy.segment].clear
+
+
+@kernel
 def stop_line_for(s: State, v: int, segment: int) -> float:
     row = s.model.segments[segment]
     return row.long_stop_line if s.vehicles[v].size else row.stop_line

@@ -92,8 +92,10 @@ def try_to_place(s: State, t: int, lane: int, position: float, speed: float) -> 
 def _open_way(s: State, v: int, leg: int, lane: int) -> float:
     """How much further than the line of its first lane a new vehicle is sure to get at full speed:
     through empty junctions where it has priority, and along empty lanes."""
+    if len(s.model.crosswalks) or len(s.model.barriers) or len(s.meso.queues):
+        return 0.0  # a person, a train or a vehicle from a queue may come into the way
     start, further, speed = -stop_line_for(s, v, lane), 0.0, s.driving.target_speed[v]
-    while start < reach(s, v, speed) and len(s.model.crosswalks) + len(s.model.barriers) == 0:
+    while start < reach(s, v, speed):
         c = lane_plan(s, leg, lane).exit
         if c < 0 or not _is_open(s, c):
             break
@@ -121,7 +123,6 @@ def _is_open(s: State, c: int) -> bool:
         and beyond.blocked_at == FAR
         and beyond.entry.count == 0
         and not s.routing.loads[connector.road].is_closed
-        and len(s.meso.queues) == 0  # from which a vehicle might return to that lane
     )
 
 

@@ -41,7 +41,7 @@ DRIVES_ON = 0.4  # of a lane, in which nobody waits to merge, so as to leave its
 QUEUEING = 300.0  # s of standing, after which a driver stops waiting to join a queue
 KEEPS_SIDE_TIME = 10.0  # s: nearer than this to a junction, no driver cares for the kerb lane
 TEMPTING = 0.05  # m/s2: a driver further than this from wanting a change looks half as often
-STANDING = 2.5  # times as seldom, that a standing driver looks
+IN_A_QUEUE = 2.5  # times as seldom, that a standing driver looks
 SHORT_OF_THE_END = 0.2  # m
 SCAN = 8  # followers that are asked
 
@@ -235,7 +235,7 @@ def _wants_change(s: State, v: int) -> bool:
             s.lane_changing.check_tick[v] = NEVER  # the route leaves no other lane on this road
         elif side == 0:
             seconds = 2.0 if gain < -TEMPTING else 1.0
-            seconds *= STANDING if s.driving.speed[v] == 0.0 else 1.0
+            seconds *= IN_A_QUEUE if s.driving.speed[v] == 0.0 else 1.0
             s.lane_changing.check_tick[v] = s.tick + ticks_in(s, seconds)
     if side == 0 or not _is_usable(s, v, here, side):
         return False

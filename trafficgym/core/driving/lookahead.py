@@ -24,7 +24,7 @@ from trafficgym.core.junctions.requests import STALE, asking_distance
 from trafficgym.core.junctions.state import Answer
 from trafficgym.core.meso.queues import handover
 from trafficgym.core.model import FAR, NEVER, SWING, ConflictKind
-from trafficgym.core.occupancy import front, is_clear_from, line_of, rear
+from trafficgym.core.occupancy import end_of, front, is_clear_from, line_of, rear
 from trafficgym.core.parallel.sharing import first_part, next_part
 from trafficgym.core.parallel.state import SharedStage
 from trafficgym.core.pedestrians.giving_way import mind_people
@@ -117,8 +117,7 @@ def _look(s: State, v: int) -> None:
 def set_alarm(s: State, v: int) -> None:
     """For the next look, or for when its rear leaves a segment. A standing vehicle sleeps."""
     car = s.vehicles[v]
-    hindmost = s.occupancies[car.rear]
-    cleared = hindmost.origin + s.model.segments[hindmost.segment].clear + car.length
+    cleared = end_of(s, s.occupancies[car.rear]) + car.length
     wake_x = min(car.look_at, FAR if car.rear == car.here else cleared)
     s.driving.wake_x[v] = max(wake_x, s.driving.x[v] + 0.01)
 

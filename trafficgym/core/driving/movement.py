@@ -45,7 +45,7 @@ def accelerate_some(s: State, start: int, stop: int) -> None:
     _gather_leaders(s, start, stop)
     cars, collisions = s.driving, False
     for v in range(start, stop):
-        gap = cars.gap[v] + cars.offset[v] - cars.x[v]
+        gap = cars.lead_x[v] + cars.offset[v] - cars.x[v]
         cars.gap[v] = gap
         following = max(follow(s, v, gap, cars.lead_speed[v]), closing_up(s, v, gap))
         cars.next_accel[v] = following
@@ -65,7 +65,7 @@ def accelerate_some(s: State, start: int, stop: int) -> None:
 @kernel
 def _gather_leaders(s: State, start: int, stop: int) -> None:
     cars = s.driving
-    x, speed, lead_x, lead_speed = cars.x, cars.speed, cars.gap, cars.lead_speed
+    x, speed, lead_x, lead_speed = cars.x, cars.speed, cars.lead_x, cars.lead_speed
     for first in range(start, stop, 8):  # unrolled, or its speed depends on where the code lies
         for v in range(first, first + 8):
             leader = cars.leader[v]
@@ -84,7 +84,7 @@ def move_some(s: State, start: int, stop: int) -> None:
         room = max(0.0, min(cars.gap[v] - bumper, cars.max_x[v] - x))
         new = min(new, room * s.rate)
         cars.x[v], cars.speed[v] = x + min(distance, room), new
-        cars.next_accel[v] = new - speed
+        cars.next_accel[v] = (new - speed) * s.rate
         is_too_hard |= _is_too_hard(s, v)
     for v in range(start, stop):
         cars.waited[v] += cars.speed[v] < WAITING_SPEED
@@ -97,4 +97,4 @@ def move_some(s: State, start: int, stop: int) -> None:
 
 @kernel
 def _is_too_hard(s: State, v: int) -> bool:
-    return s.driving.next_accel[v] < -EMERGENCY * s.dt - 0.25
+    return s.driving.next_accel[v] < -EMERGENCY - 0.25 * s.rate

@@ -10,7 +10,15 @@ from trafficgym.core.heap import pop, push
 from trafficgym.core.indices import VEHICLE
 from trafficgym.core.measure.totals import adopt_segment, pass_signal, update_totals
 from trafficgym.core.meso.queues import enqueue, is_meso, may_enqueue
-from trafficgym.core.occupancy import front, needs_exit, next_in_line, release, wake, wake_behind
+from trafficgym.core.occupancy import (
+    end_of,
+    front,
+    needs_exit,
+    next_in_line,
+    release,
+    wake,
+    wake_behind,
+)
 from trafficgym.core.state import State
 from trafficgym.jit import copier, flagged, kernel, subroutine
 
@@ -83,7 +91,7 @@ def _release_rear(s: State, v: int) -> None:
     car = s.vehicles[v]
     while car.rear != car.here:
         hindmost = s.occupancies[car.rear]
-        if s.driving.x[v] - car.length < hindmost.origin + s.model.segments[hindmost.segment].clear:
+        if s.driving.x[v] - car.length < end_of(s, hindmost):
             break
         onward = hindmost.onward
         release(s, car.rear)

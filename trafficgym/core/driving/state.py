@@ -53,9 +53,10 @@ class DrivingState(Group):
     wake_x: VehicleFloats  # it looks around again at this reading, or at this tick
     wake_tick: VehicleInts
     is_alert: ScratchFlags  # one of those two has come
-    gap: ScratchFloats
-    next_accel: ScratchFloats
+    lead_x: ScratchFloats
     lead_speed: ScratchFloats
+    gap: ScratchFloats
+    next_accel: ScratchFloats  # what it wants, and after the move what it had
     awake: Annotated[Ints, Along(VEHICLE, indexed=False), Into(VEHICLE)]  # who looks in this tick
     awake_count: int
     faults: Longs  # COLLISIONS and HARD_BRAKES, which any thread may add to

@@ -7,12 +7,12 @@ from trafficgym.core.model import DriverClass, VehicleKind
 from trafficgym.core.occupancy import front, lane_plan
 from trafficgym.core.signals.state import UPSTREAM, ClassMeasure
 from trafficgym.core.state import State
-from trafficgym.jit import kernel, subroutine
+from trafficgym.jit import kernel, optional
 
 CALLING = 150.0  # m before a signal, from which a vehicle with priority calls its green
 
 
-@subroutine
+@optional
 def measure_classes(s: State) -> None:
     for sensor in range(len(s.signals.classes)):
         clear_classes(s.signals.classes[sensor])
@@ -71,7 +71,7 @@ def _count_outside(s: State, lane: int) -> None:
         t = s.demand.trip_states[t].next_waiting
 
 
-@subroutine
+@optional
 def call_for_priority(s: State) -> None:
     """A vehicle calls the light at the end of its lane, unless it has a stop to make first."""
     for v in range(1, s.count + 1):

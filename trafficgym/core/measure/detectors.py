@@ -18,30 +18,26 @@ def read_detectors(s: State) -> None:
         if schedule < 0 or signals.states[signal].control != Control.PLAN:
             continue
         plan = plans.plans[signals.plans.controllers[schedule].plan]
-        for index in range(plan.first_detector, plan.first_detector + plan.detectors):
-            detector, state = plans.detectors[index], signals.plans.detectors[index]
-            state.clearing = 0.0
-            for zone in range(detector.first_zone, detector.first_zone + detector.zones):
-                _read_zone(s, index, plans.zones[zone])
-            if state.seen != s.tick:
-                state.vacant = s.tick
+        for index in range(plan.first_zone, plan.first_zone + plan.zones):
+            if s.segments[plans.zones[index].segment].head != 0 or len(s.meso.queues) > 0:
+                _read_zone(s, plans.zones[index])
 
 
 @kernel
-def _read_zone(s: State, detector: int, zone: Zone) -> None:
+def _read_zone(s: State, zone: Zone) -> None:
     p = s.segments[zone.segment].head
     while p != 0 and front(s, s.occupancies[p]) >= zone.start:
         v = s.occupancies[p].vehicle
         car, position, speed = s.vehicles[v], front(s, s.occupancies[p]), s.driving.speed[v]
         if speed >= WAITING_SPEED or not _is_in_wrong_lane(s, s.occupancies[p]):
-            _see(s, detector, zone, car.trip, position, car.length, speed, car.desired)
+            _see(s, zone, car.trip, position, car.length, speed, car.desired)
         p = s.occupancies[p].behind
     if zone.segment < len(s.meso.queues) and s.meso.queues[zone.segment].count > 0:
         line_up(s, zone.segment)
         t = s.meso.queues[zone.segment].head
         while t >= 0 and s.meso.vehicles[t].position >= zone.start:
             queued = s.meso.vehicles[t]
-            _see(s, detector, zone, t, queued.position, queued.length, queued.speed, queued.cruise)
+            _see(s, zone, t, queued.position, queued.length, queued.speed, queued.cruise)
             t = queued.behind
 
 
@@ -56,7 +52,6 @@ def _is_in_wrong_lane(s: State, occupancy: Occupancy) -> bool:
 @kernel
 def _see(
     s: State,
-    detector: int,
     zone: Zone,
     trip: int,
     position: float,
@@ -67,8 +62,12 @@ def _see(
     """A vehicle counts if any of it was on the zone at any time in the last tick."""
     if position - length - speed * s.dt > zone.end:
         return
+    detector = zone.detector
     state = s.signals.plans.detectors[detector]
-    state.seen = s.tick
+    if state.seen < s.tick - 1:
+        state.vacant = s.tick - 1
+    if state.seen < s.tick:
+        state.seen, state.clearing = s.tick, 0.0
     least_delay = s.signals.model.plans.detectors[detector].least_delay
     if least_delay >= 0.0 and position < zone.end:
         lost = s.signals.plans.delays[trip % len(s.signals.plans.delays)]

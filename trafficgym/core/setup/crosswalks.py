@@ -19,7 +19,7 @@ Array = NDArray[Any]
 ELBOW_ROOM = 0.3  # m beside a vehicle
 # Next to a very short lane, one end of a vehicle may be in another junction and a lane to the side,
 # which swings its middle out.
-SWING = 1.75  # m, half a lane
+HALF_A_LANE = 1.75  # m
 OUTLINE = np.add.outer(np.linspace(-0.5, 0.5, 13), [-0.5j, 0.5j]).ravel()  # of a unit body
 
 
@@ -80,7 +80,7 @@ def _zones(crosswalk: Crosswalk, swept: SweptPaths) -> Iterator[tuple[Any, ...]]
         (enter, _, low, _), (_, leave, _, high) = np.min(spans, axis=0), np.max(spans, axis=0)
         row: Any = model.segments[connector]
         is_short = model.segments["length"][[row["source"], row["target"]]].min() < model.longest
-        room = ELBOW_ROOM + SWING * is_short
+        room = ELBOW_ROOM + HALF_A_LANE * is_short
         low, high = max(low - room, 0.0), min(high + room, crosswalk.length)
         yield connector, max(enter - STRIDE, 0.0), leave + STRIDE, low, high
 

@@ -92,7 +92,9 @@ def initial_state(scenario: Scenario, signals: Signals) -> State:
             legs_used=len(routes.legs),
             plans_used=len(routes.lane_plans),
             loads=RoadLoad.table(free_time=free, cost=free),
-            landmark_times=landmark_times(map.model, free) if tracks_costs else [],
+            landmark_times=scenario.derived("landmarks", lambda: landmark_times(map.model, free))
+            if tracks_costs
+            else [],
             tracks_costs=tracks_costs,
             by_speeds=scenario.routes_by_speeds,
             next_update=round(UPDATE_PERIOD / dt),

@@ -105,11 +105,16 @@ class PlanModelBuilder:
                 "jam": min(d.jam, FAR),
                 "locks": d.locks,
                 "least_delay": least_delay,
-                **self._tables.add("zones", self._zones(d), "first_zone", "zones"),
             }
             for d in self._detectors
         ]
-        return self._tables.add("detectors", added, "first_detector", "detectors")
+        zones = [
+            zone | {"detector": i} for d, i in self._detectors.items() for zone in self._zones(d)
+        ]
+        return {
+            **self._tables.add("detectors", added, "first_detector", "detectors"),
+            **self._tables.add("zones", zones, "first_zone", "zones"),
+        }
 
     @cached_property
     def _feeders(self) -> dict[int, list[int]]:

@@ -32,7 +32,7 @@ def gap_at(signals: Signals, detector: int) -> float:
     """Seconds since its last vehicle, or FAR if it has gapped out or is jammed."""
     row, state = signals.model.plans.detectors[detector], signals.plans.detectors[detector]
     gap = (signals.tick - state.seen) * signals.model.dt
-    is_jammed = (signals.tick - state.vacant) * signals.model.dt >= row.jam
+    is_jammed = gap == 0.0 and (signals.tick - state.vacant) * signals.model.dt >= row.jam
     return FAR if is_jammed or gap >= max(row.passage - INSTANT, INSTANT) else gap
 
 

@@ -41,8 +41,6 @@ class GreenPhase(Row):
 
 
 class Detector(Row):
-    first_zone: int
-    zones: int
     passage: float
     jam: float
     locks: bool
@@ -52,6 +50,7 @@ class Detector(Row):
 class Zone(Row):
     """The part of a detector that lies on one segment."""
 
+    detector: int
     segment: int
     start: float
     end: float
@@ -62,9 +61,9 @@ class DetectorState(Row):
     """The first three are ticks."""
 
     seen: int  # at which it was last occupied
-    vacant: int  # and last was not
+    vacant: int  # and last was not, before that
     served: int  # and last had green
-    clearing: float  # for the furthest of its delayed vehicles to reach its end, at the limit
+    clearing: float  # then, for the furthest of its delayed vehicles to reach its end at the limit
 
 
 class VehicleDelay(Row):
@@ -81,6 +80,8 @@ class Plan(Row):
     phases: int
     first_detector: int
     detectors: int
+    first_zone: int  # of those detectors
+    zones: int
     offset: Double  # from tick 0
     cycle: Double  # for rings, 0 if they run free
 

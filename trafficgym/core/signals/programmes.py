@@ -137,7 +137,8 @@ def _extension_for_delay(signals: Signals, plan: Plan, step: Step, left: Double)
     """Long enough for the delayed vehicles to pass, or a second while nobody comes to a red."""
     detectors, clearing, is_opposed = signals.model.plans.phase_detectors, 0.0, False
     for i in range(step.phase.first_detector, step.phase.first_detector + step.phase.detectors):
-        clearing = max(clearing, signals.plans.detectors[detectors[i]].clearing)
+        if is_occupied(signals, detectors[i]):
+            clearing = max(clearing, signals.plans.detectors[detectors[i]].clearing)
     for i in range(step.first_opposing, step.first_opposing + step.opposing):
         is_opposed |= is_occupied(signals, detectors[i])
     if clearing == 0.0 and is_opposed:

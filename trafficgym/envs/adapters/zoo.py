@@ -67,8 +67,8 @@ class SignalsEnv(Adapter, ParallelEnv):
         return self.batch.reward_space
 
     def _observations(self) -> Observations:
-        values = self.batch.observations
-        return {id: values[at].copy() for id, at in self._slices.items()}
+        values = self.batch.observations.copy()
+        return {id: values[at] for id, at in self._slices.items()}
 
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
@@ -92,9 +92,9 @@ class SignalsEnv(Adapter, ParallelEnv):
             self._refuse(actions)
         is_over = batch.step([actions[id] for id in ids])
         arrays = batch.arrays
-        masks = arrays.masks.view(np.int8)
+        masks = arrays.masks.astype(np.int8)
         infos: Infos = {
-            id: {"action_mask": masks[at].copy(), "waiting": term, "starvation": starvation}
+            id: {"action_mask": masks[at], "waiting": term, "starvation": starvation}
             for (id, at), term, starvation in zip(
                 self._masks.items(), arrays.terms.tolist(), arrays.starvation.tolist(), strict=True
             )

@@ -13,7 +13,7 @@ from trafficgym.core.driving.idm import real
 from trafficgym.core.signals import timing
 from trafficgym.core.signals.state import Signals
 from trafficgym.envs.arrays import ObservationEntry
-from trafficgym.jit import Switch, kernel
+from trafficgym.jit import Switch, kernel, subroutine
 
 _KERNELS = Switch()
 _value = _KERNELS.call
@@ -203,6 +203,6 @@ def as_observed(signals: Signals, entry: ObservationEntry, value: float, noise: 
     return min(max(value * entry.scale, entry.low), entry.high)
 
 
-@kernel
+@subroutine
 def observed(signals: Signals, entry: ObservationEntry, noise: float) -> float:
     return as_observed(signals, entry, _value(entry.measurement, signals, entry), noise)

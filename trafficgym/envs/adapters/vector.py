@@ -35,7 +35,7 @@ class NetworkVectorEnv(Adapter, VectorEnv[Array, Array, Array]):
         **options: Any,
     ) -> None:
         self.batch = make_batch(scenario, num_envs, options, threads=threads)
-        self.num_envs = num_envs
+        self.num_envs, self._all = num_envs, np.ones(num_envs, bool)
         self._set_render_mode(render_mode)
         self._mode = AutoresetMode(autoreset_mode)
         self.metadata = self.metadata | {"autoreset_mode": self._mode}
@@ -74,10 +74,11 @@ class NetworkVectorEnv(Adapter, VectorEnv[Array, Array, Array]):
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         batch, count = self.batch, self.num_envs
+        signals = batch.slots // count
         restarts = self._mode == AutoresetMode.NEXT_STEP
         has_ended = batch.step(actions, self.action_space.shape, restarts)
         terms, starvation = (
-            values.copy() if self._is_single else values.reshape(count, -1).mean(1)
+            values.copy() if self._is_single else values.reshape(count, -1).sum(1) / signals
             for values in (batch.arrays.terms, batch.arrays.starvation)
         )
         info: dict[str, Any] = {
@@ -90,7 +91,7 @@ class NetworkVectorEnv(Adapter, VectorEnv[Array, Array, Array]):
             by_signal = batch.rewards.reshape(count, -1, *batch.rewards.shape[1:]).copy()
             rewards = by_signal.mean(axis=1, dtype=np.float32) if batch.reward_dim else rewards
             info |= {} if self._is_single else {"signal_rewards": by_signal}
-        info |= {f"_{key}": np.ones(count, bool) for key in info}
+        info |= {f"_{key}": self._all.copy() for key in info}
         observations, truncated = self._observations(), batch.arrays.is_over.astype(bool)
         if has_ended:
             ended = np.flatnonzero(truncated).tolist()
@@ -103,7 +104,7 @@ class NetworkVectorEnv(Adapter, VectorEnv[Array, Array, Array]):
                 batch.reset(ended, [None] * len(ended))
                 info = {"final_obs": final, "final_info": info, "action_mask": self._masks()}
                 info |= {"_final_obs": truncated.copy(), "_final_info": truncated.copy()}
-                info["_action_mask"], observations = np.ones(count, bool), self._observations()
+                info["_action_mask"], observations = self._all.copy(), self._observations()
         if self.render_mode == "human":
             self._frame()
         return observations, rewards, np.zeros(count, bool), truncated, info

@@ -55,6 +55,8 @@ class SignalsEnv(Adapter, ParallelEnv):
         self._masks = {
             id: slice(i * width, i * width + size) for i, (id, size) in enumerate(choices.items())
         }
+        self._parts = [(i, id, self._slices[id], self._masks[id]) for i, id in enumerate(spaces)]
+        self._nobody = dict.fromkeys(spaces, False)
 
     def observation_space(self, agent: str) -> Any:
         return self.observation_spaces[agent]
@@ -66,10 +68,6 @@ class SignalsEnv(Adapter, ParallelEnv):
         """Where rewards are vectors, as MOMAland has it."""
         return self.batch.reward_space
 
-    def _observations(self) -> Observations:
-        values = self.batch.observations.copy()
-        return {id: values[at] for id, at in self._slices.items()}
-
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observations, Infos]:
@@ -79,45 +77,41 @@ class SignalsEnv(Adapter, ParallelEnv):
         if self.render_mode == "human":
             self.render()
         self.agents = list(self.possible_agents)
-        masks = self.batch.arrays.masks
-        return self._observations(), {
-            id: {"action_mask": masks[at].astype(np.int8)} for id, at in self._masks.items()
-        }
+        values, masks = self.state(), self.batch.arrays.masks.astype(np.int8)
+        observations = {id: values[at] for id, at in self._slices.items()}
+        return observations, {id: {"action_mask": masks[at]} for id, at in self._masks.items()}
 
     def step(
         self, actions: dict[str, Any]
     ) -> tuple[Observations, dict[str, float], dict[str, bool], dict[str, bool], Infos]:
-        batch, ids = self.batch, self.possible_agents
+        batch = self.batch
         if actions.keys() != self._slices.keys() or not self.agents:
             self._refuse(actions)
-        is_over = batch.step([actions[id] for id in ids])
-        arrays = batch.arrays
+        is_over = batch.step(list(map(actions.__getitem__, self._slices)))
+        arrays, values = batch.arrays, batch.observations.copy()
         masks = arrays.masks.astype(np.int8)
-        infos: Infos = {
-            id: {"action_mask": masks[at], "waiting": term, "starvation": starvation}
-            for (id, at), term, starvation in zip(
-                self._masks.items(), arrays.terms.tolist(), arrays.starvation.tolist(), strict=True
-            )
-        }
-        if batch.is_padded:
-            batch.flag_padding(list(infos.values()))
-        if is_over:
-            self.agents, metrics = [], batch.metrics(0)
-            for info in infos.values():
-                info |= {"metrics": metrics.as_dict(), "TimeLimit.truncated": True}
-        if self.render_mode == "human":
-            self.render()
+        terms, starvation = arrays.terms.tolist(), arrays.starvation.tolist()
         earned: Any = (
             batch.rewards.astype(np.float32) if batch.reward_dim else arrays.rewards.tolist()
         )
-        rewards = dict(zip(ids, earned, strict=True))
-        return (
-            self._observations(),
-            rewards,
-            dict.fromkeys(ids, False),
-            dict.fromkeys(ids, is_over),
-            infos,
-        )
+        observations, rewards, infos = {}, {}, {}
+        for i, id, observed, mask in self._parts:  # one loop is far faster than a loop for each
+            observations[id], rewards[id] = values[observed], earned[i]
+            infos[id] = {
+                "action_mask": masks[mask],
+                "waiting": terms[i],
+                "starvation": starvation[i],
+            }
+        if batch.is_padded:
+            batch.flag_padding(list(infos.values()))
+        if is_over:
+            self.agents, metrics = [], batch.metrics(0).as_dict()
+            for info in infos.values():
+                info |= {"metrics": dict(metrics), "TimeLimit.truncated": True}
+        if self.render_mode == "human":
+            self.render()
+        truncated = dict.fromkeys(rewards, True) if is_over else self._nobody.copy()
+        return observations, rewards, self._nobody.copy(), truncated, infos
 
     def _refuse(self, actions: dict[str, Any]) -> None:
         if not self.agents:

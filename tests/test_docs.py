@@ -10,6 +10,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
+import trafficgym
 from trafficgym.envs.adapters.sb3 import SharedVecEnv
 from trafficgym.learn.acting import torch_threads
 
@@ -29,10 +30,16 @@ def python_of(page):
 def test_the_examples_in_the_docs_run(page, tmp_path, monkeypatch, capsys):
     from tests.scenes import cityflow_files
 
+    if 'backend="sumo"' in python_of(page):
+        pytest.importorskip("libsumo")
     monkeypatch.chdir(cityflow_files(tmp_path, rlTrafficLight=True).parent)
     (tmp_path / "example.py").write_text(python_of(page), encoding="utf-8")
-    runpy.run_path("example.py")
+    with torch_threads(1):
+        found = runpy.run_path("example.py")
     assert capsys.readouterr().out
+    for result in (found["here"], found["there"]) if page.name == "own-agent.md" else ():
+        delays = {row.controller: row.delay.mean for row in result.summary()}
+        assert delays["mine"] < 0.5 * delays["plan"] and len(delays) == 4
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -56,6 +63,16 @@ def test_the_maskable_ppo_example(monkeypatch):
         found = runpy.run_path(str(ROOT / "examples" / "maskable_ppo.py"))
     assert counts["masked"] > 10_000 and counts["taken"] == 0
     assert found["delay"] < 0.5 * found["baseline"]["mean_delay"]
+
+
+def test_the_mappo_example_learns():
+    example = runpy.run_path(str(ROOT / "examples" / "mappo.py"))
+    with torch_threads(1):
+        policy = example["train"]("arterial", example["Settings"](updates=16), duration=600)
+        result = trafficgym.evaluate("arterial", {"mappo": policy, "plan": "plan"}, seeds=2)
+    first, *_, last = policy.curve.values()
+    assert last > 0.7 * first
+    assert (result.values("mappo", "mean_delay") < 0.8 * result.values("plan", "mean_delay")).all()
 
 
 @pytest.mark.parametrize(("given", "expected"), [(None, "0"), ("1", "1")])

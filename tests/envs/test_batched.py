@@ -112,6 +112,8 @@ def test_it_does_so_under_any_rules(controller, scenario, rules):
         ("max-pressure", {"action": "duration", "durations": (20, 5)}),
         ("cycle:20", {"signals": ["J2", "J4"], "background": "webster"}),
         ("efficient-mp", {"protocol": "colight"}),
+        ("max-pressure", {"penetration": 0.4, "sensor_noise": 0.2, "observation": "cells"}),
+        ("actuated", {"loops": True, "sensor_delay": 4, "failed_detectors": 0.2, "max_red": 40}),
     ],
 )
 def test_it_does_so_with_other_actions_and_signals(controller, options):
@@ -125,6 +127,7 @@ def test_it_does_so_with_other_actions_and_signals(controller, options):
         ("actuated@1", {}, "decision=1"),
         ("actuated@10", {"max_red": 60}, "decision=10"),
         ("actuated", {"action": "duration", "durations": (10, 20)}, "at most 5 s"),
+        ("cycle", {"action": "continuous"}, "fixes a whole green"),
         ("random", {"action": "advance"}, "skips a green at signal"),
         ("pretrained", {}, "unknown controller"),
     ],
@@ -166,7 +169,17 @@ def queue_growth(readings):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"observation": queue_growth, "reward": lambda r: queue_growth(r).sum(1)}]
+    "options",
+    [
+        {},
+        {"observation": queue_growth, "reward": lambda r: queue_growth(r).sum(1)},
+        {
+            "observation": "cells",
+            "penetration": 0.5,
+            "sensor_delay": 7,
+            "reward": {"delay": 1, "queue": 2},
+        },
+    ],
 )
 def test_a_snapshot_of_one_environment_goes_into_any_other(options):
     env = trafficgym.batched_env(ARTERIAL, 4, duration=600, **options)

@@ -49,6 +49,7 @@ def test_unlike_policies_keep_their_options_and_share_the_rules():
         "timed": {"action": "duration", "durations": (5, 25), "sensor_noise": 0.3},
         "raw": {"observation": lambda readings: readings.queue, "action": "advance"},
         "wide": {"padding": (20, 6), "observation": "bands"},
+        "cells": {"observation": "cells", "cells": 5, "penetration": 0.5, "sensor_delay": 3},
     }
     policies = {name: Policy(hashed, demand=(2, 3), **options) for name, options in own.items()}
     result = evaluate(ARTERIAL, policies | {"base": "actuated"}, observation="pressure")
@@ -57,6 +58,7 @@ def test_unlike_policies_keep_their_options_and_share_the_rules():
     for name, options in own.items():
         assert metrics(result, name) == by_hand(hashed, **shared | options)
     assert metrics(result, "base") == metrics(evaluate(ARTERIAL, "actuated", decision=10))
+    assert "cells has its own penetration=0.5, sensor_delay=3." in result.caption
     assert "base is actuated" in result.caption and policies["raw"].name == "hashed"
 
 
@@ -70,6 +72,20 @@ def test_rules_and_signals_that_cannot_be_shared_are_refused_until_they_are_give
     assert "control of J2 with sotl" in evaluate(ARTERIAL, [two, "cycle"]).caption
     with pytest.raises(ValueError, match="give background= for all"):
         evaluate(ARTERIAL, [one, two, "cycle"], signals=["J2"])
+
+
+def test_the_sensors_of_a_comparison_bind_a_policy_but_its_reward_binds_nothing():
+    policy = Policy(hashed, penetration=0.9, reward={"elsewhere": "queue"})
+    result = evaluate(ARTERIAL, policy, penetration=0.2)
+    assert metrics(result) == by_hand(hashed, penetration=0.2) != by_hand(hashed, penetration=0.9)
+
+
+def test_a_policy_may_time_greens():
+    def timed(observations, masks):
+        return np.sin(observations.sum(1))
+
+    result = evaluate(ARTERIAL, [Policy(timed, action="continuous"), Policy(hashed), "sotl"])
+    assert metrics(result) == by_hand(timed, action="continuous")
 
 
 def test_tuned_baselines_keep_their_keys():
@@ -146,6 +162,14 @@ def test_a_model_plays_as_in_the_environment_that_its_spaces_tell(kind, env):
     assert ("control of" in result.caption) == (env == "Signal")
     together = evaluate(ARTERIAL, Policy(model, batched=True), seeds=[0, 4], min_green=15)
     assert metrics(together)[1:] == expected
+
+
+@pytest.mark.parametrize("env", ENVS)
+def test_so_does_one_with_continuous_actions(env):
+    options = {"action": "continuous", "observation": "cells", "cells": 4}
+    model = untrained(PPO, ENVS[env](**options))
+    expected, model.env = in_its_env(model), None
+    assert metrics(evaluate(ARTERIAL, Policy(model, min_green=15, **options))) == expected
 
 
 def test_a_model_keeps_the_signal_and_the_padding_that_it_was_trained_with():
@@ -230,14 +254,16 @@ def test_policies_are_rendered_from_python_and_from_a_plugin(cli, tmp_path, monk
     )
 
 
-@pytest.mark.parametrize("reward", ["queue", lambda readings: -readings.vehicles.sum(1)])
+@pytest.mark.parametrize(
+    "reward", ["queue", ["delay", "throughput"], lambda readings: -readings.vehicles.sum(1)]
+)
 def test_a_baseline_earns_what_an_agent_that_follows_it_does(reward):
     options = {"reward": reward, "neighbour_share": 0.3, "signals": ["J2", "J3"], **SHORT}
     env = trafficgym.batched_env(ARTERIAL, 2, max_red=30, **options)
     env.reset(seed=0)
     earned = np.stack([env.step(env.actions_of("sotl"))[1] for _ in range(40)], 1)
     rewards = trafficgym.rewards_of(ARTERIAL, "sotl", seeds=2, max_red=30, **options)
-    assert rewards.shape == (2, 40, 2) and rewards == pytest.approx(earned)
+    assert rewards.shape[:3] == (2, 40, 2) and rewards == pytest.approx(earned)
 
 
 @pytest.mark.parametrize("controller", ["plan", "actuated:20@1"])

@@ -13,7 +13,7 @@ from trafficgym.envs.batch import Batch
 from trafficgym.envs.make import make_batch
 from trafficgym.envs.options import Options
 from trafficgym.envs.spaces.readings import Readings
-from trafficgym.evaluation.playing import AREA, RULES, Controller, play_batch
+from trafficgym.evaluation.playing import AREA, RULES, UNREWARDED, Controller, play_batch
 from trafficgym.evaluation.policy import Policy, load_policy, name_of
 from trafficgym.plugins import CONTROLLERS as OWN_CONTROLLERS
 from trafficgym.scenario.scenario import Scenario
@@ -32,7 +32,7 @@ class Baseline(Controller):
     def play(
         self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
     ) -> Iterator[Batch]:
-        plain = _observing(options, "default")
+        plain = _observing(options | UNREWARDED, "default")
         batch = make_batch(scenario, len(seeds), plain, controller=str(self.controller))
         return play_batch(batch, seeds, lambda: batch.step(()))
 
@@ -55,7 +55,7 @@ class UserController(Controller):
     def __init__(self, controller: Any, name: str) -> None:
         self.controller, self.name = controller, name
 
-    def play(
+    def earn(
         self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
     ) -> Iterator[Batch]:
         choose = self.controller() if isinstance(self.controller, type) else self.controller

@@ -13,9 +13,15 @@ AT_ONCE = 32  # seeds in one batch
 # The options of an environment that all controllers of a comparison share.
 RULES = ("protocol", "decision", "min_green", "max_green", "max_red", "sensor_range", "dt")
 AREA = ("signals", "background")
-TRAFFIC = ("duration", "demand", "jitter", "drivers", "detail", "backend")
+TRAFFIC = ("duration", "warmup", "demand", "jitter", "drivers", "detail", "backend")
 # Those that give a policy's inputs and outputs their meaning; each group goes together.
-INTERFACE = (("observation", "observation_space"), ("action", "durations"), ("padding",))
+INTERFACE = (
+    ("observation", "observation_space"),
+    ("action", "durations"),
+    *((name,) for name in ("padding", "cells", "cell_length", "nearest")),
+)
+# What it was trained for has no part in how it plays, and may not exist where it is judged.
+UNREWARDED = {"reward": "waiting", "starvation": None, "neighbour_share": 0.0}
 
 
 class Curve(NamedTuple):
@@ -33,6 +39,10 @@ class Controller:
     is_batched = True  # whether it may play several seeds side by side
     rules: dict[str, Any] | None = None  # those that it was trained under
 
+    def own_sensors(self, options: dict[str, Any]) -> dict[str, Any]:
+        """The options of imperfect sensors that bind it alone, in a comparison with `options`."""
+        return {}
+
     def area(self, scenario: Scenario | None, options: dict[str, Any]) -> dict[str, Any]:
         """The signals that it was trained on and their background, as far as it has any."""
         return {}
@@ -41,13 +51,13 @@ class Controller:
         self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
     ) -> Iterator[Batch]:
         """Yields its batch, an environment for each seed, at the start and after each decision."""
-        raise NotImplementedError
+        return self.earn(scenario, seeds, options | UNREWARDED)
 
     def earn(
         self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
     ) -> Iterator[Batch]:
         """As `play`, with a slot and a reward for each signal that it controls."""
-        return self.play(scenario, seeds, options)
+        raise NotImplementedError
 
     def curves(
         self, scenario: Scenario, seeds: Sequence[int], baselines: Sequence["Controller"]
@@ -65,11 +75,12 @@ class Controller:
     def rewards(
         self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
     ) -> NDArray[np.float64]:
-        """(seeds, decisions, agents)."""
+        """(seeds, decisions, agents), and then objectives if rewards are vectors."""
         parts = []
         for group in self.groups(scenario, seeds, options):
-            steps = [batch.arrays.rewards.copy() for batch in self.earn(scenario, group, options)]
-            parts.append(np.stack([step.reshape(len(group), -1) for step in steps[1:]], 1))
+            steps = [batch.rewards.copy() for batch in self.earn(scenario, group, options)]
+            shape = len(group), -1, *steps[0].shape[1:]
+            parts.append(np.stack([step.reshape(shape) for step in steps[1:]], 1))
         return np.concatenate(parts)
 
 

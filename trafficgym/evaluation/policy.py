@@ -9,12 +9,13 @@ import numpy as np
 
 from trafficgym.envs.batch import Batch
 from trafficgym.envs.make import make_batch
-from trafficgym.envs.options import Options
+from trafficgym.envs.options import SENSORS, Options
 from trafficgym.evaluation.playing import (
     AREA,
     INTERFACE,
     RULES,
     TRAFFIC,
+    UNREWARDED,
     Controller,
     Curve,
     play_batch,
@@ -75,13 +76,19 @@ class Policy(Controller):
                 options |= {name: self.options[name] for name in group if name in self.options}
         return options
 
+    def own_sensors(self, options: dict[str, Any]) -> dict[str, Any]:
+        own = {k: v for k, v in self.options.items() if k in SENSORS and k not in options}
+        return {name: value for name, value in own.items() if value != getattr(Options, name)}
+
     def area(self, scenario: Scenario | None, options: dict[str, Any]) -> dict[str, Any]:
         area = {name: self.options[name] for name in AREA if name in self.options}
         if self._predictor and scenario and "signals" not in area | options:
-            area["signals"] = self._predictor.signals_in(scenario, self._under(options), self.name)
+            area["signals"] = self._predictor.signals_in(
+                scenario, self._under(options | UNREWARDED), self.name
+            )
         return area
 
-    def play(
+    def earn(
         self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
     ) -> Iterator[Batch]:
         options = self._under(options)
@@ -141,7 +148,7 @@ class TrainedPolicy(Policy):
         self._predictor = None
         self._take(options | changes)
 
-    def play(
+    def earn(
         self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
     ) -> Iterator[Batch]:
         """The agent's own wrappers stand between the batch and the network, so they step it."""

@@ -2,22 +2,35 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box
 
 from trafficgym.envs.adapters.common import Adapter
 from trafficgym.envs.adapters.single import joint_spaces
 from trafficgym.envs.batch import Batch
 from trafficgym.envs.definition import BUSIEST, EnvDefinition
 from trafficgym.envs.make import make_batch
-from trafficgym.evaluation.playing import RULES
+from trafficgym.envs.options import Options
 from trafficgym.scenario.scenario import Scenario
 
 LISTED = 5  # signals in an error
+# Options without which a model cannot be understood, and those without which it may do worse.
+_MEANING = ("observation", "cells", "cell_length", "nearest", "action", "durations")
+_CONDITIONS = (
+    "decision",
+    "min_green",
+    "max_green",
+    "max_red",
+    "sensor_range",
+    "penetration",
+    "loops",
+    "sensor_delay",
+)
 
 
 class Spaces(NamedTuple):
@@ -42,13 +55,15 @@ class Spaces(NamedTuple):
 
 
 def _padded(batch: Batch) -> Spaces:
-    return Spaces(batch.spaces()[0][0], Discrete(batch.arrays.width))
+    return Spaces(batch.spaces()[0][0], batch.action_space(batch.arrays.width))
 
 
 def _by_signal(batch: Batch) -> dict[str, Spaces]:
     definition = batch.definitions[0]
     parts = zip(definition.views, batch.spaces(), definition.choices, strict=True)
-    return {view.id: Spaces(space, Discrete(count)) for view, (space, _, _), count in parts}
+    return {
+        view.id: Spaces(space, batch.action_space(count)) for view, (space, _, _), count in parts
+    }
 
 
 def _whole(batch: Batch) -> Spaces:
@@ -57,6 +72,10 @@ def _whole(batch: Batch) -> Spaces:
 
 def _unpadded(options: dict[str, Any]) -> dict[str, Any]:
     return options | {"padding": None}
+
+
+def _in_effect(options: Options) -> dict[str, Any]:
+    return vars(options) | msgspec.structs.asdict(options.rules)
 
 
 class Predictor:
@@ -164,16 +183,15 @@ class Predictor:
             (actions, state), is_first = result, False
             yield actions, shape
 
-    def _other_interface(self, batch: Batch) -> str:
-        """The options that it was trained with and is not given, if that is known."""
+    def _lost(self, batch: Batch, names: Sequence[str]) -> str:
+        """Those of some options that it was trained with and is not given, if that is known."""
         if not (trained := self._trained_in):
             return ""
-        mine, theirs = trained.options, batch.options
-        names = [n for n in ("observation", "action") if getattr(mine, n) != getattr(theirs, n)]
-        names += ["durations"] * (tuple(mine.durations) != tuple(theirs.durations))
-        values = {name: getattr(mine, name) for name in names}
+        mine, theirs = _in_effect(trained.options), _in_effect(batch.options)
         return ", ".join(
-            f"{k}={getattr(v, '__name__', None) or repr(v)}" for k, v in values.items()
+            f"{name}={getattr(mine[name], '__name__', None) or repr(mine[name])}"
+            for name in names
+            if not np.array_equal(mine[name], theirs[name])
         )
 
     def _misfit(self, name: str, shared: Batch, own: Batch) -> ValueError:
@@ -185,7 +203,7 @@ class Predictor:
             *[f"signal {id!r} alone has {spaces}" for spaces, id in signals.items()][:LISTED],
             f"the whole network has {_whole(own)}",
         ]
-        hint = self._other_interface(own) or "observation=..., action=..., padding=..."
+        hint = self._lost(own, _MEANING) or "observation=..., action=..., padding=..."
         return ValueError(
             f"policy {name!r} has {self.spaces}, which in size or bounds fit nothing in "
             f"{own.definitions[0].compiled.scenario.name}: {'; '.join(offers)}. Give the options "
@@ -194,7 +212,7 @@ class Predictor:
 
     def _check_training(self, name: str, batch: Batch, space: Box) -> None:
         """Spaces can fit and yet mean something else."""
-        if other := self._other_interface(batch):
+        if other := self._lost(batch, _MEANING):
             raise ValueError(
                 f"policy {name!r} was trained with other options: give Policy(model, {other})"
             )
@@ -205,12 +223,9 @@ class Predictor:
                     f"policy {name!r} was trained on normalised observations: give its "
                     "VecNormalize, as in Policy(model, normalize=...), or a function that does so"
                 )
-        if trained := self._trained_in:
-            mine, theirs = trained.options.rules, batch.options.rules
-            if differ := [n for n in RULES if getattr(mine, n, 0) != getattr(theirs, n, 0)]:
-                given = ", ".join(f"{n}={getattr(mine, n)}" for n in differ)
-                warnings.warn(
-                    f"policy {name!r} was trained with {given}, and plays by other rules; "
-                    f"Policy(model, {given}) makes them the rules for all",
-                    stacklevel=1,
-                )
+        if other := self._lost(batch, _CONDITIONS):
+            warnings.warn(
+                f"policy {name!r} was trained with {other}, and plays without; "
+                f"Policy(model, {other}) keeps that",
+                stacklevel=1,
+            )

@@ -97,6 +97,9 @@ def _on_baselines(evaluation: "Evaluation") -> Iterator[str]:
         if isinstance(each, Baseline) and each.name != str(each.controller)
     ]:
         yield f"Here {', '.join(named)}."
+    for each in evaluation.controllers:
+        if sensors := each.own_sensors(evaluation.options):
+            yield f"{each.name} has its own {', '.join(f'{k}={v}' for k, v in sensors.items())}."
     if tuning := evaluation.tuning:
         yield (
             f"Baselines were tuned in {tuning.runs} runs on other seeds"

@@ -37,9 +37,13 @@ def test_the_examples_in_the_docs_run(page, tmp_path, monkeypatch, capsys):
     with torch_threads(1):
         found = runpy.run_path("example.py")
     assert capsys.readouterr().out
-    for result in (found["here"], found["there"]) if page.name == "own-agent.md" else ():
-        delays = {row.controller: row.delay.mean for row in result.summary()}
-        assert delays["mine"] < 0.5 * delays["plan"] and len(delays) == 4
+    if page.name == "own-agent.md":
+        here, there = (
+            {row.controller: row.delay.mean for row in found[name].summary()}
+            for name in ("here", "there")
+        )
+        assert here["mine"] < 0.5 * here["plan"] and here["actuated"] < 0.5 * here["plan"]
+        assert there["mine"] == pytest.approx(here["mine"], rel=0.3) and len(there) == 3
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -56,10 +56,14 @@ def test_each_environment_is_the_pettingzoo_one_with_its_seed():
     assert np.array_equal(info["final_obs"][2], list(theirs.values()))
     assert np.array_equal(info["final_state"][2], zoo.state())
     assert info["metrics"]["mean_delay"][2] == infos["J1"]["metrics"]["mean_delay"]
-    assert env.traffic(2).metrics() == zoo.traffic().metrics()
+    ended, expected = env.traffic(2), zoo.traffic().metrics()
+    assert ended.metrics() == expected
     assert np.array_equal(observations[2], list(zoo.reset()[0].values()))
     env.step(drawn(env, rng))
     assert env.traffic(2).time == 5
+    for _ in range(2):
+        delays = followed(env, "sotl")[1]["metrics"]["mean_delay"]
+    assert env.traffic(1).metrics().mean_delay == delays[1] and ended.metrics() == expected
 
 
 def test_the_adjacency_of_an_arterial_is_a_chain():

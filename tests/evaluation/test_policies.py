@@ -226,12 +226,28 @@ def test_bad_actions_name_the_policy_and_what_was_expected(act, message):
 def test_other_misuse():
     with pytest.raises(TypeError, match="load_policy"):
         Policy("runs/cologne")
+    with pytest.raises(TypeError, match=r"goes in trafficgym\.Policy"):
+        evaluate(ARTERIAL, hashed)
     with pytest.raises(ValueError, match="unknown action"):
         Policy(hashed, action="colour")
     with pytest.raises(ValueError, match="a name as each"):
         evaluate(ARTERIAL, {3: "plan"})
     with pytest.raises(ValueError, match="not a training run"):
         trafficgym.load_policy("nowhere")
+
+
+def test_a_model_and_a_function_play_alike_in_sumo():
+    pytest.importorskip("libsumo")
+    options = {"observation": lambda readings: readings.vehicles, "duration": 60}
+    model = untrained(MaskablePPO, ENVS["Network"](**options))
+
+    def act(observations, masks):
+        return model.predict(observations.ravel(), action_masks=masks, deterministic=True)[0]
+
+    both = {name: Policy(it, **options) for name, it in (("model", model), ("function", act))}
+    result = evaluate(ARTERIAL, both, backend="sumo", duration=60, min_green=15)
+    assert metrics(result, "model") == metrics(result, "function")
+    assert metrics(result)[0]["gridlocked"] is None  # as only another simulator leaves it
 
 
 def test_a_saved_run_is_a_policy():

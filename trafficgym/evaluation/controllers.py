@@ -1,6 +1,8 @@
 """Whatever can control signals, and the rules that those in one comparison share."""
 
+import contextlib
 import copy
+import inspect
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -59,6 +61,14 @@ class UserController(Controller):
         self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
     ) -> Iterator[Batch]:
         choose = self.controller() if isinstance(self.controller, type) else self.controller
+        try:
+            with contextlib.suppress(ValueError):  # a compiled function may have no signature
+                inspect.signature(choose).bind(Readings)
+        except TypeError:
+            raise TypeError(
+                f"controller {self.name!r}: expected a function of readings alone; one of "
+                "observations and masks goes in trafficgym.Policy"
+            ) from None
         batch = make_batch(scenario, len(seeds), _observing(options, _nothing))
         seen: Any = batch.observe
         return play_batch(batch, seeds, lambda: batch.step(choose(seen.readings)))

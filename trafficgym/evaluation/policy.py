@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from trafficgym.envs.batch import Batch
 from trafficgym.envs.make import make_batch
 from trafficgym.envs.options import SENSORS, Options
@@ -56,7 +54,8 @@ class Policy(Controller):
             )
         if normalize is not None and not (is_model and hasattr(normalize, "normalize_obs")):
             raise TypeError("normalize takes a VecNormalize, for an object with predict")
-        self.act, self.is_batched, self.curve = act, batched, dict(curve or {})
+        self.act, self.is_batched = act, batched
+        self.curve = {int(steps): float(reward) for steps, reward in dict(curve or {}).items()}
         self.name = name_of(act).replace("<lambda>", "policy")
         self._predictor = Predictor(act, normalize) if is_model else None
         self._take(options)
@@ -131,7 +130,7 @@ class Policy(Controller):
             each.name: float(each.rewards(scenario, seeds, options).sum(1).mean())
             for each in baselines
         }
-        steps, values = np.array(sorted(self.curve.items()), float).T
+        steps, values = zip(*sorted(self.curve.items()), strict=True)
         return [Curve("Episode reward in training", steps, values, levels)]
 
 

@@ -140,9 +140,11 @@ class Predictor:
         if trained and trained.shape and self._met(scenario) and not options.get("padding"):
             options = options | {"padding": (trained.shape.lanes, trained.shape.phases)}
         batch = shared = make_batch(scenario, episodes, options, shared=True)
+        shared.close()  # an observation function has been tried, perhaps in another simulator
         offered, is_whole = _padded(shared), False
         if not self.spaces.fit(offered):
             batch = make_batch(scenario, episodes, _unpadded(options))
+            batch.close()
             each = list(_by_signal(batch).values())
             is_whole = not all(map(self.spaces.fit, each))
             offered = _whole(batch) if is_whole else each[0]

@@ -53,6 +53,7 @@ class BatchedEnv(Adapter):
         self._shape = self.num_envs, self.num_agents
         self._advisors: dict[Classical, Advisor] = {}
         self._ended: dict[int, Episode] = {}  # in the last step
+        self._spares: dict[int, Episode] = {}  # to be written over, which is faster than a new copy
 
     @property
     def adjacency(self) -> NDArray[np.bool_]:
@@ -136,7 +137,12 @@ class BatchedEnv(Adapter):
             "final_action_mask": self.action_masks(),
             "metrics": metrics,
         }
-        self._ended = {e: batch.episodes[e].copy() for e in envs}
+        for e in envs:
+            if e in self._spares:
+                self._spares[e].assign(batch.episodes[e])
+            else:
+                self._spares[e] = batch.episodes[e].copy()
+            self._ended[e] = self._spares[e]
         self._restart(envs, [None] * len(envs))
         return final
 
@@ -153,7 +159,10 @@ class BatchedEnv(Adapter):
     def traffic(self, env: int = 0) -> Traffic:
         """Just after a truncation, it is still the episode that has ended."""
         running = super().traffic(self._index(env))
-        return Traffic(self._ended[env]) if env in self._ended else running
+        if env not in self._ended:
+            return running
+        self._spares.pop(env, None)  # the caller may keep it
+        return Traffic(self._ended[env])
 
     def snapshot(self, env: int | None = None) -> EnvSnapshot:
         """Of one environment, or of all."""

@@ -14,6 +14,7 @@ CONTROLLERS = [
     "sotl",
     "max-pressure",
     "advanced-mp",
+    "longest-queue",
 ]
 
 ANIMATION = (

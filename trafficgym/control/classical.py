@@ -3,8 +3,14 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from trafficgym.control.guards import is_standstill, relief
-from trafficgym.control.pressure import Count, highest_pressure, lane_count, phase_count
+from trafficgym.control.guards import needed_green
+from trafficgym.control.pressure import (
+    Count,
+    highest_pressure,
+    lane_count,
+    phase_count,
+    phase_queue,
+)
 from trafficgym.control.rules import ask_for, following, overdue_lane, seconds
 from trafficgym.control.webster import webster_splits
 from trafficgym.core.draws import PHASE, uniform
@@ -143,9 +149,7 @@ def _sotl(signals: Signals, signal: int) -> int:
 @subroutine
 def _by_pressure(signals: Signals, signal: int, what: Count, keeps_platoons: bool) -> int:
     state = signals.states[signal]
-    needed = relief(signals, signal)
-    if is_standstill(signals, signal) and needed < 0:
-        return following(signals, signal)
+    needed = needed_green(signals, signal)
     if needed >= 0:
         return needed
     if seconds(signals, signals.tick - state.since) < state.setting:
@@ -172,6 +176,23 @@ def _efficient_mp(signals: Signals, signal: int) -> int:
 @controller("advanced-mp", settings=_LEAST_GREENS)
 def _advanced_mp(signals: Signals, signal: int) -> int:
     return _by_pressure(signals, signal, Count.QUEUES, True)
+
+
+@controller(
+    "longest-queue",
+    default=1.5,  # a factor on the phase that shows
+    settings=(1, 1.25, 1.5, 2, 2.5, 3, 4, 6, 9, 14),
+)
+def _longest_queue(signals: Signals, signal: int) -> int:
+    state, needed = signals.states[signal], needed_green(signals, signal)
+    if needed >= 0:
+        return needed
+    best, longest = state.green, state.setting * phase_queue(signals, signal, state.green)
+    for green in range(signals.model.layouts[signal].greens):
+        queue = phase_queue(signals, signal, green)
+        if queue > longest:
+            best, longest = green, queue
+    return best
 
 
 @controller("random")

@@ -1,8 +1,8 @@
-"""What keeps a rule that follows pressure from leaving a lane unserved for ever."""
+"""What keeps a rule that follows queues or pressure from leaving a lane unserved for ever."""
 
-from trafficgym.control.rules import seconds, serves
+from trafficgym.control.rules import following, seconds, serves
 from trafficgym.core.signals.state import Signals
-from trafficgym.jit import kernel
+from trafficgym.jit import kernel, subroutine
 
 STANDSTILL = 30.0  # s in which nobody has crossed at a signal
 NEGLECT = 300.0  # s in which nobody has left a lane, though someone waits for it
@@ -10,8 +10,15 @@ RETRY = 60.0  # s after a green that did not move it
 LEAST_RELIEF, MOST_RELIEF = 10.0, 30.0  # s of green for such a lane
 
 
+@subroutine
+def needed_green(signals: Signals, signal: int) -> int:
+    """The green that must come before the rule's own choice, or -1."""
+    green = _relief(signals, signal)
+    return following(signals, signal) if _is_standstill(signals, signal) and green < 0 else green
+
+
 @kernel
-def is_standstill(signals: Signals, signal: int) -> bool:
+def _is_standstill(signals: Signals, signal: int) -> bool:
     """Vehicles wait and none has crossed for a while. Pressure alone can hold a phase for ever,
     when the first vehicle on a shared lane wants another."""
     layout, state = signals.model.layouts[signal], signals.states[signal]
@@ -25,7 +32,7 @@ def is_standstill(signals: Signals, signal: int) -> bool:
 
 
 @kernel
-def relief(signals: Signals, signal: int) -> int:
+def _relief(signals: Signals, signal: int) -> int:
     """The green for a lane that has been neglected, or -1 if there is none."""
     layout, state = signals.model.layouts[signal], signals.states[signal]
     neglected = 0

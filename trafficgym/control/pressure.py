@@ -69,3 +69,15 @@ def highest_pressure(signals: Signals, signal: int, what: Count) -> tuple[int, f
         if pressure > highest + 1e-3 and green_phase(signals, signal, green).served > 0:
             best, highest = green, pressure
     return best, highest
+
+
+@kernel
+def phase_queue(signals: Signals, signal: int, green: int) -> float:
+    """Those who wait for a green, and those who soon will: the nearer, the more they count."""
+    phase, total = green_phase(signals, signal, green), 0.0
+    for i in range(phase.first_served, phase.first_served + phase.served):
+        movement = signals.model.movements[signals.model.served[i]]
+        lane = signals.measures[movement.sensor]
+        coming = real(lane.near) + 0.5 * real(lane.middle) + 0.25 * real(lane.outer)
+        total += movement.weight * (real(lane.halted) + coming)
+    return total

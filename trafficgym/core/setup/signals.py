@@ -1,7 +1,7 @@
 """Compiles a map's signals under a protocol and a step length."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -220,7 +220,7 @@ class SignalModelBuilder:
 
     def _movements(
         self, signal: Signal, states: tuple[str, ...], sensors: range
-    ) -> tuple[list[dict[str, int]], list[list[int]], NDArray[np.float32]]:
+    ) -> tuple[list[dict[str, Any]], list[list[int]], NDArray[np.float32]]:
         """The signal's movements, those that each green serves, and the share of each lane
         served."""
         map, tables = self.map, self._tables
@@ -243,7 +243,7 @@ class SignalModelBuilder:
             "G": 1.0,
             "g": 0.5 if "G" in "".join(states) else 1.0,
         }
-        rows: list[dict[str, int]] = []
+        rows: list[dict[str, Any]] = []
         served: list[list[int]] = [[] for _ in states]
         totals = np.zeros((len(sensors), len(states)), np.float32)
         counts = np.zeros(len(sensors), np.float32)
@@ -262,6 +262,8 @@ class SignalModelBuilder:
                 rows.append(
                     {"sensor": sensor, **tables.add("exits", sorted(exits), "first_exit", "exits")}
                 )
+        sharing = Counter(row["sensor"] for row in rows)
+        rows = [row | {"weight": sharing[row["sensor"]] ** -0.5} for row in rows]
         return rows, served, (totals.T / np.maximum(counts, 1)).astype(np.float32)
 
     def _neighbours(self) -> list[list[int]]:

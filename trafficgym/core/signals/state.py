@@ -68,6 +68,7 @@ class Movement(Row):
     sensor: int
     first_exit: int
     exits: int
+    weight: float  # of its lane's queue: 1 / sqrt(n), where n movements share the lane
 
 
 class CrosswalkLight(Row):

@@ -95,6 +95,7 @@ def read_files(
             incidents += (found for element in content for found in incident_reader.read(element))
     notes = Notes()
     pedestrians = _pedestrians(contents, reader, network, trips)
+    overtakes = trips.take_eagerness()
     notes.add_options(options.attrib)
     notes.add_elements([net, *elements], programmes.unused)
     return Loaded(
@@ -105,6 +106,7 @@ def read_files(
         Demand(flows, demand.routes, demand.drivers),
         begin,
         incidents=incidents,
+        discretionary_changes=overtakes,
         pedestrians=pedestrians,
         notes=notes.sentences(),
         additional_files=list(additional),

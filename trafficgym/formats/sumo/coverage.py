@@ -235,14 +235,15 @@ OPTIONS = Attributes(
     load-state.* mapmatch.* overhead-wire.* tls.actuated.* tls.delay_based.* railsignal*
     railway.* meso-* pedestrian.* persontrip.* ride.* person-device.* max-num-persons
     time-to-teleport.ride time-to-teleport.highways.min-speed time-to-teleport.remove*
-    max-num-teleports collision.* intermodal-collision.* ignore-accidents device.*""",
-    """load-state max-depart-delay=-1 step-length=1 step-method.ballistic=false mesosim=false
+    max-num-teleports collision.* intermodal-collision.* ignore-accidents device.*
+    step-method.ballistic""",
+    """load-state max-depart-delay=-1 step-length=1|0.5 mesosim=false
     time-to-teleport=300|-1|0 time-to-teleport.highways=0|-1 time-to-teleport.disconnected=-1
     time-to-teleport.bidi=-1 time-to-teleport.railsignal-deadlock=-1 time-to-impatience=180
-    ignore-junction-blocker=-1 no-internal-links=false lateral-resolution=-1 max-num-vehicles=-1
+    ignore-junction-blocker=-1|30 no-internal-links=false lateral-resolution=-1 max-num-vehicles=-1
     extrapolate-departpos=false startup-wait-threshold=2 sloppy-insert=false eager-insert=false
     emergency-insert=false insertion-checks=all random-depart-offset=0 lanechange.duration=0
-    lanechange.overtake-right=false tls.yellow.min-decel=3 default.action-step-length=0
+    lanechange.overtake-right=false tls.yellow.min-decel=3|4.5 default.action-step-length=0
     default.carfollowmodel=Krauss|IDM default.emergencydecel=default parking.maneuver=false
     use-stop-ended=false use-stop-started=false ignore.routeelements=false
     ignore.additionalelements=false weight-files replay-rerouting=false weights.random-factor=1

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
+from itertools import product
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -13,7 +14,7 @@ from trafficgym.formats.sumo.departures import AT_ONCE, manner, timing
 from trafficgym.formats.sumo.districts import Districts, OpenRoute, choose_roads
 from trafficgym.formats.sumo.stops import PLACES, StopReader
 from trafficgym.formats.sumo.values import describe, finite, index, invalid, number, seconds, text
-from trafficgym.formats.sumo.vehicle_types import BUILT_IN, read_type
+from trafficgym.formats.sumo.vehicle_types import BUILT_IN, EAGERNESS, read_type
 from trafficgym.scenario import limits
 from trafficgym.scenario.demand import Demand, Flow, Route, Stop
 from trafficgym.scenario.drivers import Driver
@@ -57,6 +58,16 @@ class DemandReader:
     def demand(self, network: Network) -> Demand:
         drivers = tuple(self.drivers or self._types["DEFAULT_VEHTYPE"])
         return Demand(tuple(self.flows), choose_roads(list(self.routes), network), drivers)
+
+    def take_eagerness(self) -> bool:
+        """Whether anyone makes a lane change that the route does not need. Where nobody does, the
+        attributes that say so are simulated, and are taken out of what is to be noted."""
+        used = [self._type_attributes[driver.name] for driver in self.drivers]
+        if not used or any(finite(own.get(key, "1")) != 0 for own in used for key in EAGERNESS):
+            return True
+        for own, key in product(self._type_attributes.values(), EAGERNESS):
+            own.pop(key, None)
+        return False
 
     def desired_speed(self, person: Element) -> float:
         if (kind := person.get("type", "DEFAULT_PEDTYPE")) not in self._types:

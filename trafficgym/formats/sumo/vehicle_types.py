@@ -72,6 +72,7 @@ BUILT_IN = {
     "DEFAULT_PEDTYPE": "pedestrian",
     "DEFAULT_CONTAINERTYPE": "container",
 }
+EAGERNESS = ("lcSpeedGain", "lcKeepRight")  # for the lane changes that a route does not need
 # The fields of a driver that SUMO has no attribute for, which a vType may give as parameters.
 OWN_PREFIX = "trafficgym."
 OWN_FIELDS = (
@@ -117,6 +118,8 @@ def _top_speeds(element: Element, vehicle_class: str) -> dict[str, float]:
 def _own_fields(element: Element) -> dict[str, Any]:
     given = Element("vType", id=text(element, "id"))
     given.attrib |= {p.get("key", ""): p.get("value", "") for p in element.findall("param")}
+    if f"{OWN_PREFIX}critical_gap" in given.attrib:
+        element.attrib.pop("jmTimegapMinor", None)  # it stands for that, and needs no note
     return {
         name: flag(given, key) if name == "has_priority" else number(given, key)
         for name in OWN_FIELDS

@@ -22,7 +22,7 @@ LANES = {"best": "best", "random": "best", "first": "first", "any": "random"}
 # Ours keep up with the traffic. With "max", SUMO would let them crawl into it, and jam the entry.
 FULL_SPEED = "last"
 REROUTING = {"has.rerouting.device": True, "device.rerouting.period": 60}
-OBSTACLE = 0.1  # m, the length of the vehicle that blocks a lane
+OBSTACLE = Driver(length=0.1, min_gap=0.0)  # the vehicle that blocks a lane
 Timed = tuple[float, Element]
 
 
@@ -42,13 +42,12 @@ class DemandWriter:
         self.obstacles = {self._ids("obstacle"): block for block in blocks}
 
     def elements(self) -> Iterator[Element]:
-        scenario, names = self.scenario, self.names
+        scenario, names, overtakes = self.scenario, self.names, self.scenario.discretionary_changes
         for driver, id in zip(scenario.demand.drivers, self._types, strict=True):
             vehicle_class = names.classes[driver.vehicle_class]
-            yield vehicle_type(driver, id, vehicle_class, scenario.discretionary_changes)
+            yield vehicle_type(driver, id, vehicle_class, overtakes)
         if self.obstacles:
-            size = {"length": OBSTACLE, "minGap": 0, "color": "red"}
-            yield element("vType", id=self._obstacle_type, vClass="ignoring", **size)
+            yield vehicle_type(OBSTACLE, self._obstacle_type, "ignoring", overtakes)
         yield from self._people.types()
         for (route, _), path in scenario.paths.items():
             if not self._is_routed(route) and path not in self._routes:
@@ -133,7 +132,7 @@ class DemandWriter:
         (id, block), names, begin = named, self.names, self.scenario.begin
         (edge, index), length = names.places[block.target], names.lengths[block.target]
         at = length / 2 if block.position is None else names.position(block.target, block.position)
-        at = min(at + OBSTACLE, length)
+        at = min(at + OBSTACLE.length, length)
         stop = {"endPos": at, "until": begin + block.end, "friendlyPos": True}
         return begin + block.begin, element(
             "vehicle",
@@ -145,6 +144,6 @@ class DemandWriter:
             departLane=index,
             departPos=at,
             departSpeed=0,
-            arrivalPos=at,
+            arrivalPos=min(at + 1, length),
             insertionChecks="none",
         )

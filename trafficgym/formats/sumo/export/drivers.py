@@ -4,12 +4,12 @@ from xml.etree.ElementTree import Element
 
 from trafficgym.formats.sumo.car_following import krauss_parameters
 from trafficgym.formats.sumo.export.elements import element, parameters
-from trafficgym.formats.sumo.vehicle_types import OWN_FIELDS, OWN_PREFIX, read_type
+from trafficgym.formats.sumo.vehicle_types import EAGERNESS, OWN_FIELDS, OWN_PREFIX, read_type
 from trafficgym.scenario import limits
 from trafficgym.scenario.drivers import Driver
 
 EMERGENCY_DECEL = 9.0  # m/s2, SUMO's default for a car
-USUAL_GAP = 4.0  # s of a critical gap that SUMO's drivers take to get across
+USUAL_GAP = 6.0  # s, about the critical gap of a driver of SUMO's who leaves no margin
 
 
 def is_idm(driver: Driver) -> bool:
@@ -42,9 +42,9 @@ def vehicle_type(driver: Driver, id: str, vehicle_class: str, overtakes: bool) -
         decel=driver.decel,
         emergencyDecel=max(EMERGENCY_DECEL, driver.decel),
         **following,
-        **({} if overtakes else {"lcSpeedGain": 0, "lcKeepRight": 0}),
+        **({} if overtakes else dict.fromkeys(EAGERNESS, 0)),
     )
-    read = read_type(written)
+    read = read_type(written)  # the parameters give back what this loses
     own = {name: getattr(driver, name) for name in OWN_FIELDS}
     written.extend(parameters({OWN_PREFIX + k: v for k, v in own.items() if v != getattr(read, k)}))
     return written

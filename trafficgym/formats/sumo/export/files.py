@@ -11,7 +11,7 @@ from trafficgym.formats.source import File, Source, load
 from trafficgym.formats.sumo.export.demand import DemandWriter
 from trafficgym.formats.sumo.export.drivers import is_idm
 from trafficgym.formats.sumo.export.elements import element, lines
-from trafficgym.formats.sumo.export.incidents import incident_elements
+from trafficgym.formats.sumo.export.incidents import incident_elements, shuts_out
 from trafficgym.formats.sumo.export.names import Names, sumo_id
 from trafficgym.formats.sumo.export.net import NetWriter
 from trafficgym.formats.sumo.export.programmes import PlanWriter
@@ -23,6 +23,8 @@ DEMAND, ADDITIONAL = "demand.rou.xml", "additional.add.xml"
 LISTED = 5  # ids in one note
 # Nobody is taken off the road. Vehicles that lock each other inside a junction pass after a while.
 OPTIONS = {"time-to-teleport": -1, "collision.action": "warn", "ignore-junction-blocker": 30}
+# A route over a closed road is then no error: its vehicle goes round, or else waits.
+CLOSURES = {"device.rerouting.mode": 8}
 # SUMO's own drivers keep its defaults. Ours need our step, and stop at yellow as they do here.
 IDM_OPTIONS = {"step-length": 0.5, "step-method.ballistic": True, "tls.yellow.min-decel": 4.5}
 
@@ -93,6 +95,7 @@ class SumoFiles:
             "end": self.end,
             "seed": self.seed % 2**31,
             **OPTIONS,
+            **(CLOSURES if any(map(shuts_out, self.scenario.incidents)) else {}),
             **(IDM_OPTIONS if any(map(is_idm, self.scenario.demand.drivers)) else {}),
         }
         settings = (element(name, value=value) for name, value in options.items())

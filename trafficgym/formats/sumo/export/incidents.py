@@ -27,6 +27,11 @@ def _signs(scenario: Scenario, names: Names) -> Iterator[Element]:
         yield element("variableSpeedSign", *steps, id=lane_id, lanes=lane_id)
 
 
+def shuts_out(incident: Incident) -> bool:
+    """Whether SUMO bans some vehicles from a road, and does not only send them round it."""
+    return incident.kind == "close" or (incident.kind == "divert" and bool(incident.exempt))
+
+
 def _rerouter(scenario: Scenario, names: Names, incident: Incident, id: str) -> Element:
     """Everyone hears of a closure, wherever they are."""
     is_closed = incident.kind == "close"

@@ -1,7 +1,7 @@
 """What the parts of a scenario are called in SUMO's files."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from urllib.parse import quote
 
 from trafficgym.formats.sumo.vehicle_types import DEFAULTS
@@ -53,7 +53,9 @@ class Names:
         self._own_lanes = network.lanes
         crosswalks, numbers = scenario.pedestrians.crosswalks, Counter[str]()
         self.crosswalks: dict[str, str] = {}
+        self.walks: dict[str | None, set[int]] = defaultdict(set)  # by signal, crosswalks' links
         for crosswalk in crosswalks:
+            self.walks[crosswalk.signal].add(crosswalk.link)
             junction = sumo_id(crosswalk.junction)
             self.crosswalks[crosswalk.id] = f":{junction}_c{numbers[junction]}"
             numbers[junction] += 1

@@ -1,8 +1,10 @@
 """Writes a network as a SUMO net, with its own shapes and right of way."""
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -23,7 +25,20 @@ VERSION = "1.20"
 MOST_LINKS = 256  # of one junction, in SUMO
 STRAIGHT, U_TURN = math.radians(40), math.radians(160)
 MERGING = 100.0  # m before a zipper at which SUMO's drivers begin to take turns, at the most
+ALIKE = 0.05  # the share by which the lengths of the lanes of an internal edge may differ
+Place = tuple[str, int]  # a lane's edge and index
 _ORDER = ("location", "edge", "tlLogic", "junction", "connection")
+
+
+class _InternalLane(NamedTuple):
+    edge: str
+    number: int
+    shape: Line
+    length: float
+
+    @property
+    def id(self) -> str:
+        return f"{self.edge}_{self.number}"
 
 
 def _bits(row: Table) -> str:
@@ -46,16 +61,11 @@ class NetWriter:
     def text(self) -> str:
         network = self.network
         parts = [self._location(), *map(self._edge, network.roads)]
-        parts += (
-            own_programme(signal, self._crosswalks_of(signal.id)) for signal in network.signals
-        )
+        parts += (own_programme(signal, self.names.walks[signal.id]) for signal in network.signals)
         parts += (part for junction in network.junctions for part in self._junction(junction))
         parts.sort(key=lambda part: (_ORDER.index(part.tag), part.get("type") == "internal"))
         root = element("net", version=VERSION, lefthand=network.left_hand or None)
         return "".join(lines(root, parts))
-
-    def _crosswalks_of(self, signal: str) -> set[int]:
-        return {c.link for own in self._crosswalks.values() for c in own if c.signal == signal}
 
     def _location(self) -> Element:
         points = np.concatenate([lane.shape for lane in self.network.lanes.values()])
@@ -113,17 +123,15 @@ class NetWriter:
         rules = right_of_way(junction, crosswalks, self._signals)
         # SUMO numbers the links by incoming lane.
         order = sorted(range(count), key=lambda i: incoming.index(junction.connectors[i].source))
-        first = {index: f":{id}_{number}" for number, index in enumerate(order)}
-        waiting = [index for index in order if rules.waits[index]]
-        second = {index: f":{id}_{number}" for number, index in enumerate(waiting, count)}
+        ways = self._ways_across(junction, rules, order)
         on_foot = [crossing_lanes(crosswalk, self.names) for crosswalk in crosswalks]
         crossings = [crossing for _, crossing in on_foot]
-        vias = [f"{first[index]}_0" for index in range(count)] + crossings
-        for index in order:
-            edges = [first[index], *([second[index]] if index in second else [])]
-            yield from self._link(junction, index, rules, edges)
-            if index in second:
-                yield self._waiting_point(junction, index, rules, vias, second[index])
+        vias = [ways[index][0].id for index in range(count)] + crossings
+        yield from self._internal_edges(junction, ways)
+        for index, way in ways.items():
+            yield from self._connections(junction, index, rules, way)
+            if len(way) > 1:
+                yield self._waiting_point(junction, index, rules, vias, way[1])
         for crosswalk, state in zip(crosswalks, rules.states[count:], strict=True):
             yield from crossing_elements(crosswalk, self.names, state)
         links = [*order, *range(count, count + len(crosswalks))]
@@ -133,7 +141,7 @@ class NetWriter:
                 index=number,
                 response=_bits(rules.response[link, links]),
                 foes=_bits(rules.foes[link, links]),
-                cont=int(link in second),
+                cont=int(len(ways.get(link, ())) > 1),
             )
             for number, link in enumerate(links)
         )
@@ -143,27 +151,68 @@ class NetWriter:
             type=rules.kind,
             **place,
             incLanes=lanes + [lane for before, _ in on_foot for lane in before],
-            intLanes=[f"{second.get(index, first[index])}_0" for index in order] + crossings,
+            intLanes=[way[-1].id for way in ways.values()] + crossings,
         )
 
-    def _pieces(self, c: Connector, wait: float) -> list[tuple[Line, float]]:
-        """The shapes and lengths of its internal lanes."""
-        if not wait:
-            return [(c.shape, c.length)]
-        drawn = geometry.length(c.shape)
-        at = drawn * wait / c.length
-        before, after = geometry.cut(c.shape, 0, at), geometry.cut(c.shape, at, drawn)
-        return [(before, wait), (after, c.length - wait)]
+    def _ways_across(
+        self, junction: Junction, rules: RightOfWay, order: list[int]
+    ) -> dict[int, list[_InternalLane]]:
+        """By connector, its internal lane, or those before and after its waiting point. Lanes that
+        run side by side share an edge, on which drivers may change between them."""
+        ways, numbers = dict[int, list[_InternalLane]](), itertools.count()
+        last: dict[tuple[Place, Place], _InternalLane] = {}
+        for index in order:
+            c, wait = junction.connectors[index], rules.waits[index]
+            edges = (f":{sumo_id(junction.id)}_{number}" for number in numbers)
+            if wait:
+                drawn = geometry.length(c.shape)
+                at = drawn * wait / c.length
+                ways[index] = [
+                    _InternalLane(next(edges), 0, geometry.cut(c.shape, 0, at), wait),
+                    _InternalLane(
+                        next(edges), 0, geometry.cut(c.shape, at, drawn), c.length - wait
+                    ),
+                ]
+                continue
+            (start, i), (end, j) = self.names.places[c.source], self.names.places[c.target]
+            beside = last.pop(((start, i - 1), (end, j - 1)), None)
+            if beside and math.isclose(beside.length, c.length, rel_tol=ALIKE):
+                ways[index] = [_InternalLane(beside.edge, beside.number + 1, c.shape, c.length)]
+            else:
+                ways[index] = [_InternalLane(next(edges), 0, c.shape, c.length)]
+            last[(start, i), (end, j)] = ways[index][0]
+        return ways
+
+    def _internal_edges(
+        self, junction: Junction, ways: dict[int, list[_InternalLane]]
+    ) -> Iterator[Element]:
+        edges = defaultdict(list)
+        for index, way in ways.items():
+            c = junction.connectors[index]
+            width, permissions = self.network.lanes[c.source].width, self.names.permissions(c)
+            for lane in way:
+                drawn = {"length": lane.length, "width": width, "shape": lane.shape}
+                edges[lane.edge].append(
+                    element(
+                        "lane", id=lane.id, index=lane.number, **permissions, speed=c.speed, **drawn
+                    )
+                )
+        return (element("edge", *own, id=id, function="internal") for id, own in edges.items())
 
     def _waiting_point(
-        self, junction: Junction, index: int, rules: RightOfWay, vias: list[str], edge: str
+        self,
+        junction: Junction,
+        index: int,
+        rules: RightOfWay,
+        vias: list[str],
+        beyond: _InternalLane,
     ) -> Element:
-        x, y = self._pieces(junction.connectors[index], rules.waits[index])[0][0][-1]
+        x, y = beyond.shape[0]
         streams = zip(junction.connectors, rules.response[index], strict=False)
         watched = dict.fromkeys(self.names.lanes[c.source] for c, yields in streams if yields)
         return element(
             "junction",
-            id=f"{edge}_0",
+            id=beyond.id,
             type="internal",
             x=x,
             y=y,
@@ -178,16 +227,11 @@ class NetWriter:
             return "tT"[self.network.left_hand]
         return "s" if abs(angle) < STRAIGHT else "l" if angle > 0 else "r"
 
-    def _link(
-        self, junction: Junction, index: int, rules: RightOfWay, edges: list[str]
+    def _connections(
+        self, junction: Junction, index: int, rules: RightOfWay, way: list[_InternalLane]
     ) -> Iterator[Element]:
-        """A connector's internal edges, and the connections that lead through them."""
+        """From a connector's lane, and from each of its internal lanes."""
         c, state, names = junction.connectors[index], rules.states[index], self.names
-        width, permissions = self.network.lanes[c.source].width, names.permissions(c)
-        for edge, (shape, length) in zip(edges, self._pieces(c, rules.waits[index]), strict=True):
-            drawn = {"speed": c.speed, "length": length, "width": width, "shape": shape}
-            lane = element("lane", id=f"{edge}_0", index=0, **permissions, **drawn)
-            yield element("edge", lane, id=edge, function="internal")
         light, link = (sumo_id(c.signal), c.link) if c.signal else (None, None)
         if rules.kind == "rail_crossing":
             light, link = sumo_id(junction.id), 0 if c.has_barrier else -1
@@ -197,11 +241,11 @@ class NetWriter:
             {"tl": light, "linkIndex": link, "state": state}
             | {"visibility": sight, "keepClear": keep_clear}
         ]
-        if len(edges) > 1:
+        if len(way) > 1:
             inner = {} if c.inner_link is None else {"tl": light, "linkIndex": c.inner_link}
             steps.append({**inner, "state": "m", "visibility": sight})
-        starts = [names.places[c.source], *((edge, 0) for edge in edges)]
-        vias = [*(f"{edge}_0" for edge in edges), None]
+        starts = [names.places[c.source], *((lane.edge, lane.number) for lane in way)]
+        vias = [*(lane.id for lane in way), None]
         to, to_lane = names.places[c.target]
         steps.append({"state": "M"})
         for (start, number), via, more in zip(starts, vias, steps, strict=True):

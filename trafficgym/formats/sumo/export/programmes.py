@@ -89,8 +89,8 @@ class PlanWriter:
         for note in rings.losses(plan, has_people):
             self.notes.setdefault(note, []).append(signal.id)
         if rings.is_fixed(plan) or has_people or not rings.fits_nema(plan):
-            walks = {c.link for c in self.scenario.pedestrians.crosswalks if c.signal == signal.id}
-            return self._programme(signal, rings.as_programme(plan, walks if has_people else set()))
+            walks = self.names.walks[signal.id] if has_people else set()
+            return self._programme(signal, rings.as_programme(plan, walks))
         return self._nema(signal, plan)
 
     def _nema(self, signal: Signal, plan: RingPlan) -> Element:

@@ -14,7 +14,7 @@ from trafficgym.scenario.signals import Signal
 
 Table = NDArray[np.bool_]
 STRIDE = 0.5  # m between the points at which paths are compared
-BODY = 2.0  # m: vehicles on paths that come nearer than this touch
+BODY = 1.6  # m: cars on paths that come nearer than this overlap
 SHORTEST_WAIT = 2.0  # m: a waiting point nearer to the line than this is of no use
 
 
@@ -95,7 +95,7 @@ def _wait(connector: Connector, conflict: float) -> float:
     wait = min(connector.wait_inside, connector.length - 0.1)
     if connector.inner_link is not None:
         return max(wait, connector.length / 100)
-    wait = min(wait, conflict - STRIDE)
+    wait = min(wait, conflict)
     return wait if wait >= SHORTEST_WAIT and conflict < np.inf else 0.0
 
 

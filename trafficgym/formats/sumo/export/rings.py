@@ -63,7 +63,7 @@ def _idle(beside: tuple[RingPhase, ...]) -> RingPhase:
         "",
         "r" * len(last.state),
         min(phase.min_green for phase in beside),
-        min(phase.max_green for phase in beside),
+        sum(phase.max_green + phase.clearance for phase in beside) - last.clearance,
         last.yellow,
         last.all_red,
         split=sum(phase.split for phase in beside),

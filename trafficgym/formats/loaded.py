@@ -43,6 +43,8 @@ class Loaded:
     incidents: list[Incident] = field(default_factory=list)  # at times on the clock
     scale: float = 1.0
     discretionary_changes: bool = True
+    routes_by_speeds: bool = False
+    reroute_share: float = 0.0
     allows_empty: bool = False  # a window with no departures
     skips_bad_trips: bool = False  # the files themselves ask for that
     notes: list[str] = field(default_factory=list)
@@ -67,7 +69,8 @@ class Loaded:
                 self.scale,
                 counted_from(begin, self.incidents),
                 discretionary_changes=self.discretionary_changes,
-                routes_by_speeds=self.format == "sumo",
+                routes_by_speeds=self.routes_by_speeds,
+                reroute_share=self.reroute_share,
                 notes=tuple(self.notes),
                 pedestrians=self.pedestrians,
                 files=self._files(),

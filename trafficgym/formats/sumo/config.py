@@ -15,6 +15,7 @@ from trafficgym.formats.sumo.incidents import IncidentReader
 from trafficgym.formats.sumo.includes import beside, read_elements
 from trafficgym.formats.sumo.net import NetReader
 from trafficgym.formats.sumo.notes import Notes
+from trafficgym.formats.sumo.own_parameters import take_scenario_fields
 from trafficgym.formats.sumo.persons import PersonReader, persons_among
 from trafficgym.formats.sumo.programmes import ProgrammeReader
 from trafficgym.formats.sumo.sidewalks import Sidewalks
@@ -95,7 +96,7 @@ def read_files(
             incidents += (found for element in content for found in incident_reader.read(element))
     notes = Notes()
     pedestrians = _pedestrians(contents, reader, network, trips)
-    overtakes = trips.take_eagerness()
+    overtakes, routing = trips.take_eagerness(), take_scenario_fields(elements)
     notes.add_options(options.attrib)
     notes.add_elements([net, *elements], programmes.unused)
     return Loaded(
@@ -107,6 +108,8 @@ def read_files(
         begin,
         incidents=incidents,
         discretionary_changes=overtakes,
+        routes_by_speeds=routing.get("routes_by_speeds", True),
+        reroute_share=routing.get("reroute_share", 0.0),
         pedestrians=pedestrians,
         notes=notes.sentences(),
         additional_files=list(additional),

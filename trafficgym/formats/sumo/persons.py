@@ -73,7 +73,9 @@ class PersonReader:
                 return
             if stage.tag == "stop":
                 edge, position = (edge, position) if edge else self._trips.place_of(stage)
-                yield speed * max(seconds(stage, "duration", 0.0), 0.0)
+                times = seconds(stage, "duration", 0.0), seconds(stage, "jump", 0.0)
+                stage.attrib.pop("jump", None)  # only a vehicle's needs a note
+                yield speed * sum(max(time, 0.0) for time in times)
             elif stage.tag in ("walk", "personTrip"):
                 edges, arrival = self._edges(stage, edge)
                 if position is None:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
 from trafficgym.formats.sumo.car_following import idm_parameters
-from trafficgym.formats.sumo.values import finite, flag, invalid, number, text
+from trafficgym.formats.sumo.own_parameters import take_driver_fields
+from trafficgym.formats.sumo.values import finite, invalid, number, text
 from trafficgym.scenario import limits
 from trafficgym.scenario.drivers import Driver
 
@@ -73,12 +74,6 @@ BUILT_IN = {
     "DEFAULT_CONTAINERTYPE": "container",
 }
 EAGERNESS = ("lcSpeedGain", "lcKeepRight")  # for the lane changes that a route does not need
-# The fields of a driver that SUMO has no attribute for, which a vType may give as parameters.
-OWN_PREFIX = "trafficgym."
-OWN_FIELDS = (
-    *("spread", "engine", "dawdle", "politeness", "threshold", "bias"),
-    *("critical_gap", "clearing_margin", "occupancy", "has_priority"),
-)
 
 
 def classes(element: Element, name: str) -> frozenset[str]:
@@ -115,18 +110,6 @@ def _top_speeds(element: Element, vehicle_class: str) -> dict[str, float]:
     return fields | ({"desired_max_speed": desired} if desired < limits.SPEED else {})
 
 
-def _own_fields(element: Element) -> dict[str, Any]:
-    given = Element("vType", id=text(element, "id"))
-    given.attrib |= {p.get("key", ""): p.get("value", "") for p in element.findall("param")}
-    if f"{OWN_PREFIX}critical_gap" in given.attrib:
-        element.attrib.pop("jmTimegapMinor", None)  # it stands for that, and needs no note
-    return {
-        name: flag(given, key) if name == "has_priority" else number(given, key)
-        for name in OWN_FIELDS
-        if (key := OWN_PREFIX + name) in given.attrib
-    }
-
-
 def read_type(element: Element, speed_spread: float = -1.0) -> Driver:
     """A `speed_spread` of 0 or more takes the place of the class's own."""
     for nested in element:  # <carFollowing-Krauss accel=.../> is an older way to give parameters
@@ -152,5 +135,5 @@ def read_type(element: Element, speed_spread: float = -1.0) -> Driver:
         length=number(element, "length", usual.length),
         width=number(element, "width", usual.width),
         **speeds,
-        **following | _own_fields(element),
+        **following | take_driver_fields(element),
     )

@@ -11,6 +11,7 @@ from trafficgym.formats.sumo.export.drivers import vehicle_type
 from trafficgym.formats.sumo.export.elements import element, parameters
 from trafficgym.formats.sumo.export.names import Names, Unique
 from trafficgym.formats.sumo.export.people import PersonWriter
+from trafficgym.formats.sumo.own_parameters import PREFIX, REROUTING, SCENARIO_FIELDS
 from trafficgym.scenario.demand import Flow, Stop
 from trafficgym.scenario.departures import BLOCK, PEOPLE, Departures, Timetable, vehicle_id
 from trafficgym.scenario.drivers import Driver
@@ -21,7 +22,6 @@ from trafficgym.scenario.scenario import Scenario
 LANES = {"best": "best", "random": "best", "first": "first", "any": "random"}
 # Ours keep up with the traffic. With "max", SUMO would let them crawl into it, and jam the entry.
 FULL_SPEED = "last"
-REROUTING = {"has.rerouting.device": True, "device.rerouting.period": 60}
 OBSTACLE = Driver(length=0.1, min_gap=0.0)  # the vehicle that blocks a lane
 Timed = tuple[float, Element]
 
@@ -43,6 +43,7 @@ class DemandWriter:
 
     def elements(self) -> Iterator[Element]:
         scenario, names, overtakes = self.scenario, self.names, self.scenario.discretionary_changes
+        yield from parameters({PREFIX + name: getattr(scenario, name) for name in SCENARIO_FIELDS})
         for driver, id in zip(scenario.demand.drivers, self._types, strict=True):
             vehicle_class = names.classes[driver.vehicle_class]
             yield vehicle_type(driver, id, vehicle_class, overtakes)

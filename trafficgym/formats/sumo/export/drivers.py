@@ -4,7 +4,8 @@ from xml.etree.ElementTree import Element
 
 from trafficgym.formats.sumo.car_following import krauss_parameters
 from trafficgym.formats.sumo.export.elements import element, parameters
-from trafficgym.formats.sumo.vehicle_types import EAGERNESS, OWN_FIELDS, OWN_PREFIX, read_type
+from trafficgym.formats.sumo.own_parameters import DRIVER_FIELDS, PREFIX
+from trafficgym.formats.sumo.vehicle_types import EAGERNESS, read_type
 from trafficgym.scenario import limits
 from trafficgym.scenario.drivers import Driver
 
@@ -40,11 +41,13 @@ def vehicle_type(driver: Driver, id: str, vehicle_class: str, overtakes: bool) -
         desiredMaxSpeed=min(driver.desired_max_speed, limits.SPEED),
         speedFactor=f"normc({factor})",
         decel=driver.decel,
-        emergencyDecel=max(EMERGENCY_DECEL, driver.decel),
+        emergencyDecel=EMERGENCY_DECEL
+        if is_idm(driver) and driver.decel < EMERGENCY_DECEL
+        else None,
         **following,
         **({} if overtakes else dict.fromkeys(EAGERNESS, 0)),
     )
     read = read_type(written)  # the parameters give back what this loses
-    own = {name: getattr(driver, name) for name in OWN_FIELDS}
-    written.extend(parameters({OWN_PREFIX + k: v for k, v in own.items() if v != getattr(read, k)}))
+    own = {name: getattr(driver, name) for name in DRIVER_FIELDS}
+    written.extend(parameters({PREFIX + k: v for k, v in own.items() if v != getattr(read, k)}))
     return written

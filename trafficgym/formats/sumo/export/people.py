@@ -73,9 +73,9 @@ def _stages(walk: Walk, speed: float, names: Names) -> Iterator[Element]:
         if footway is not None:
             rest = max(crossing.after - 2 * (FOOTWAY + KERB), 0) / speed
             yield element("stop", edge=footway, duration=rest, jump=0)
-        edges = names.kerbs[crossing.crosswalk][:: -1 if crossing.is_reversed else 1]
-        yield element("walk", edges=edges, arrivalPos=0 if crossing.is_reversed else FOOTWAY)
-        footway = edges[-1]
+        start, footway = names.kerbs[crossing.crosswalk][:: -1 if crossing.is_reversed else 1]
+        arrival = 0 if crossing.is_reversed else FOOTWAY
+        yield element("walk", from_=start, to=footway, arrivalPos=arrival)
 
 
 class PersonWriter:

@@ -14,6 +14,7 @@ from trafficgym.core.measure.metrics import (
     Metrics,
     SignalDelay,
     Trips,
+    counted_trips,
     longest_waits,
     metrics_by_class,
     metrics_of,
@@ -84,7 +85,10 @@ class Traffic:
     def trips(self) -> dict[str, NDArray[Any]]:
         """A column for `id` and for each field of `Trips`, with a row for each due vehicle."""
         trips: Trips = trips_of(self.episode)
-        return {"id": self.episode.schedule.ids[: len(trips.depart)].copy(), **trips._asdict()}
+        return {
+            "id": self.episode.schedule.ids[counted_trips(self.episode)].copy(),
+            **trips._asdict(),
+        }
 
     def longest_waits(self) -> dict[str, float]:
         """By signalled lane."""

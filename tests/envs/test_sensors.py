@@ -239,3 +239,37 @@ def test_readings_depend_on_nothing_but_the_seed_and_survive_copies():
 def test_a_bad_option_says_what_was_expected(options, message):
     with pytest.raises(ValueError, match=message):
         trafficgym.batched_env(**options)
+
+
+@pytest.mark.filterwarnings("ignore::trafficgym.ScenarioWarning")
+def test_sumo_feeds_the_same_sensors():
+    pytest.importorskip("libsumo")
+    runs = []
+    for options in ({}, {"penetration": 0.5, "sensor_delay": 5}):
+        env, seen, rewards = watch("intersection", 50, backend="sumo", nearest=64, **options)
+        env.close()
+        runs.append((column(seen, "vehicles"), rewards))
+        in_range = sum(column(seen, f"moving_{band}") for band in (50, 100, 150, 250))
+        assert (column(seen, "nearest_exists").sum(-1) == in_range + column(seen, "queue")).all()
+    (true, rewards), (partial, same) = runs
+    assert (rewards == same).all() and (partial[1:] <= true[:-1]).all()
+    assert partial.sum() / true.sum() == pytest.approx(0.5, abs=0.15)
+
+
+def test_a_comparison_gives_baselines_the_sensors_that_its_policies_agree_on():
+    def compare(*shares):
+        policies = [trafficgym.Policy(lambda _, m: m.argmax(1), penetration=p) for p in shares]
+        return trafficgym.evaluate("intersection", [*policies, "sotl"], seeds=1, duration=300)
+
+    agreed, unlike, alone = compare(0.3, 0.3), compare(0.3, 1), compare()
+    assert agreed.of("sotl") != alone.of("sotl") == unlike.of("sotl")
+    assert "Everybody has penetration=0.3." in agreed.caption
+    assert "policy has its own penetration=0.3." in unlike.caption
+
+
+def test_robustness_has_each_fault_unless_the_comparison_does():
+    options = {"seeds": 1, "duration": 300, "robustness": True, "sensor_delay": 2}
+    result = trafficgym.evaluate("intersection", "sotl", **options)
+    faults = result.conditions[-4:]
+    assert faults == ["sensor noise 20%", "penetration 30%", "loops alone", "failed detectors 10%"]
+    assert result.of("sotl", "penetration 30%")[0].metrics != result.of("sotl")[0].metrics

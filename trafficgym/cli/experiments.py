@@ -100,10 +100,27 @@ def evaluate(
         Option(help="Tune each baseline on separate seeds. Without -c, that is the default."),
     ] = None,
     robustness: Annotated[
-        bool, Option("--robustness", help="Also other demand, drivers, and an incident.")
+        bool,
+        Option(
+            "--robustness", help="Also other demand and drivers, an incident, and poor sensors."
+        ),
     ] = False,
     jitter: Annotated[float, Option(help="Shift each departure by up to this many seconds.")] = 0.0,
     scale: Annotated[float, Option(help="Multiply the demand.")] = 1.0,
+    warmup: Annotated[
+        float, Option(help="Seconds under the plan first, left out of the metrics.")
+    ] = 0.0,
+    penetration: Annotated[
+        float | None, Option(help="The share of vehicles that sensors see.")
+    ] = None,
+    loops: Annotated[bool | None, Option(help="Loop detectors are the only sensors.")] = None,
+    sensor_delay: Annotated[
+        float | None, Option(help="Readings are this many seconds old.")
+    ] = None,
+    sensor_noise: Annotated[float | None, Option(help="The relative error of a reading.")] = None,
+    failed_detectors: Annotated[
+        float | None, Option(help="The share of lanes whose sensors fail.")
+    ] = None,
     skip_bad_trips: SkipBadTrips = False,
     begin: Begin = None,
     end: End = None,
@@ -129,7 +146,16 @@ def evaluate(
             "seeds": seeds,
             "backend": backend,
             "jitter": jitter,
+            "warmup": warmup,
         }
+        sensors = {
+            "penetration": penetration,
+            "loops": loops,
+            "sensor_delay": sensor_delay,
+            "sensor_noise": sensor_noise,
+            "failed_detectors": failed_detectors,
+        }
+        options |= {name: value for name, value in sensors.items() if value is not None}
         result = trafficgym.evaluate(
             loaded, controller or None, tune=tune, robustness=robustness, **options
         )

@@ -2,6 +2,7 @@
 
 from enum import IntEnum
 
+from trafficgym.core.measure.exhaust import Exhaust
 from trafficgym.jit import Double, Ints, Row, Struct, Table, kernel
 
 FAR = 1e9  # m: further than anything
@@ -182,6 +183,8 @@ class DriverClass(Row):
     kind: VehicleKind
     class_bit: int
     size: int  # 0 for cars, 1 for long vehicles
+    exhaust: Exhaust
+    is_no_car: bool  # its exhaust is not `car_exhaust`
 
 
 class Model(Struct):
@@ -200,6 +203,8 @@ class Model(Struct):
     outlines: Table[Outline]
     points: Table[Point]
     drivers: Table[DriverClass]
+    car_exhaust: Table[Exhaust]  # one row
+    has_only_cars: bool
     longest: float  # vehicle
     inward: float  # 1 where the inner lanes are to the left, else -1
     top_speed: float  # of any lane

@@ -19,7 +19,7 @@ from trafficgym.core.indices import (
 )
 from trafficgym.core.junctions.state import GridlockState, JunctionState, NextIn, Request
 from trafficgym.core.measure.sensors import Sensors
-from trafficgym.core.measure.state import SampleBuffer, Sensing, SensorTotals
+from trafficgym.core.measure.state import MeasuringState, SampleBuffer, Sensing, SensorTotals
 from trafficgym.core.meso.state import MesoState
 from trafficgym.core.model import Model
 from trafficgym.core.parallel.state import ParallelState
@@ -142,6 +142,7 @@ class State(Struct):
     pedestrians: PedestrianState
     meso: MesoState
     sensor_totals: Table[SensorTotals]
+    measuring: MeasuringState
     has_sensors: bool  # without, the next field is not set
     sensors: Sensors
     recording: SampleBuffer  # which the run fills by itself, until it is full

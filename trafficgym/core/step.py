@@ -13,6 +13,7 @@ from trafficgym.core.junctions.lights import show_signals
 from trafficgym.core.junctions.requests import gather_requests, grant_requests
 from trafficgym.core.measure.classes import call_for_priority
 from trafficgym.core.measure.detectors import read_detectors
+from trafficgym.core.measure.emissions import add_co2, add_stops
 from trafficgym.core.meso.discharge import call_queues, serve_queues
 from trafficgym.core.occupancy import spare_occupancies
 from trafficgym.core.pedestrians.walking import move_people
@@ -52,7 +53,12 @@ def step(s: State) -> Need:
     look_around(s)
     s.tick = s.signals.tick = s.tick + 1
     drive(s)
+    is_sampled = s.tick % s.second == 0
+    if is_sampled:
+        add_co2(s)
     progress(s)
+    if is_sampled:
+        add_stops(s)
     check_for_gridlock(s)
     update_costs(s)
     return Need.NOTHING

@@ -4,6 +4,7 @@ import functools
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import wait
 from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
@@ -33,7 +34,7 @@ from trafficgym.jit import Structs
 
 Array = NDArray[Any]
 MOST_ENVS = 100_000
-_IN_SNAPSHOTS = (*SENSORS, "cell_length", "nearest", "neighbour_share")
+_IN_SNAPSHOTS = (*SENSORS, "cell_length", "nearest", "warmup", "neighbour_share")
 CHUNKS = 4  # for each thread, so that one that finishes early takes over some work
 
 
@@ -241,6 +242,7 @@ class Batch:
             if seed is not None:
                 self.rngs[e] = np.random.default_rng(seed)
             self._restart(e, draw_seed(self.rngs[e]) if seed is None else seed)
+        self._warm_up([e for e, _ in chosen])
         self._finish(self._run(False), [e for e, _ in chosen], has_stepped=False)
         self.is_ready = True
 
@@ -249,10 +251,29 @@ class Batch:
         self.arrays.envs[e].end = self.definitions[e].end
         self.arrays.status[e], self.arrays.needs[e] = Status.RESET, Need.NOTHING
 
+    def _warm_up(self, envs: Any) -> None:
+        def warm_up(e: int) -> None:
+            self.definitions[e].warm_up(self.episodes[e])
+
+        if not self.definitions[0].start:
+            return
+        if self.threads == 1:
+            for e in envs:
+                warm_up(e)
+            return
+        jobs = [pool(self.threads, os.getpid()).submit(warm_up, e) for e in envs]
+        try:
+            for job in jobs:
+                job.result()
+        finally:  # none may run on after an interrupt
+            wait([job for job in jobs if not job.cancel()])
+
     def end_after(self, e: int, decisions: int) -> None:
         """Cut an environment's running episode short."""
         env = self.arrays.envs[e]
-        env.end = min(env.end, decision_tick(env.signals.model.decision, decisions))
+        period = env.signals.model.decision
+        past = int((self.definitions[e].start + 1e-4) / period)  # in the warm-up
+        env.end = min(env.end, decision_tick(period, past + decisions))
 
     def step(
         self, actions: Any, shape: tuple[int, ...] | None = None, restarts: bool = False
@@ -277,6 +298,7 @@ class Batch:
             self._reject()
             for e in restarted:
                 self._restart(int(e), draw_seed(self.rngs[e]))
+            self._warm_up(restarted)
         outcome = self._run(True)
         if outcome & BAD_ACTION:
             self._reject()

@@ -10,9 +10,12 @@ from trafficgym.control.loop import advance, run_to
 from trafficgym.control.registry import hand_to_agents, install
 from trafficgym.control.webster import lane_flows
 from trafficgym.core.episode import Episode
+from trafficgym.core.measure.warmup import begin_measuring
 from trafficgym.core.setup.compiled import CompiledScenario
 from trafficgym.core.setup.signals import ticks
+from trafficgym.core.signals.state import Emissions
 from trafficgym.envs.arrays import ObservationTable, Task
+from trafficgym.envs.handover import hand_over
 from trafficgym.envs.options import Options
 from trafficgym.envs.sensors.setup import add_sensors
 from trafficgym.envs.sensors.step import advance_by_sensors
@@ -62,20 +65,50 @@ class EnvDefinition:
             options.neighbour_share > 0
         )
         self.views = [compiled.signals[signal] for signal in self.agents]
-        self.end = (
-            compiled.end_tick if options.duration is None else max(1, round(options.duration / dt))
-        )
+        self.start = ticks(options.warmup, dt)
+        self.end = compiled.end_tick
+        if options.duration is not None:
+            self.end = self.start + max(1, round(options.duration / dt))
+        if self.start >= self.end:
+            raise ValueError(
+                f"warmup is {options.warmup:g}, expected less than the {scenario.duration:g} s of "
+                f"{scenario.name}, or a duration to follow it"
+            )
         self.choices = [_choices(options, len(view.greens)) for view in self.views]
         least = _choices(options, options.padding[1]) if options.padding else 1
         self.width = max([least, *self.choices])  # of a mask
         install(compiled, options.background)
-        install(compiled, controller, controlled) if controller else hand_to_agents(
-            compiled, controlled
-        )
+        self.controlled = controlled
+        self.give_control(controller)
         compiled.start_with(detail_of(options.detail), [compiled.signals[i].id for i in controlled])
-        if options.duration and options.duration > scenario.duration:
-            if note := idle_note(scenario, options.duration):
+        if options.duration and options.warmup + options.duration > scenario.duration:
+            if note := idle_note(scenario, options.warmup + options.duration):
                 warnings.warn(f"{scenario.name}: {note}", ScenarioWarning, stacklevel=1)
+
+    def give_control(self, controller: object | None) -> None:
+        """To a classical controller, or else to agents. It begins after the warm-up."""
+        compiled, signals = self.compiled, self.compiled.initial.signals
+        background = signals.copy() if self.start else None
+        if controller:
+            install(compiled, controller, self.controlled)
+        else:
+            hand_to_agents(compiled, self.controlled)
+        if background:
+            self._handed_over = signals.copy()
+            self._handed_over.splits = signals.splits.copy()
+            signals.assign(background)
+
+    def run_to(self, episode: Episode, tick: int) -> None:
+        """With no agent in charge."""
+        run_to(episode, tick, run=advance_by_sensors if episode.state.has_sensors else advance)
+
+    def end_warmup(self, episode: Episode) -> None:
+        hand_over(self.compiled, episode.state.signals, self.controlled, self._handed_over)
+
+    def warm_up(self, episode: Episode) -> None:
+        self.run_to(episode, self.start)
+        begin_measuring(episode)
+        self.end_warmup(episode)
 
     def _choose_signals(self, ids: Sequence[str] | None, must_exist: bool) -> list[int]:
         compiled = self.compiled
@@ -113,7 +146,9 @@ class EnvDefinition:
         """A whole episode, which no agent has a part in. It needs no `lay_out`."""
         add_sensors(self.compiled, self.options, 0, 0)
         episode = Episode(self.compiled, seed)
-        run_to(episode, self.end, run=advance_by_sensors if episode.state.has_sensors else advance)
+        if self.start:
+            self.warm_up(episode)
+        self.run_to(episode, self.end)
         return episode
 
     def _readings(
@@ -136,6 +171,9 @@ class EnvDefinition:
             if options.backend != "trafficgym":
                 raise ValueError(f"the {options.backend} back end cannot tell classes apart")
             self.compiled.measure_classes()
+        if {"stops", "co2"} & set(mix.names):
+            signals = self.compiled.initial.signals
+            signals.emissions = Emissions.zeros(len(signals.measures))
         nearest = options.nearest if observed or rewarded else 0
         add_sensors(self.compiled, options, cells_in(features), nearest)
         weights = self._weights(mix)

@@ -21,6 +21,7 @@ _TIMING = ("decision", "min_green", "max_green", "max_red", "sensor_range")
 _DURATIONS = (5.0, 10.0, 20.0, 30.0)
 SENSORS = ("sensor_noise", "penetration", "loops", "sensor_delay", "failed_detectors")
 _RANGES = {
+    "warmup": (0.0, 1e6),
     "cells": (1.0, 256.0),
     "cell_length": (0.1, 1000.0),
     "nearest": (0.0, 64.0),
@@ -43,6 +44,7 @@ class Options:
     sensor_range: float | None = None
     dt: float = 0.5
     duration: float | None = None  # of an episode, if not the scenario's window
+    warmup: float = 0.0  # before it, under `background`
     signals: Sequence[str] | None = None  # those that agents control; None is all
     background: str = "plan"  # the controller of the others
     action: str = "phase"
@@ -131,6 +133,15 @@ class Options:
     @property
     def reward_mix(self) -> RewardMix:
         return RewardMix(self.reward)
+
+    @property
+    def imperfections(self) -> dict[str, Any]:
+        """The options by which its sensors fall short of the truth."""
+        return {
+            name: getattr(self, name)
+            for name in SENSORS
+            if getattr(self, name) != getattr(Options, name)
+        }
 
     @property
     def green_range(self) -> tuple[float, float]:

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from trafficgym.control import CONTROLLERS, Classical
-from trafficgym.control.registry import install
 from trafficgym.envs.batch import Batch
 from trafficgym.envs.make import make_batch
 from trafficgym.envs.options import Options
@@ -42,7 +41,7 @@ class Baseline(Controller):
         self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
     ) -> Iterator[Batch]:
         batch = make_batch(scenario, len(seeds), _observing(options, "default"))
-        install(batch.definitions[0].compiled, self.controller, batch.definitions[0].agents)
+        batch.definitions[0].give_control(self.controller)
         unheeded = np.zeros(batch.slots, int)
         return play_batch(batch, seeds, lambda: batch.step(unheeded))
 
@@ -133,7 +132,14 @@ def shared_options(
     rules = {} if "protocol" in given else _shared_rules(compared, given)
     if given.get("backend", "trafficgym") != "trafficgym":
         rules.pop("dt", None)  # another simulator has its own step
+    rules |= _shared_sensors(compared, given)
     return rules | _shared_area(compared, rules | given, scenario) | given
+
+
+def _shared_sensors(compared: Sequence[Controller], given: dict[str, Any]) -> dict[str, Any]:
+    """Where all policies have the same, the baselines get those too. Else each keeps its own."""
+    own = [each.own_sensors(given) for each in compared if isinstance(each, Policy)]
+    return own[0] if own and all(sensors == own[0] for sensors in own) else {}
 
 
 def _shared_rules(compared: Sequence[Controller], given: dict[str, Any]) -> dict[str, Any]:

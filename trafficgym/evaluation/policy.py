@@ -7,7 +7,7 @@ from typing import Any
 
 from trafficgym.envs.batch import Batch
 from trafficgym.envs.make import make_batch
-from trafficgym.envs.options import SENSORS, Options
+from trafficgym.envs.options import Options
 from trafficgym.evaluation.playing import (
     AREA,
     INTERFACE,
@@ -76,8 +76,8 @@ class Policy(Controller):
         return options
 
     def own_sensors(self, options: dict[str, Any]) -> dict[str, Any]:
-        own = {k: v for k, v in self.options.items() if k in SENSORS and k not in options}
-        return {name: value for name, value in own.items() if value != getattr(Options, name)}
+        own = Options(**self.options).imperfections
+        return {name: value for name, value in own.items() if name not in options}
 
     def area(self, scenario: Scenario | None, options: dict[str, Any]) -> dict[str, Any]:
         area = {name: self.options[name] for name in AREA if name in self.options}

@@ -56,7 +56,8 @@ def cells(evaluation: "Evaluation") -> tuple[list[str], list[list[str]]]:
 
 
 def caption(evaluation: "Evaluation") -> str:
-    return " ".join([_setting(evaluation), *_on_seeds(evaluation), *_on_baselines(evaluation)])
+    notes = *_on_sensors(evaluation), *_on_seeds(evaluation), *_on_baselines(evaluation)
+    return " ".join([_setting(evaluation), *notes])
 
 
 def _setting(evaluation: "Evaluation") -> str:
@@ -72,7 +73,18 @@ def _setting(evaluation: "Evaluation") -> str:
         parts.append(f"{evaluation.scenario.scale:g} times the demand")
     if options.jitter:
         parts.append(f"departures jittered by up to {options.jitter:g} s")
+    if options.warmup:
+        parts.append(f"a warm-up of {options.warmup:g} s under {options.background}")
     return f"{', '.join(parts)}, {seeds} seed{'s' * (seeds > 1)}. Times are seconds."
+
+
+def _on_sensors(evaluation: "Evaluation") -> Iterator[str]:
+    found = {"Everybody has": Options(**evaluation.options).imperfections}
+    for each in evaluation.controllers:
+        found[f"{each.name} has its own"] = each.own_sensors(evaluation.options)
+    for who, sensors in found.items():
+        if sensors:
+            yield f"{who} {', '.join(f'{name}={value}' for name, value in sensors.items())}."
 
 
 def _on_seeds(evaluation: "Evaluation") -> Iterator[str]:
@@ -82,8 +94,8 @@ def _on_seeds(evaluation: "Evaluation") -> Iterator[str]:
         yield "± is a 95% interval."
         if evaluation.has_same_departures:
             yield "Every seed has the same departures, and only the drivers differ."
-    duration = evaluation.options.get("duration")
-    if duration and (note := idle_note(evaluation.scenario, duration)):
+    duration, warmup = evaluation.options.get("duration"), evaluation.options.get("warmup", 0)
+    if duration and (note := idle_note(evaluation.scenario, warmup + duration)):
         yield f"{note[0].upper()}{note[1:]}."
 
 
@@ -97,9 +109,6 @@ def _on_baselines(evaluation: "Evaluation") -> Iterator[str]:
         if isinstance(each, Baseline) and each.name != str(each.controller)
     ]:
         yield f"Here {', '.join(named)}."
-    for each in evaluation.controllers:
-        if sensors := each.own_sensors(evaluation.options):
-            yield f"{each.name} has its own {', '.join(f'{k}={v}' for k, v in sensors.items())}."
     if tuning := evaluation.tuning:
         yield (
             f"Baselines were tuned in {tuning.runs} runs on other seeds"

@@ -63,6 +63,8 @@ class Actor:
                 actions = self.model.policy._predict(
                     torch.as_tensor(np.asarray(self.observations), device=self.model.device), True
                 )
+            if self.batch.is_continuous:  # as in training
+                actions = actions.clamp(-1, 1)
             self.observations, _, dones, _ = self.wrapped.step(actions.numpy(force=True))
             is_over = dones[0]
             yield self.batch

@@ -35,7 +35,8 @@ EnvConfig: Any = msgspec.defstruct(
     forbid_unknown_fields=True,
 )
 # These are off when a run is validated or evaluated.
-TRAINING_ONLY = ("demand", "jitter", "drivers", "duration", "sensor_noise", "detail")
+TRAINING_ONLY: tuple[str, ...] = ("demand", "jitter", "drivers", "duration", "detail")
+TRAINING_ONLY += ("warmup", "sensor_noise", "failed_detectors")
 
 
 def given_options(env: Any) -> dict[str, Any]:

@@ -28,7 +28,15 @@ from trafficgym.sweeps.jobs import Job
 VERSION = 1
 MOST_JOBS = 1_000_000
 # A policy is judged with the options of these that it learnt with.
-INTERFACE = ("observation", "action", "durations", "clearance_actions")
+INTERFACE = (
+    "observation",
+    "cells",
+    "cell_length",
+    "nearest",
+    "action",
+    "durations",
+    "clearance_actions",
+)
 Seeds = Annotated[int, Meta(ge=1, le=MOST_JOBS)] | list[Annotated[int, Meta(ge=0, lt=2**31)]]
 
 

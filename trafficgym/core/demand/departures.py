@@ -130,7 +130,8 @@ def _try_to_enter(s: State, t: int, lane: int) -> bool:
     totals.backlog_ticks -= trip.tick
     totals.waited += waited
     totals.delay += real(waited) * s.dt
-    s.driving.waited[v] = s.sensing[v].counted_wait = trip_state.waited = waited
+    s.driving.waited[v] = s.sensing[v].counted_wait = waited
+    trip_state.waited += waited
     s.sensing[v].entry_wait = waited
     trip_state.entered = s.tick + 1
     return True

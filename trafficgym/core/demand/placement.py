@@ -262,7 +262,7 @@ def _draw_driver(s: State, v: int, t: int, lane: int) -> None:
     s.vehicles[v], s.sensing[v] = s.vehicles[0], s.sensing[0]
     car, driver = s.vehicles[v], s.model.drivers[s.demand.trips[t].driver]
     car.trip, car.driver, car.size = t, s.demand.trips[t].driver, driver.size
-    car.length = driver.length
+    car.length, s.measuring.is_no_car[v] = driver.length, driver.is_no_car
     car.has_stops = (
         s.demand.trips[t].arrival != AT_END or s.routing.legs[s.demand.trip_states[t].leg].stop != 0
     )

@@ -121,6 +121,7 @@ def serve_stop(s: State, v: int) -> bool:
         update_totals(s, v, s.driving.x[v])
         _begin_dwell(s, car.trip, last.leg)
         car.is_dwelling = car.is_held = True
+        s.measuring.was_moving[v] = False  # so that this counts as no stop
     else:
         return False
     s.gridlock.still_since[v] = s.demand.dwells[car.trip].counted = s.tick

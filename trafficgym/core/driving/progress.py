@@ -171,7 +171,7 @@ def _remove(s: State, v: int) -> None:
 @kernel
 def clear_vehicle(s: State, v: int) -> None:
     s.driving.x[v] = s.driving.speed[v] = s.driving.offset[v] = s.driving.max_accel[v] = 0.0
-    s.driving.leader[v] = 0
+    s.driving.leader[v] = s.measuring.was_moving[v] = 0
 
 
 @kernel

@@ -1,8 +1,10 @@
 """What is kept so that waiting and delay can be added up, and the samples of a recording."""
 
+from trafficgym.core.indices import VehicleFlags
 from trafficgym.jit import (
     Bytes,
     Double,
+    Group,
     Long,
     Longs,
     Row,
@@ -36,6 +38,17 @@ class SensorTotals(Row):
     backlog: int
     passed: int
     longest: int
+
+
+class MeasuringState(Group):
+    """Sums over all vehicles, and what a warm-up leaves out."""
+
+    co2: Double  # mg
+    stops: Long
+    was_moving: VehicleFlags  # a second ago
+    is_no_car: VehicleFlags  # by its exhaust
+    start: int  # the tick from which metrics count
+    before: Table[SensorTotals]  # as they stood then; empty without a warm-up
 
 
 class Sample(Row):

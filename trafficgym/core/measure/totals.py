@@ -29,6 +29,7 @@ def add_waiting(
     trip_state.waited += more
     trip_state.queued += more if on_approach else 0
     totals.waited += more
+    so_far = min(so_far, trip_state.waited)  # which leaves out a warm-up
     trip_state.longest = max(trip_state.longest, so_far)
     totals.longest = max(totals.longest, so_far)
 

@@ -10,6 +10,7 @@ import math
 from trafficgym.core.demand.state import NO_EXIT
 from trafficgym.core.demand.stops import arrival_position, stop_position
 from trafficgym.core.driving.idm import cruising_speed, desired_speed, real
+from trafficgym.core.measure.emissions import add_queued_emissions
 from trafficgym.core.measure.totals import add_time, add_waiting, update_totals
 from trafficgym.core.meso.state import QueuedVehicle
 from trafficgym.core.model import FAR, NEVER
@@ -172,7 +173,7 @@ def enqueue(s: State, v: int) -> None:
     here, queued = s.occupancies[car.here], s.meso.vehicles[car.trip]
     update_totals(s, v, s.driving.x[v])
     queued.length, queued.space, queued.min_gap = car.length, space(s, v), s.driving.min_gap[v]
-    queued.preference = car.preference
+    queued.preference, queued.driver = car.preference, car.driver
     queued.accel, queued.decel, queued.headway = (
         s.driving.engine[v],
         car.decel,
@@ -191,11 +192,15 @@ def enqueue(s: State, v: int) -> None:
 
 
 @kernel
+def _halts_at(s: State, queued: QueuedVehicle) -> int:
+    return math.ceil(queued.ready + SETTLING * s.rate)
+
+
+@kernel
 def uncounted(s: State, queued: QueuedVehicle) -> tuple[float, int]:
     """Since its totals were updated: the free time that it has covered, and ticks of waiting."""
     if s.tick >= queued.ready:
-        halts = math.ceil(queued.ready + SETTLING * s.rate)
-        return queued.free_left, max(s.tick - max(queued.since, halts), 0)
+        return queued.free_left, max(s.tick - max(queued.since, _halts_at(s, queued)), 0)
     return queued.free_left * (s.tick - queued.since) / (queued.ready - queued.since), 0
 
 
@@ -203,6 +208,8 @@ def uncounted(s: State, queued: QueuedVehicle) -> tuple[float, int]:
 def update_queued_totals(s: State, t: int) -> None:
     queued = s.meso.vehicles[t]
     free_time, waited = uncounted(s, queued)
+    has_stopped = waited > 0 and s.tick - waited == _halts_at(s, queued)
+    add_queued_emissions(s, queued, free_time, has_stopped)
     queued.waited += waited
     is_on_approach = s.model.segments[queued.lane].is_approach
     add_waiting(s, t, queued.charged_to, waited, queued.waited, is_on_approach)

@@ -36,6 +36,7 @@ class QueuedVehicle(Row):
     goal: float
     cruise: float  # its speed on this lane
     lane: int
+    driver: int
     behind: int  # a trip, or -1
     since: int  # the tick at which its totals were last updated
     free_left: float  # s of free time from then to its goal

@@ -11,7 +11,7 @@ from trafficgym.core.driving.state import DrivingState, LaneChangeState
 from trafficgym.core.junctions import gridlock
 from trafficgym.core.junctions.state import GridlockState, JunctionState
 from trafficgym.core.layers import prepare_layers
-from trafficgym.core.measure.state import SampleBuffer, SensorTotals
+from trafficgym.core.measure.state import MeasuringState, SampleBuffer, SensorTotals
 from trafficgym.core.meso.state import MesoState
 from trafficgym.core.model import FAR, NEVER
 from trafficgym.core.parallel import sharing
@@ -48,6 +48,7 @@ def initial_signals(map: Map, model: SignalModel) -> Signals:
         measures=Measure.zeros(len(map.sensor_lanes)),
         services=Service.zeros(len(map.sensor_lanes)),
         classes=[],
+        emissions=[],
         crosswalks=CrosswalkState.table(walk_until=[NEVER] * len(map.crosswalks), entered=LONG_AGO),
         priority_calls=np.zeros(
             model.layouts["links"].sum() * any(d.has_priority for d in map.drivers)
@@ -110,6 +111,7 @@ def initial_state(scenario: Scenario, signals: Signals) -> State:
         ),
         meso=MesoState(queues=[], queue_tick=[], is_called=[], vehicles=[]),
         sensor_totals=SensorTotals.zeros(len(map.sensor_lanes)),
+        measuring=MeasuringState(before=[]),
         recording=SampleBuffer(due=NEVER),
         parallel=ParallelState(counters=np.zeros(sharing.COUNTERS)),
     )

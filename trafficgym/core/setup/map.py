@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from trafficgym.core.measure.exhaust import CAR, exhaust_of
 from trafficgym.core.model import (
     DriverClass,
     Model,
@@ -87,6 +88,8 @@ class Map:
         barred = [len(self.lanes) + i for i, c in enumerate(self.connectors) if c.has_barrier]
         self.model = Model(
             segments=segments,
+            car_exhaust=[CAR],
+            has_only_cars=all(exhaust_of(each.vehicle_class) == CAR for each in self.drivers),
             drivers=self._driver_classes(),
             longest=longest,
             inward=-1 if network.left_hand else 1,
@@ -276,6 +279,8 @@ class Map:
                 row[name] = value
             row["class_bit"] = self.class_bits[driver.vehicle_class]
             row["kind"] = KINDS.get(driver.vehicle_class, VehicleKind.CAR)
+            row["exhaust"] = exhaust = exhaust_of(driver.vehicle_class)
+            row["is_no_car"] = exhaust != CAR
             row["size"] = len(self._sizes) > 1 and driver.length > LONG
         return table
 

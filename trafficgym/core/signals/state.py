@@ -168,6 +168,13 @@ class ClassMeasure(Row):
     people_waiting: float  # for this lane, wherever they are
 
 
+class Emissions(Row):
+    """Of the vehicles on their way to one lane's signal and across it, since the episode began."""
+
+    co2: Double  # mg
+    stops: Long
+
+
 class CrosswalkState(Row):
     """The last three are ticks."""
 
@@ -186,6 +193,7 @@ class Signals(Struct):
     measures: Table[Measure]  # row 0 takes whatever no sensor sees
     services: Table[Service]  # by sensor too
     classes: Table[ClassMeasure]  # by sensor, or empty if nothing asks for them
+    emissions: Table[Emissions]  # likewise
     crosswalks: Table[CrosswalkState]  # those without a signal come last
     priority_calls: Ints  # by link, a tick up to which it is called; empty if nobody has priority
     splits: Ints  # ticks for each green phase, for controllers that keep a cycle

@@ -70,7 +70,8 @@ class SharedVecEnv(Adapter, VecEnv):
         count = self.batch.num_envs
         self.batch.reset(range(count), self._seeds[:count])
         for e, env in enumerate(self.batch.arrays.envs if self._is_staggered else ()):
-            decisions = env.end * (e + 1) // count / env.signals.model.decision
+            length = env.end - self.batch.definitions[e].start
+            decisions = length * (e + 1) // count / env.signals.model.decision
             self.batch.end_after(e, math.floor(decisions) + 1)
         self.reset_infos = [{"action_mask": mask} for mask in self.batch.masks.copy()]
         self._reset_seeds()

@@ -1,6 +1,7 @@
 """A batch of one, whose traffic runs in another simulator."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -62,6 +63,17 @@ class OtherSimulatorBatch(Batch):
         if compiled.scenario.begin:
             raise ValueError("the cityflow backend needs a window that begins at 0 s")
         return CityFlow(compiled, seed)
+
+    def _warm_up(self, envs: Any) -> None:
+        definition, episode = self.definitions[0], self.episodes[0]
+        if definition.start:
+            while episode.state.signals.tick < definition.start:
+                self._run_a_second(episode.state)
+            self.tracker.begin_measuring()
+            signals = episode.state.signals
+            for signal in definition.controlled:  # its own logic may have been in charge
+                self.tracker.simulator.read_colours(signals, signal)
+            definition.end_warmup(episode)
 
     def _run(self, begins: bool) -> int:
         env, arrays = self.arrays.envs[0], self.arrays

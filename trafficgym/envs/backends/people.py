@@ -37,6 +37,10 @@ class PeopleTracker:
             for total in ("waited", "delay"):
                 measures[total][state.model.crosswalks["sensor"][index]] += count
 
+    def begin_measuring(self) -> None:
+        self._delays.clear()
+        self._waits.clear()
+
     def metrics(self) -> dict[str, Any]:
         return {
             "pedestrians": len(self._delays),

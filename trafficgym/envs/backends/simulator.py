@@ -33,6 +33,9 @@ class OtherSimulator:
     def look_at_signals(self, signals: Signals) -> None:
         """After a step, for signals that have some logic of their own there."""
 
+    def read_colours(self, signals: Signals, signal: int) -> None:
+        """Give a signal here the colours that such logic shows."""
+
     def step(self) -> dict[str, float]:
         """Run for a second. Returns the scheduled departure of each vehicle that fell due."""
         raise NotImplementedError

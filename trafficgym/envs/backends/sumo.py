@@ -156,6 +156,12 @@ class Sumo(OtherSimulator):
             else:
                 state["green"] = most_like(shown, view.greens)
 
+    def read_colours(self, signals: Signals, signal: int) -> None:
+        layout = signals.model.layouts[:][signal]
+        shown = self.sumo.trafficlight.getRedYellowGreenState(self._lights[signal])
+        for link, letter in enumerate(shown[: layout["links"]], layout["first_link"]):
+            signals.colours[link] = max(LETTERS.find(letter), 0)
+
     def step(self) -> dict[str, float]:
         simulation, vehicle = self.sumo.simulation, self.sumo.vehicle
         with self._explained("run"):

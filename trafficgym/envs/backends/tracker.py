@@ -10,9 +10,10 @@ import numpy as np
 
 from trafficgym.core.driving.state import WAITING_SPEED
 from trafficgym.core.episode import Episode
+from trafficgym.core.measure.exhaust import co2_rate, exhaust_of
 from trafficgym.core.measure.metrics import Metrics, Trips, summarise
 from trafficgym.core.measure.sensors import Sighting
-from trafficgym.core.model import VehicleKind
+from trafficgym.core.model import FAR, VehicleKind
 from trafficgym.core.setup.map import KINDS
 from trafficgym.envs.backends.people import PeopleTracker
 from trafficgym.envs.backends.sensing import Sightings, count_if_seen, read_sensors_from, sense_all
@@ -51,6 +52,7 @@ class _TripTotals:
     longest: float = 0.0
     queued: float = 0.0
     approach: float = math.nan
+    speed: float = math.nan  # a second ago
 
 
 class VehicleTracker:
@@ -64,7 +66,8 @@ class VehicleTracker:
             ["index", "sensor", "is_approach"]
         ].tolist()
         self._longest = np.zeros(len(self.map.sensor_lanes))
-        self._discarded = 0
+        self._discarded = self._start = self._stops = 0
+        self._co2 = 0.0  # mg
         has_people = episode.compiled.scenario.pedestrians.flows
         self._people = PeopleTracker(episode) if has_people else None
 
@@ -109,6 +112,7 @@ class VehicleTracker:
                 sensor = self._plan(roads)[0].usual.charged_to
                 self._wait(trip, sensor, 1.0, True)
                 trip.entry_wait = trip.waited
+                self._emit(sensor, exhaust_of(trip.vehicle_class).idle, False)
                 self._see(trip, (0, 0, sensor, False), 0.0, 0.0, 0.0)
             else:
                 trip.arrived = signals.tick - 1.0  # as SUMO and CityFlow count it
@@ -140,6 +144,11 @@ class VehicleTracker:
         crossing = plan[leg - 1].signal if car.lane is None else 0
         self.episode.state.signals.measures["delay"][crossing or lane.charged_to] += 1 - share
         self._wait(trip, lane.charged_to, 0.0, is_waiting)
+        accel = 0.0 if math.isnan(trip.speed) else car.speed - trip.speed
+        exhaust: Any = exhaust_of(trip.vehicle_class)
+        co2 = 0.0 if car.position == -FAR else co2_rate(exhaust, car.speed, accel)  # or is parked
+        self._emit(crossing or lane.charged_to, co2, is_waiting and trip.speed >= WAITING_SPEED)
+        trip.speed = car.speed
         if is_approach:
             trip.queued += is_waiting
             trip.approach = 1.0 if math.isnan(trip.approach) else trip.approach + 1
@@ -160,21 +169,40 @@ class VehicleTracker:
         waits = trip.waited, trip.entry_wait
         self._seen.append((trip.key, *sensors, distance, speed, *waits, lost, *body))
 
+    def _emit(self, sensor: int, co2: float, has_stopped: bool) -> None:
+        self._co2 += co2
+        self._stops += has_stopped
+        if len(emissions := self.episode.state.signals.emissions):
+            emissions["co2"][sensor] += co2
+            emissions["stops"][sensor] += has_stopped
+
     def _wait(self, trip: _TripTotals, sensor: int, delay: float, is_waiting: bool) -> None:
         measures = self.episode.state.signals.measures
         measures["delay"][sensor] += delay
         if is_waiting:
             trip.waited += 1
             trip.total += 1
-            trip.longest = max(trip.longest, trip.waited)
+            so_far = min(trip.waited, trip.total)  # which leaves out a warm-up
+            trip.longest = max(trip.longest, so_far)
             measures["waited"][sensor] += 1
-            self._longest[sensor] = max(self._longest[sensor], trip.waited)
+            self._longest[sensor] = max(self._longest[sensor], so_far)
 
     def measure(self) -> None:
         state, seen = self.episode.state, Sightings(vehicles=np.array(self._seen, Sighting.dtype))
         sense_all(state.signals, seen)
         if state.has_sensors:
             read_sensors_from(state, seen)
+
+    def begin_measuring(self) -> None:
+        """Leave all that has happened so far out of the metrics."""
+        self.trips, self._start = dict(self._open), self.episode.state.signals.tick
+        for trip in self.trips.values():
+            trip.free_time = trip.total = trip.longest = trip.queued = 0.0
+            trip.approach = math.nan
+        self._longest[:] = self._co2 = self._stops = 0
+        self.simulator.lane_changes = self.simulator.collisions = 0
+        if self._people:
+            self._people.begin_measuring()
 
     def metrics(self) -> Metrics:
         def column(name: str) -> Any:
@@ -188,13 +216,15 @@ class VehicleTracker:
                 stacklevel=1,
             )
         now = self.episode.state.signals.tick
-        travel = np.fmin(column("arrived"), now) - column("depart")
+        travel = np.fmin(column("arrived"), now) - np.maximum(column("depart"), self._start)
         times = [column(name) for name in ("depart", "entered", "arrived")]
         waits = [column(name) for name in ("total", "longest", "queued", "approach")]
         trips = Trips._make([*times, travel, travel - column("free_time"), *waits])
         return summarise(
             trips,
-            self.map.approaches * now,
+            self.map.approaches * (now - self._start),
+            self._stops,
+            self._co2,
             running=sum(not math.isnan(trip.entered) for trip in self._open.values()),
             lane_changes=self.simulator.lane_changes,
             collisions=self.simulator.collisions,

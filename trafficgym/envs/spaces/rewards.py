@@ -106,6 +106,22 @@ def _pressure(signals: Signals, signal: int, earned: SignalReward) -> Double:
     return -abs(total) / _lanes(layout)
 
 
+@reward("stops", starvation=1.0)
+def _stops(signals: Signals, signal: int, earned: SignalReward) -> Double:
+    layout, total = signals.model.layouts[signal], np.float64(0)
+    for sensor in range(layout.first_sensor, layout.first_sensor + layout.sensors):
+        total += signals.emissions[sensor].stops
+    return _fall(earned, total) / _lanes(layout)
+
+
+@reward("co2", starvation=1.0)
+def _co2(signals: Signals, signal: int, earned: SignalReward) -> Double:
+    layout, total = signals.model.layouts[signal], np.float64(0)
+    for sensor in range(layout.first_sensor, layout.first_sensor + layout.sensors):
+        total += signals.emissions[sensor].co2
+    return _fall(earned, total) / (1000.0 * _step(signals) * _lanes(layout))
+
+
 def _nothing(signals: Signals, signal: int, earned: SignalReward) -> Double:
     return 0.0
 

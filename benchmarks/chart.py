@@ -14,7 +14,7 @@ CONTROLLERS = [
     "sotl",
     "max-pressure",
     "advanced-mp",
-    "longest-queue",
+    "max-queue",
 ]
 
 ANIMATION = (

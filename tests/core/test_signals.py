@@ -236,12 +236,12 @@ def test_split_phasing_gives_each_arm_a_protected_phase_after_the_shared_one():
     assert ["g" in state for state in states] == [True, False, False] * 2
 
 
-def test_longest_queue_changes_only_for_a_queue_that_is_longer_by_its_factor():
+def test_max_queue_changes_only_for_a_queue_that_is_longer_by_its_factor():
     def passed(factor):
         builder = cross("signal", lanes=3, duration=280).flow(THROUGH["N"], 1400, drivers=PLAIN)
         for time in (60, 62, 64, 66, 68, 70):
             builder.vehicle(THROUGH["W"], time, driver=PLAIN)
-        sim = Simulation(builder.build(), f"longest-queue:{factor}@1")
+        sim = Simulation(builder.build(), f"max-queue:{factor}@1")
         sim.run()
         trips = sim.trips()
         return np.count_nonzero(~np.isnan(trips["arrived"]) & (trips["depart"] < 100))

@@ -26,6 +26,8 @@ from trafficgym.jit import (
     entry,
     flagged,
     kernel,
+    optional,
+    prepare,
     resize,
     subroutine,
 )
@@ -200,3 +202,21 @@ def by_way_of_a_helper(number: int, x: int) -> int:
 
 def test_kernels_call_entries():
     assert (chosen_twice(0, 5), chosen_twice(1, 5)) == (22, 4)
+
+
+@optional
+def halved(number: int) -> int:
+    return number // 2
+
+
+@entry
+def halved_if_even(number: int) -> int:
+    return number if number % 2 else halved(number)
+
+
+def test_an_optional_kernel_can_be_called_only_once_it_is_prepared():
+    with pytest.raises(RuntimeError, match="halved is not prepared"):
+        halved_if_even(4)
+    assert halved_if_even(3) == 3
+    prepare(halved)
+    assert halved_if_even(4) == 2

@@ -179,11 +179,11 @@ def _advanced_mp(signals: Signals, signal: int) -> int:
 
 
 @controller(
-    "longest-queue",
+    "max-queue",
     default=1.5,  # a factor on the phase that shows
     settings=(1, 1.25, 1.5, 2, 2.5, 3, 4, 6, 9, 14),
 )
-def _longest_queue(signals: Signals, signal: int) -> int:
+def _max_queue(signals: Signals, signal: int) -> int:
     state, needed = signals.states[signal], needed_green(signals, signal)
     if needed >= 0:
         return needed

@@ -14,6 +14,7 @@ from trafficgym.envs.batch import Batch
 from trafficgym.envs.make import make_batch
 from trafficgym.envs.options import Options
 from trafficgym.envs.spaces.readings import Readings
+from trafficgym.evaluation.lookahead import Lookahead
 from trafficgym.evaluation.playing import AREA, RULES, UNREWARDED, Controller, play_batch
 from trafficgym.evaluation.policy import Policy, load_policy, name_of
 from trafficgym.plugins import CONTROLLERS as OWN_CONTROLLERS
@@ -80,7 +81,9 @@ def controller_of(controller: Any, label: str | None = None) -> Controller:
         return Baseline(Classical.parse(controller), label)
     if isinstance(controller, str) and controller in OWN_CONTROLLERS:
         return controller_of(OWN_CONTROLLERS[controller], label or controller)
-    if isinstance(controller, Policy):
+    if isinstance(controller, str) and controller == Lookahead.name:
+        each = Lookahead()
+    elif isinstance(controller, Policy):
         each = copy.copy(controller)
     elif hasattr(controller, "predict") and not isinstance(controller, type):
         each = Policy(controller)
@@ -92,7 +95,7 @@ def controller_of(controller: Any, label: str | None = None) -> Controller:
         each = load_policy(controller)
     else:
         name = os.fspath(controller) if isinstance(controller, os.PathLike) else controller
-        known = ", ".join([*CONTROLLERS, "pretrained", *OWN_CONTROLLERS])
+        known = ", ".join([*CONTROLLERS, "lookahead", "pretrained", *OWN_CONTROLLERS])
         raise ValueError(
             f"unknown controller {name!r}, expected a Policy, the folder of a run or one of "
             f"{known}; your own needs its --plugin"

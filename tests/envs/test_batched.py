@@ -100,6 +100,7 @@ def test_following_a_controller_repeats_its_result(controller):
             "min_green": st.sampled_from([0, 12]),
             "max_green": st.sampled_from([12, 31]),
             "max_red": st.sampled_from([10, 45]),
+            "warmup": st.sampled_from([100, 103.5]),
             "dt": st.sampled_from([0.3, 1]),
         },
     ),

@@ -80,6 +80,14 @@ def test_the_sensors_of_a_comparison_bind_a_policy_but_its_reward_binds_nothing(
     assert metrics(result) == by_hand(hashed, penetration=0.2) != by_hand(hashed, penetration=0.9)
 
 
+def test_everybody_takes_over_from_one_warm_up():
+    policy = Policy(hashed, warmup=30, background="cycle")
+    result = evaluate(ARTERIAL, [policy, "sotl"], warmup=100)
+    assert metrics(result) == by_hand(hashed, warmup=100, background="cycle")
+    alone = evaluate(ARTERIAL, "sotl", warmup=100, background="cycle")
+    assert metrics(result, "sotl") == metrics(alone)
+
+
 def test_a_policy_may_time_greens():
     def timed(observations, masks):
         return np.sin(observations.sum(1))
@@ -181,6 +189,17 @@ def test_a_model_keeps_the_signal_and_the_padding_that_it_was_trained_with():
     assert metrics(evaluate(ARTERIAL, several)) == in_its_env(several)
 
 
+def test_models_of_different_signals_share_a_table_only_without_baselines():
+    models = {name: untrained(PPO, ENVS[name](min_green=5)) for name in ("Signal", "Network")}
+    result = evaluate(ARTERIAL, models)
+    assert all(metrics(result, name) == in_its_env(model) for name, model in models.items())
+    assert "Signal controls only J" in result.caption
+    with pytest.raises(ValueError, match="give signals= for all"):
+        evaluate(ARTERIAL, models | {"base": "plan"})
+    everywhere = [f"J{i}" for i in range(5)]
+    assert len(evaluate(ARTERIAL, models | {"base": "plan"}, signals=everywhere).results) == 3
+
+
 def test_observations_are_normalised_as_in_training(tmp_path):
     env = VecNormalize(DummyVecEnv([lambda: gymnasium.make("trafficgym/Signal-v0", **SHORT)]))
     model = untrained(partial(PPO, n_steps=64, n_epochs=1), env).learn(64)
@@ -274,7 +293,13 @@ def test_policies_are_rendered_from_python_and_from_a_plugin(cli, tmp_path, monk
     "reward", ["queue", ["delay", "throughput"], lambda readings: -readings.vehicles.sum(1)]
 )
 def test_a_baseline_earns_what_an_agent_that_follows_it_does(reward):
-    options = {"reward": reward, "neighbour_share": 0.3, "signals": ["J2", "J3"], **SHORT}
+    options = {
+        "reward": reward,
+        "neighbour_share": 0.3,
+        "signals": ["J2", "J3"],
+        "warmup": 50,
+        **SHORT,
+    }
     env = trafficgym.batched_env(ARTERIAL, 2, max_red=30, **options)
     env.reset(seed=0)
     earned = np.stack([env.step(env.actions_of("sotl"))[1] for _ in range(40)], 1)

@@ -136,7 +136,10 @@ def shared_options(
     if given.get("backend", "trafficgym") != "trafficgym":
         rules.pop("dt", None)  # another simulator has its own step
     rules |= _shared_sensors(compared, given)
-    return rules | _shared_area(compared, rules | given, scenario) | given
+    if scenario:
+        for each in compared:
+            each.settle(scenario, rules | given)
+    return rules | _shared_area(compared, rules | given) | given
 
 
 def _shared_sensors(compared: Sequence[Controller], given: dict[str, Any]) -> dict[str, Any]:
@@ -160,15 +163,13 @@ def _shared_rules(compared: Sequence[Controller], given: dict[str, Any]) -> dict
     return dict(trained[0].rules or {}) if trained else {}
 
 
-def _shared_area(
-    compared: Sequence[Controller], given: dict[str, Any], scenario: Scenario | None
-) -> dict[str, Any]:
-    areas = [(each.name, each.area(scenario, given)) for each in compared]
+def _shared_area(compared: Sequence[Controller], given: dict[str, Any]) -> dict[str, Any]:
     shared: dict[str, Any] = {}
     for key in AREA:
-        if key == "background" and (shared | given).get("signals") is None:
-            break
-        own = [(name, area[key]) for name, area in areas if key in area and key not in given]
+        is_partial = (shared | given).get("signals") is not None
+        if key == "background" and not is_partial and not given.get("warmup"):
+            break  # it runs nothing
+        own = [(c.name, c.area[key]) for c in compared if key in c.area and key not in given]
         others = [name for name, value in own if not np.array_equal(value, own[0][1])]
         if others and len(own) < len(compared):
             raise ValueError(

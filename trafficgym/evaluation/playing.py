@@ -39,12 +39,16 @@ class Controller:
     is_batched = True  # whether it may play several seeds side by side
     rules: dict[str, Any] | None = None  # those that it was trained under
 
-    def own_sensors(self, options: dict[str, Any]) -> dict[str, Any]:
-        """The options of imperfect sensors that bind it alone, in a comparison with `options`."""
+    def settle(self, scenario: Scenario, options: dict[str, Any]) -> None:
+        """Works out what it can know only from the scenario, before a comparison."""
+
+    @property
+    def area(self) -> dict[str, Any]:
+        """The signals that it was trained on and their background, as far as it has any."""
         return {}
 
-    def area(self, scenario: Scenario | None, options: dict[str, Any]) -> dict[str, Any]:
-        """The signals that it was trained on and their background, as far as it has any."""
+    def own_sensors(self, options: dict[str, Any]) -> dict[str, Any]:
+        """The options of imperfect sensors that bind it alone, in a comparison with `options`."""
         return {}
 
     def play(

@@ -79,13 +79,15 @@ class Policy(Controller):
         own = Options(**self.options).imperfections
         return {name: value for name, value in own.items() if name not in options}
 
-    def area(self, scenario: Scenario | None, options: dict[str, Any]) -> dict[str, Any]:
-        area = {name: self.options[name] for name in AREA if name in self.options}
-        if self._predictor and scenario and "signals" not in area | options:
-            area["signals"] = self._predictor.signals_in(
-                scenario, self._under(options | UNREWARDED), self.name
-            )
-        return area
+    def settle(self, scenario: Scenario, options: dict[str, Any]) -> None:
+        if self._predictor and "signals" not in self.options | options:
+            own = self._under(options | UNREWARDED)
+            signals = self._predictor.signals_in(scenario, own, self.name)
+            self.options = self.options | {"signals": signals}
+
+    @property
+    def area(self) -> dict[str, Any]:
+        return {name: self.options[name] for name in AREA if name in self.options}
 
     def earn(
         self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
@@ -176,7 +178,7 @@ class TrainedPolicy(Policy):
                 played = each.earn(scenario, validation_seeds(config), config.options(False))
                 levels[each.name] = validation_of([played], config, gamma)
         labels = {
-            "validation_return": "Episode reward on validation seeds",
+            "validation_return": "Return on validation seeds",
             "score": "Delay on validation seeds (s)",
         }
         return [

@@ -205,7 +205,7 @@ class Predictor:
             *[f"signal {id!r} alone has {spaces}" for spaces, id in signals.items()][:LISTED],
             f"the whole network has {_whole(own)}",
         ]
-        hint = self._lost(own, _MEANING) or "observation=..., action=..., padding=..."
+        hint = self._lost(own, _MEANING) or "observation=..., action=..., signals=..., padding=..."
         return ValueError(
             f"policy {name!r} has {self.spaces}, which in size or bounds fit nothing in "
             f"{own.definitions[0].compiled.scenario.name}: {'; '.join(offers)}. Give the options "

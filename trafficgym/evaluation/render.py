@@ -37,6 +37,8 @@ def record(
         raise ValueError("expected at least one controller")
     if options.get("backend", "trafficgym") != "trafficgym":
         raise ValueError("only trafficgym's own simulator can be rendered")
+    if unused := {"duration", "warmup"} & options.keys():
+        raise ValueError(f"expected start and seconds to choose the time, not {min(unused)}")
     options = shared_options(compared, options, scenario) | {"duration": max(end, 1.0)}
     most = MOST_SAMPLES / len(compared) if is_limited else math.inf
     frames: int | None = None

@@ -109,6 +109,9 @@ def _on_baselines(evaluation: "Evaluation") -> Iterator[str]:
         if isinstance(each, Baseline) and each.name != str(each.controller)
     ]:
         yield f"Here {', '.join(named)}."
+    for each in evaluation.controllers:
+        if (signals := each.area.get("signals")) and "signals" not in evaluation.options:
+            yield f"{each.name} controls only {' '.join(signals)}."
     if tuning := evaluation.tuning:
         yield (
             f"Baselines were tuned in {tuning.runs} runs on other seeds"

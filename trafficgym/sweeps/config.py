@@ -79,7 +79,7 @@ def read_sweep(path: Path, plugins: list[Path]) -> list[Part]:
         env = given_options(config.env)
         options = shared_options(given, env) | env
         trainings = _trainings(config, options)
-        if any("signals" not in each.area(None, options) for each in given):
+        if any("signals" not in each.area for each in given):
             _check_signals(trainings, options)
         sources = {f"{i}/{plugin.name}": plugin.read_bytes() for i, plugin in enumerate(plugins)}
         common = Job({}, "", "", _listed(config.seeds), options, sources)

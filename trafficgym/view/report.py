@@ -152,10 +152,8 @@ def learning_chart(name: str, curves: Sequence[Any], names: Sequence[str]) -> Fi
     for axes, curve in zip(panels, curves, strict=True):
         steps = np.array(curve.steps) / 1e6
         lines = axes.plot(steps, curve.values, "o-", color=colour[name], markersize=3)
-        lines += [
-            axes.axhline(level, color=colour[baseline], linestyle="--", linewidth=1.2)
-            for baseline, level in curve.levels.items()
-        ]
+        for baseline, level in curve.levels.items():
+            lines += axes.plot([0, steps[-1]], [level] * 2, "--", color=colour[baseline])
         axes.set(xlabel="Agent steps (millions)", ylabel=curve.label)
     labels = map(plain, [name, *curves[-1].levels])
     figure.legend(lines, labels, loc="outside upper center", ncols=4, frameon=False)

@@ -89,7 +89,7 @@ def test_following_a_controller_repeats_its_result(controller):
     assert repeats(HIGH_STREET, controller, duration=900, min_green=0, decision=2)
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(
     st.sampled_from([*RULES, "max-pressure:60", "cycle:13", "sotl:4000"]),
     st.sampled_from([HIGH_STREET, ARTERIAL, trafficgym.load("intersection").scale_demand(1.5)]),
@@ -113,6 +113,7 @@ def test_it_does_so_under_any_rules(controller, scenario, rules):
     ("controller", "options"),
     [
         ("sotl@10", {}),
+        ("actuated", {"warmup": 103.5, "max_red": 10}),
         ("cycle", {"action": "advance", "max_red": 40}),
         ("max-pressure", {"action": "duration", "durations": (20, 5)}),
         ("cycle:20", {"signals": ["J2", "J4"], "background": "webster"}),

@@ -13,7 +13,6 @@ from trafficgym.core.setup.signals import ticks
 from trafficgym.core.signals.colours import Colour
 from trafficgym.core.signals.phases import Stage
 from trafficgym.core.signals.state import Control, Signals
-from trafficgym.core.signals.timing import next_decision
 from trafficgym.scenario.signals import LETTERS
 
 CHANGE = 5.0  # s, to a green from a step of a programme that is none
@@ -37,7 +36,7 @@ def hand_over(
             for name in _TIMING:
                 new[name] = old[name]
         if new["control"] == Control.RULE:
-            new["next_decision"] = next_decision(new["decision"], signals.tick - 1)
+            new["next_decision"] = signals.tick  # at once, as agents decide
         signals.states[signal] = new
         view = compiled.signals[signal]
         signals.services[view.first_sensor : view.first_sensor + len(view.lanes)] = 0

@@ -29,6 +29,7 @@ class Advice(Struct):
     rule: int
     setting: float
     decision: Double  # ticks
+    start: int  # the tick of its first decision
     splits: Ints  # by green
     is_asked: Bytes  # by environment: since its last step
     actions: Longs  # by slot, as are the next two
@@ -61,8 +62,8 @@ def _wanted(signals: Signals, signal: int, advice: Advice, e: int, slot: int) ->
     for i in range(layout.first_green, layout.first_green + layout.greens):
         signals.splits[i] = advice.splits[i]
     green = state.green
-    is_due = signals.tick == 0 or next_decision(advice.decision, signals.tick - 1) == signals.tick
-    if is_due and may_change(signals, signal):
+    is_due = next_decision(advice.decision, signals.tick - 1) == signals.tick
+    if (is_due or signals.tick == advice.start) and may_change(signals, signal):
         green = allowed_green(signals, signal, choose(advice.rule, signals, signal))
     elif state.request >= 0 and state.request == advice.memories[slot].request:
         green = state.request  # its own still waits, and to keep the green would withdraw it
@@ -162,6 +163,7 @@ class Advisor:
             rule=kind.rule,
             setting=controller.setting_or_default,
             decision=controller.decision_ticks(compiled),
+            start=batch.definitions[0].start,
             splits=controller.splits(compiled),
             is_asked=np.zeros(batch.num_envs),
             actions=np.zeros(batch.slots),

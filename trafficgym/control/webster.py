@@ -1,5 +1,7 @@
 """Webster's cycle and splits, from the flows that the demand implies."""
 
+from collections import defaultdict
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,6 +9,7 @@ from trafficgym.core.model import FAR
 from trafficgym.core.setup.compiled import CompiledScenario
 from trafficgym.core.setup.routes import Routes
 from trafficgym.core.setup.signals import SignalView
+from trafficgym.scenario.scenario import Scenario
 
 SATURATION = 0.5  # vehicles a second of green, on one lane
 START_UP = 2.0  # s of each green that is lost
@@ -14,16 +17,25 @@ LONGEST_CYCLE = 180.0  # s
 MOST_SATURATED = 0.95
 
 
+def route_vehicles(scenario: Scenario) -> dict[tuple[int, int], float]:
+    """How many are expected in the window, before any scaling: by route, and by the first driver
+    of their flow."""
+    found: dict[tuple[int, int], float] = defaultdict(float)
+    for flow in scenario.demand.flows:
+        vehicles = flow.expected(scenario.begin, scenario.begin + scenario.duration)
+        weights = flow.route_weights or (1.0,) * len(flow.routes)
+        total = sum(weights)
+        for route, weight in zip(flow.routes, weights, strict=True):
+            found[route, flow.drivers[0]] += vehicles * weight / total
+    return found
+
+
 def lane_flows(compiled: CompiledScenario) -> NDArray[np.float64]:
     """Vehicles a second by sensor. A route's flow is shared among the lanes that serve it."""
     scenario, routes, model = compiled.scenario, Routes.of(compiled.scenario), compiled.map.model
     by_leg = np.zeros(len(routes.legs))
-    for flow in scenario.demand.flows:
-        vehicles = flow.expected(scenario.begin, scenario.begin + scenario.duration)
-        weights = flow.route_weights or (1.0,) * len(flow.routes)
-        kind, total = routes.class_of[flow.drivers[0]], sum(weights)
-        for route, weight in zip(flow.routes, weights, strict=True):
-            by_leg[routes.first_leg[route, kind]] += vehicles * weight / total
+    for (route, driver), vehicles in route_vehicles(scenario).items():
+        by_leg[routes.first_leg[route, routes.class_of[driver]]] += vehicles
     flows = np.zeros(len(compiled.map.sensor_lanes))
     if not len(by_leg):
         return flows

@@ -191,53 +191,29 @@ class PlanModelBuilder:
         }
 
     def _rings(self, plan: RingPlan, greens: Sequence[str]) -> Fields:
-        """A ring with no phase in a group gets one that shows nothing and takes no time."""
-        tables, force_offs = self._tables, iter(plan.force_offs())
-        first, idle = (
-            len(tables.rows["ring_phases"]),
-            RingPhase("", "r" * len(greens[0]), 0, 0, 0, 0),
-        )
-        clearance = max((p.clearance for p in plan.phases if p.is_coordinated), default=0)
-        lead = clearance - 1  # a second later than this before a green, it is too late to yield
-        phases: list[RingPhase] = []
-        timed: list[Fields] = []
-        spans, barrier = [], 0.0
-        for group in plan.groups:
-            barrier += max(sum(phase.split for phase in ring) for ring in group)
-            for ring in group:
-                start, opens = first + len(phases), 0.0
-                for phase in ring or [idle]:
-                    force_off = next(force_offs) if ring else barrier
-                    timed.append(self._ring_phase(plan, phase, force_off, opens))
-                    phases.append(phase)
-                    opens = (force_off - phase.min_green - lead) * plan.yields_in_turn
-                stop = first + len(phases)
-                entries = (start + i for i, phase in enumerate(ring) if phase.is_dual_entry)
-                spans.append({"first": start, "stop": stop, "dual_entry": next(entries, stop - 1)})
+        tables, phases, spans = self._tables, list[RingPhase](), []
+        first = len(tables.rows["ring_phases"])
+        for ring in (ring for group in plan.groups for ring in group):
+            start = first + len(phases)
+            phases += ring or [_idle(plan)]
+            stop = first + len(phases)
+            entries = (start + i for i, phase in enumerate(ring) if phase.is_dual_entry)
+            spans.append({"first": start, "stop": stop, "dual_entry": next(entries, stop - 1)})
         pairs = [most_like(shown_by((a, b)), greens) for a in phases for b in phases]
-        leading = sum(map(len, plan.groups[0]))
-        ends = zip(plan.phases[leading:], plan.force_offs()[leading:], strict=True)
-        return {
+        own, by_phase = ring_times(plan)
+        timed = [self._ring_phase(plan, p) | t for p, t in zip(phases, by_phase, strict=True)]
+        return own | {
             "logic": Logic.RINGS,
-            "cycle": plan.cycle or 0,
             "barriers": len(plan.groups),
             "overlaps": plan.overlaps,
-            "latest_entry": _latest_entry(plan),
-            "last_yield": max((end - p.min_green for p, end in ends), default=barrier) - lead,
             "first_span": tables.add("spans", spans, "first", "count")["first"],
             "first_pair": tables.add("pairs", pairs, "first", "count")["first"],
             **tables.add("ring_phases", timed, "first_phase", "phases"),
         }
 
-    def _ring_phase(
-        self, plan: RingPlan, phase: RingPhase, force_off: float, opens: float
-    ) -> Fields:
-        longest = math.inf if plan.fixes_force_offs else phase.split - phase.clearance
+    def _ring_phase(self, plan: RingPlan, phase: RingPhase) -> Fields:
         copied = "min_green yellow all_red walk pedestrian_clearance".split()
         return {
-            "max_green": longest if plan.cycle else phase.max_green,
-            "force_off": force_off,
-            "opens": opens,
             "is_coordinated": phase.is_coordinated and plan.cycle is not None,
             "has_recall": phase.recall != "none" or phase.pedestrian_recall,
             "has_max_recall": phase.recall == "max",
@@ -245,6 +221,36 @@ class PlanModelBuilder:
             **{name: getattr(phase, name) for name in copied},
             **self._green_phase(phase),
         }
+
+
+def _idle(plan: RingPlan) -> RingPhase:
+    """A ring with no phase in a group gets one that shows nothing and takes no time."""
+    return RingPhase("", "r" * len(plan.phases[0].state), 0, 0, 0, 0)
+
+
+def ring_times(plan: RingPlan) -> tuple[Fields, list[Fields]]:
+    """All that follows from its cycle and splits: in its own row, and in those of its phases."""
+    clearance = max((p.clearance for p in plan.phases if p.is_coordinated), default=0)
+    lead = clearance - 1  # a second later than this before a green, it is too late to yield
+    force_offs, by_phase, barrier = iter(plan.force_offs()), [], 0.0
+    for group in plan.groups:
+        barrier += max(sum(phase.split for phase in ring) for ring in group)
+        for ring in group:
+            opens = 0.0
+            for phase in ring or [_idle(plan)]:
+                force_off = next(force_offs) if ring else barrier
+                longest = math.inf if plan.fixes_force_offs else phase.split - phase.clearance
+                max_green = longest if plan.cycle else phase.max_green
+                by_phase.append({"max_green": max_green, "force_off": force_off, "opens": opens})
+                opens = (force_off - phase.min_green - lead) * plan.yields_in_turn
+    leading = sum(map(len, plan.groups[0]))
+    ends = zip(plan.phases[leading:], plan.force_offs()[leading:], strict=True)
+    own = {
+        "cycle": plan.cycle or 0,
+        "latest_entry": _latest_entry(plan),
+        "last_yield": max((end - p.min_green for p, end in ends), default=barrier) - lead,
+    }
+    return own, by_phase
 
 
 def _latest_entry(plan: RingPlan) -> float:

@@ -18,8 +18,15 @@ from trafficgym.scenario.generators.walk_phases import DEFAULT_WALK, time_to_cle
 from trafficgym.scenario.network import Network
 from trafficgym.scenario.pedestrians import Crosswalk
 from trafficgym.scenario.plans import Detector, Group, Recall, RingPhase, RingPlan, Schedule
+from trafficgym.scenario.retiming import cycle_of, ring_plan_of, with_splits, with_steps
 from trafficgym.scenario.rings import ring_signal
-from trafficgym.scenario.signals import DEFAULT_ALL_RED, DEFAULT_YELLOW, SHORTEST_GREEN, Signal
+from trafficgym.scenario.signals import (
+    DEFAULT_ALL_RED,
+    DEFAULT_YELLOW,
+    SHORTEST_GREEN,
+    Phase,
+    Signal,
+)
 
 STANDARD_RINGS = ("1 2 | 3 4", "5 6 | 7 8")
 Layout = list[list[list[str]]]  # the names of phases, by group and ring
@@ -72,9 +79,15 @@ class PlanSheet(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     rings: tuple[str, ...] | None = None
 
 
+class StepSheet(Struct, frozen=True, forbid_unknown_fields=True):
+    duration: float
+    state: str
+
+
 class TimingSheet(_Timing, frozen=True, kw_only=True):
     id: str
-    phases: dict[str, PhaseSheet] | tuple[PhaseSheet, ...]
+    phases: dict[str, PhaseSheet] | tuple[PhaseSheet, ...] | None = None  # None keeps its own
+    steps: tuple[StepSheet, ...] | None = None
     rings: tuple[str, ...] | None = None
     cycle: float | None = None
     offset: float | None = None
@@ -89,7 +102,7 @@ class TimingSheet(_Timing, frozen=True, kw_only=True):
     def named_phases(self) -> dict[str, PhaseSheet]:
         if isinstance(self.phases, dict):
             return self.phases
-        return {str(number): phase for number, phase in enumerate(self.phases, 1)}
+        return {str(number): phase for number, phase in enumerate(self.phases or (), 1)}
 
 
 def with_timing(
@@ -117,6 +130,8 @@ def with_timing(
             hint = "; give the junction `control: signal`" * (sheet.id in junctions.keys() - seen)
             raise ScenarioError(f"signal {sheet.id!r}: {why}{hint}")
         seen.add(sheet.id)
+        if sheet.phases is None:
+            continue
         own = lit.pop(sheet.id, [])
         links = max([signals[sheet.id].links, *(crosswalk.link + 1 for crosswalk in own)])
         movements = Movements(network, connectors[sheet.id])
@@ -126,9 +141,47 @@ def with_timing(
     for id, own in lit.items():
         if new := [crosswalk for crosswalk in own if crosswalk.link >= signals[id].links]:
             signals[id] = with_walks(Movements(network, connectors[id]), signals[id], new)
+    for sheet in (sheet for sheet in sheets if sheet.phases is None):
+        signals[sheet.id] = _retimed(signals[sheet.id], sheet, midnight or 0.0)
     return Network(
         network.roads, tuple(junctions.values()), tuple(signals.values()), network.left_hand
     )
+
+
+def _retimed(signal: Signal, sheet: TimingSheet, midnight: float) -> Signal:
+    """By a sheet without phases."""
+    name, offset = f"signal {signal.id!r}", midnight + (sheet.offset or 0.0)
+    times = {"cycle": sheet.cycle, "offset": sheet.offset}
+    with located(name):
+        if sheet != TimingSheet(id=sheet.id, splits=sheet.splits, steps=sheet.steps, **times):  # type: ignore[arg-type]
+            raise ScenarioError("expected phases, or else only cycle, offset, and splits or steps")
+        if (sheet.splits is None) == (sheet.steps is None):
+            raise ScenarioError("expected phases; or, to keep its own, either splits or steps")
+        if sheet.steps is not None:
+            steps = [Phase(step.duration, step.state) for step in sheet.steps]
+            retimed = with_steps(signal, steps, offset)
+        else:
+            retimed = with_splits(signal, sheet.splits or (), offset)
+        if sheet.cycle is not None and not abs(sheet.cycle - cycle_of(retimed)) < 1e-3:
+            raise ScenarioError(
+                f"its {'steps' if sheet.steps else 'splits'} come to {cycle_of(retimed):g} s, "
+                f"but the cycle is {sheet.cycle:g} s"
+            )
+    raise_any(list(retimed.problems()))
+    if (plan := ring_plan_of(retimed)) and all(phase.recall == "max" for phase in plan.phases):
+        raise_any(list(_walk_problems(plan, name)))
+    return retimed
+
+
+def _walk_problems(plan: RingPlan, where: str) -> Iterator[str]:
+    """An actuated controller may overrun a split for the odd pedestrian; a fixed one cannot."""
+    for phase in plan.phases:
+        needed = phase.walk + phase.pedestrian_clearance + phase.clearance
+        if phase.split < needed - 1e-6 and not phase.pedestrian_recall:
+            yield (
+                f"{where}, phase {phase.name}: its split of {phase.split:g} s is shorter than "
+                f"its walk, pedestrian clearance, yellow and all-red, which take {needed:g} s"
+            )
 
 
 class _SheetReader:
@@ -163,6 +216,8 @@ class _SheetReader:
     def _problems(self, own: dict[str, Any], midnight: float | None) -> Iterator[str]:
         if not 1 <= len(self.phases) <= limits.RING_PHASES:
             yield f"{self.name}: {len(self.phases)} phases, expected 1 to {limits.RING_PHASES}"
+        if self.sheet.steps is not None:
+            yield f"{self.name}: expected either phases or steps"
         if self.sheet.plans:
             given = [key for key, value in own.items() if value is not None]
             given += ["split"] * any(phase.split is not None for phase in self.phases.values())
@@ -247,23 +302,14 @@ class _SheetReader:
                 start, plan = time_of_day(sheet.start) % DAY, self._plan(sheet, layout)
                 if start in timed:
                     raise ScenarioError("another plan begins at that time")
-            raise_any([*plan.problems(where), *self._walk_problems(plan, where)])
+            walks = () if self.is_actuated else _walk_problems(plan, where)
+            raise_any([*plan.problems(where), *walks])
             timed[start] = plan
         starts = sorted(timed)
         switches = tuple((self.midnight - DAY + start, i) for i, start in enumerate(starts))
         plans = tuple(timed[start] for start in starts)
         schedule = Schedule(plans, switches, DAY) if len(plans) > 1 else Schedule(plans)
         return msgspec.structs.replace(ring_signal(self.sheet.id, plans[0]), schedule=schedule)
-
-    def _walk_problems(self, plan: RingPlan, where: str) -> Iterator[str]:
-        """An actuated controller may overrun a split for the odd pedestrian; a fixed one cannot."""
-        for phase in () if self.is_actuated else plan.phases:
-            needed = phase.walk + phase.pedestrian_clearance + phase.clearance
-            if phase.split < needed - 1e-6 and not phase.pedestrian_recall:
-                yield (
-                    f"{where}, phase {phase.name}: its split of {phase.split:g} s is shorter than "
-                    f"its walk, pedestrian clearance, yellow and all-red, which take {needed:g} s"
-                )
 
     def _splits(self, plan: PlanSheet) -> dict[str, float]:
         """Empty for a plan that runs free."""

@@ -7,6 +7,7 @@ from trafficgym.scenario import limits
 from trafficgym.scenario.drivers import CLASSES, Driver
 
 STYLES = ("normal", "aggressive", "cautious")
+JITTER = 60.0  # s, for departures that would else be the same on every seed
 
 
 class Variation(Struct, frozen=True, forbid_unknown_fields=True):

@@ -1,0 +1,1 @@
+"""The search for cycles, splits and offsets. docs/optimising.md describes it."""

@@ -9,6 +9,7 @@ import pytest
 
 from tests.cluster import QUIET
 from trafficgym.cli import main
+from trafficgym.control.plans import search
 
 hypothesis.settings.register_profile(
     "quick",
@@ -32,6 +33,12 @@ def same_draws_every_time(monkeypatch):
         return entropy.getrandbits(count) if os.getpid() == process else secrets.randbits(count)
 
     monkeypatch.setattr(np.random.bit_generator, "randbits", bits)
+
+
+@pytest.fixture(autouse=True)
+def short_plan_search(monkeypatch):
+    """Every default table has one."""
+    monkeypatch.setattr(search, "MOST_RUNS", 64)
 
 
 @pytest.fixture(scope="session")

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from trafficgym.envs.adapters.sb3 import sb3_vec_env
     from trafficgym.envs.adapters.zoo import aec_env, parallel_env
     from trafficgym.evaluation import evaluate
+    from trafficgym.evaluation.optimising import optimise
     from trafficgym.evaluation.policy import Policy, load_policy
     from trafficgym.evaluation.render import render
     from trafficgym.evaluation.report import report
@@ -52,6 +53,7 @@ __all__ = [
     "export_sumo",
     "load",
     "load_policy",
+    "optimise",
     "parallel_env",
     "register_agent",
     "register_controller",
@@ -74,6 +76,7 @@ _ON_FIRST_USE = {  # these import large libraries, torch among them
     "export_sumo": "formats.sumo.export.files",
     "Policy": "evaluation.policy",
     "load_policy": "evaluation.policy",
+    "optimise": "evaluation.optimising",
     "render": "evaluation.render",
     "report": "evaluation.report",
     "rewards_of": "evaluation.run",

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from trafficgym.control import CONTROLLERS as CLASSICAL
 from trafficgym.control import Classical
+from trafficgym.control.registry import OPTIMISED
 
 T = TypeVar("T")
 AGENTS: dict[str, Any] = {}
@@ -43,7 +44,7 @@ def register_agent(name: str) -> Callable[[T], T]:
 
 def register_controller(name: str) -> Callable[[T], T]:
     """Decorates a function from readings to phases, or a class whose instances are that."""
-    if isinstance(name, str) and Classical.name_in(name) in CLASSICAL:
+    if isinstance(name, str) and Classical.name_in(name) in (*CLASSICAL, OPTIMISED):
         raise ValueError(f"{name!r} is a classical controller's name; choose another")
     return _registering(CONTROLLERS, name)
 

@@ -7,7 +7,9 @@ from typing import Any
 from numpy.typing import NDArray
 
 from trafficgym.control.loop import run_to
-from trafficgym.control.registry import install
+from trafficgym.control.plans.search import find_plan
+from trafficgym.control.plans.trials import Conditions
+from trafficgym.control.registry import OPTIMISED, install
 from trafficgym.core.episode import Episode
 from trafficgym.core.measure.metrics import (
     ClassMetrics,
@@ -30,6 +32,7 @@ from trafficgym.recording import Recording, Vehicles, in_order, samples_now
 from trafficgym.scenario import limits
 from trafficgym.scenario.errors import ScenarioError, is_real, raise_any
 from trafficgym.scenario.incidents import Incident
+from trafficgym.scenario.retiming import with_signals
 from trafficgym.scenario.settings.detail import Detail, detail_of
 from trafficgym.scenario.settings.protocol import Protocol, protocol_of
 from trafficgym.scenario.settings.variation import Variation
@@ -193,7 +196,14 @@ class Simulation(Traffic):
         threads: int = 1,
     ) -> None:
         self.threads = checked_count("threads", threads)
-        compiled = CompiledScenario(load(scenario), protocol_of(protocol), dt, variation)
+        scenario, rules = load(scenario), protocol_of(protocol)
+        if controller == OPTIMISED:
+            conditions = Conditions(
+                rules, protocol is None, dt, variation, detail=detail_of(detail)
+            )
+            found = find_plan(scenario, conditions)
+            scenario, controller = with_signals(scenario, found.signals), "plan"
+        compiled = CompiledScenario(scenario, rules, dt, variation)
         install(compiled, controller)
         compiled.start_with(detail_of(detail))
         super().__init__(Episode(compiled, seed))

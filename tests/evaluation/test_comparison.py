@@ -22,8 +22,8 @@ def stay(readings):
 
 def test_the_default_table_has_every_classical_controller_tuned(capsys):
     result = trafficgym.evaluate(SHORT, seeds=3)
-    plan, *tuned = names(result)
-    assert plan == "plan"
+    plan, *tuned, optimised = names(result)
+    assert (plan, optimised) == ("plan", "optimised")
     assert {re.fullmatch(r"(.*):[\d.]+@\d+", name)[1] for name in tuned} == set(CONTROLLERS) - {
         "plan",
         "random",

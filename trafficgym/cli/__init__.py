@@ -7,7 +7,7 @@ from typing import Any
 
 import typer
 
-from trafficgym.cli import experiments, exports, pictures, scenarios
+from trafficgym.cli import experiments, exports, pictures, plans, scenarios
 from trafficgym.cli.outputs import watch_inputs
 from trafficgym.extras import MissingExtra
 
@@ -20,6 +20,7 @@ app = typer.Typer(
 for command in (
     experiments.train,
     experiments.evaluate,
+    plans.optimise,
     experiments.sweep,
     scenarios.check,
     exports.export,

@@ -133,7 +133,7 @@ def evaluate(
     report: Annotated[Path | None, Option(help="Write a report as one HTML file.")] = None,
     plugin: Plugins = None,
 ) -> None:
-    """Compare controllers on the same seeds: by default plan and every classical one, tuned."""
+    """Compare controllers on the same seeds: by default every baseline, tuned."""
     with contextlib.redirect_stdout(sys.stderr):  # whatever a plugin or another simulator prints
         load_plugins(plugin)
         loaded = trafficgym.load(

@@ -16,6 +16,8 @@ from trafficgym.core.setup.signals import decision_ticks
 from trafficgym.core.signals.state import Control
 from trafficgym.core.signals.timing import update_signals
 
+OPTIMISED = "optimised"  # `plan`, after a search for its times
+
 
 class Classical(NamedTuple):
     """A controller, its setting and the seconds between its decisions; None leaves those to the
@@ -32,6 +34,11 @@ class Classical(NamedTuple):
     @classmethod
     def parse(cls, text: object) -> "Classical":
         name = cls.name_in(str(text))
+        if name == OPTIMISED:
+            raise ValueError(
+                f"controller {text!r} cannot be used here: it is `plan` on the scenario that "
+                "trafficgym.optimise returns or writes, and has no setting"
+            )
         if name not in CONTROLLERS:
             raise ValueError(
                 f"unknown controller {text!r}, expected one of {', '.join(CONTROLLERS)}"

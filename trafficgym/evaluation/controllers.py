@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from trafficgym.control import CONTROLLERS, Classical
+from trafficgym.control.registry import OPTIMISED
 from trafficgym.envs.batch import Batch
 from trafficgym.envs.make import make_batch
 from trafficgym.envs.options import Options
 from trafficgym.envs.spaces.readings import Readings
 from trafficgym.evaluation.lookahead import Lookahead
+from trafficgym.evaluation.optimised import Optimised
 from trafficgym.evaluation.playing import AREA, RULES, UNREWARDED, Controller, play_batch
 from trafficgym.evaluation.policy import Policy, load_policy, name_of
 from trafficgym.plugins import CONTROLLERS as OWN_CONTROLLERS
@@ -77,12 +79,16 @@ class UserController(Controller):
 def controller_of(controller: Any, label: str | None = None) -> Controller:
     """`label` is its name in the table, if not its own."""
     each: Controller
-    if isinstance(controller, str) and Classical.name_in(controller) in CONTROLLERS:
+    if isinstance(controller, str) and controller == OPTIMISED:
+        return controller_of(Optimised(Baseline(Classical("plan"))), label)
+    if isinstance(controller, str) and Classical.name_in(controller) in (*CONTROLLERS, OPTIMISED):
         return Baseline(Classical.parse(controller), label)
     if isinstance(controller, str) and controller in OWN_CONTROLLERS:
         return controller_of(OWN_CONTROLLERS[controller], label or controller)
     if isinstance(controller, str) and controller == Lookahead.name:
         each = Lookahead()
+    elif isinstance(controller, Optimised):
+        each = controller
     elif isinstance(controller, Policy):
         each = copy.copy(controller)
     elif hasattr(controller, "predict") and not isinstance(controller, type):
@@ -95,7 +101,7 @@ def controller_of(controller: Any, label: str | None = None) -> Controller:
         each = load_policy(controller)
     else:
         name = os.fspath(controller) if isinstance(controller, os.PathLike) else controller
-        known = ", ".join([*CONTROLLERS, "lookahead", "pretrained", *OWN_CONTROLLERS])
+        known = ", ".join([*CONTROLLERS, OPTIMISED, "lookahead", "pretrained", *OWN_CONTROLLERS])
         raise ValueError(
             f"unknown controller {name!r}, expected a Policy, the folder of a run or one of "
             f"{known}; your own needs its --plugin"
@@ -119,7 +125,7 @@ def named_apart(compared: list[Controller]) -> list[Controller]:
     """A baseline that is listed twice stays once."""
     seen: dict[str, Controller] = {}
     for each in compared:
-        if isinstance(each, Baseline) and isinstance(seen.get(each.name), Baseline):
+        if isinstance(each, Baseline | Optimised) and type(seen.get(each.name)) is type(each):
             continue
         each.name = f"{each.name} ({len(seen) + 1})" if each.name in seen else each.name
         seen[each.name] = each

@@ -51,6 +51,9 @@ class Controller:
         """The options of imperfect sensors that bind it alone, in a comparison with `options`."""
         return {}
 
+    def prepare(self, scenario: Scenario, options: dict[str, Any], quiet: bool = True) -> None:
+        """Before it plays: the conditions that it may fit itself to. Any others are a surprise."""
+
     def play(
         self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
     ) -> Iterator[Batch]:

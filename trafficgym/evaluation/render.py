@@ -39,7 +39,10 @@ def record(
         raise ValueError("only trafficgym's own simulator can be rendered")
     if unused := {"duration", "warmup"} & options.keys():
         raise ValueError(f"expected start and seconds to choose the time, not {min(unused)}")
-    options = shared_options(compared, options, scenario) | {"duration": max(end, 1.0)}
+    options = shared_options(compared, options, scenario)
+    for each in compared:
+        each.prepare(scenario, options)
+    options |= {"duration": max(end, 1.0)}
     most = MOST_SAMPLES / len(compared) if is_limited else math.inf
     frames: int | None = None
     for each in compared:

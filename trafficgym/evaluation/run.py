@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trafficgym.control import CONTROLLERS
+from trafficgym.control.registry import OPTIMISED
 from trafficgym.core.episode import checked_seed
 from trafficgym.envs.options import Options
 from trafficgym.evaluation import tuning
@@ -27,11 +28,11 @@ from trafficgym.formats import Source, load
 from trafficgym.scenario.errors import is_whole
 from trafficgym.scenario.scenario import Scenario
 from trafficgym.scenario.settings.protocol import Protocol
+from trafficgym.scenario.settings.variation import JITTER
 from trafficgym.simulation import Traffic
 
-DEFAULT_CONTROLLERS = tuple(name for name in CONTROLLERS if name != "random")
+DEFAULT_CONTROLLERS = (*(name for name in CONTROLLERS if name != "random"), OPTIMISED)
 MOST_SEEDS = 100_000
-JITTER = 60.0  # s, for a second comparison where every seed meets the same traffic
 
 
 def evaluate(
@@ -47,23 +48,24 @@ def evaluate(
 ) -> Evaluation:
     """A controller is a name, a run's folder, a `Policy`, an object with SB3's `predict`, or a
     function or class that takes `Readings`. Give one, a list, or a dict whose keys name them. By
-    default they are `plan` and every classical controller, tuned.
+    default they are `plan`, `optimised` and every classical controller, tuned.
 
     Without `protocol`, everything plays by the rules that the policies were trained under, if any.
     `options` are those of the environments, such as `backend=`, `jitter=` or `max_red=`.
     """
     scenario, chosen = load(scenario), _checked_seeds(seeds)
     tune = controllers is None if tune is None else tune
-    compared = named_apart(
-        controllers_of(DEFAULT_CONTROLLERS if controllers is None else controllers)
-    )
+    if controllers is None:
+        is_cityflow = options.get("backend") == "cityflow"
+        controllers = [name for name in DEFAULT_CONTROLLERS if name != OPTIMISED or not is_cityflow]
+    compared = named_apart(controllers_of(controllers))
     options = _options_for(compared, scenario, options | {"protocol": protocol})
-    is_interval_free = options.get("decision") is None and options.get("protocol") is None
     conditions = (
         robustness_conditions(scenario, options) if robustness else [(NORMAL, scenario, {})]
     )
 
     def results_of(each: Controller) -> list[Result]:
+        each.prepare(scenario, options, quiet)
         return [
             result
             for condition, changed, more in conditions
@@ -83,7 +85,6 @@ def evaluate(
             list(dict.fromkeys(each.controller for each in untuned)),
             scenario,
             options,
-            decisions=is_interval_free,
             seeds_differ=not is_traffic_fixed(scenario, options),
             avoided=chosen,
             quiet=quiet,

@@ -12,6 +12,7 @@ from rich.text import Text
 from trafficgym.envs.definition import idle_note
 from trafficgym.envs.options import Options
 from trafficgym.evaluation.controllers import Baseline
+from trafficgym.evaluation.optimised import Optimised
 from trafficgym.evaluation.tuning import is_tunable
 
 if TYPE_CHECKING:
@@ -123,6 +124,9 @@ def _on_baselines(evaluation: "Evaluation") -> Iterator[str]:
         yield "A name that ends in @N decides every N s."
     if any(each.name == "plan" for each in baselines):
         yield "Only plan keeps its own timing."
+    for each in evaluation.controllers:
+        if isinstance(each, Optimised):
+            yield f"The cycles, splits and offsets of {each.name} were searched on other seeds."
 
 
 def verdict(evaluation: "Evaluation") -> str:

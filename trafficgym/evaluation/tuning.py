@@ -7,8 +7,9 @@ seeds. The budget counts simulated vehicle-seconds, so the choice is the same on
 import dataclasses
 import itertools
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -137,6 +138,21 @@ class _Search:
                 self.run(((grid, candidate) for candidate in grid.best(count)), seeds)
 
 
+@contextmanager
+def progress_of(title: str, quiet: bool) -> Iterator[Callable[[int, float], None]]:
+    """Yields a function of the runs so far, and of the share of all that they are."""
+    columns = (title, BarColumn(), "{task.fields[runs]} runs", TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), disable=quiet) as progress:
+        bar = progress.add_task("", total=1, runs=0)
+        yield lambda runs, share: progress.update(bar, completed=min(share, 0.99), runs=runs)
+        progress.update(bar, completed=1)
+
+
+def is_interval_free(options: dict[str, Any]) -> bool:
+    """Whether a baseline may decide as often as suits it."""
+    return options.get("decision") is None and options.get("protocol") is None
+
+
 def is_tunable(controller: Classical) -> bool:
     """One that was given a setting stays just as it was given."""
     return controller.setting is None and bool(CONTROLLERS[controller.name].settings)
@@ -147,31 +163,25 @@ def tune(
     scenario: Scenario,
     options: dict[str, Any],
     *,
-    decisions: bool,
     seeds_differ: bool,
     avoided: Iterable[int] = (),
     quiet: bool = False,
 ) -> Tuning:
-    """With `decisions`, how often each decides is tuned too. No seed in `avoided` is used."""
+    """No seed in `avoided` is used."""
     parsed = dataclasses.replace(Options(**options), backend="trafficgym")
-    usual_decision = parsed.rules.decision if decisions else None
+    usual_decision = parsed.rules.decision if is_interval_free(options) else None
     grids = {asked: _Grid(asked, usual_decision) for asked in controllers}
     free = itertools.filterfalse(set(avoided).__contains__, itertools.count(FIRST_SEED))
     seeds = list(itertools.islice(free, RACE[-1][1]))
-    columns = ("Tuning baselines", BarColumn(), "{task.fields[runs]} runs", TimeElapsedColumn())
+    most = sum(len(grid.position) for grid in grids.values())
     with (
-        Progress(*columns, console=Console(stderr=True), disable=quiet) as progress,
+        progress_of("Tuning baselines", quiet) as show,
         ThreadPoolExecutor(min(os.cpu_count() or 1, ROUND)) as pool,
     ):
-        bar = progress.add_task("", total=1, runs=0)
-        most = sum(len(grid.position) for grid in grids.values())
-
-        def show(runs: int, spent: float) -> None:
-            progress.update(bar, completed=min(max(spent, runs / most), 0.99), runs=runs)
-
-        search = _Search(scenario, parsed, seeds, pool, show)
+        search = _Search(
+            scenario, parsed, seeds, pool, lambda runs, spent: show(runs, max(spent, runs / most))
+        )
         search.explore(list(grids.values()), SEARCH_SHARE if seeds_differ else 1.0)
         if seeds_differ:
             search.race(list(grids.values()))
-        progress.update(bar, completed=1)
     return Tuning({c: grid.best()[0] for c, grid in grids.items()}, search.runs, search.was_cut)

@@ -85,7 +85,7 @@ def _load(
             )
         path = fetch(str(source), may_download=not within)  # no file can start a download
     if path.is_dir():
-        path, demand = _find_in(path, demand)
+        path, demand = find_in(path, demand)
     if path.suffix.lower() not in (".yaml", ".yml") or demand:
         loaded = _read(path, demand)
         loaded.begin = loaded.begin if window.begin is None else window.begin
@@ -117,7 +117,7 @@ def _only(folder: Path, pattern: str) -> Path | None:
     return found[0] if found else None
 
 
-def _find_in(folder: Path, demand: list[Path] | None) -> tuple[Path, list[Path] | None]:
+def find_in(folder: Path, demand: list[Path] | None) -> tuple[Path, list[Path] | None]:
     for pattern in () if demand else _CONFIGS:
         if config := _only(folder, pattern):
             return config, None

@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 
 from trafficgym.envs.options import Options
 from trafficgym.evaluation.controllers import controller_of, shared_options
+from trafficgym.evaluation.optimised import Optimised
 from trafficgym.evaluation.playing import RULES, Controller
 from trafficgym.evaluation.policy import TrainedPolicy
 from trafficgym.evaluation.run import checked_options
@@ -179,7 +180,8 @@ def _jobs(
             job = job_of(each.name, each.run.config)._replace(run=run)
         else:
             job = job_of(each.name, None)
-        jobs += [job._replace(seeds=(seed,)) for seed in common.seeds]
+        is_whole = isinstance(each, Optimised)  # so that it searches once
+        jobs += [job] if is_whole else [job._replace(seeds=(seed,)) for seed in common.seeds]
     for label, training in trainings.items():
         jobs.append(job_of(label, training)._replace(training=msgspec.to_builtins(training)))
     return jobs

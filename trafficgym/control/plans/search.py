@@ -197,7 +197,9 @@ class _Search:
         is_fair = waits <= max(LONGER_WAIT * waits[start], TOLERATED_WAIT)
         best = int(np.where(is_fair, delays, math.inf).argmin())
         signals = tuple(self.signals(plans[best]).values())
-        return Found(signals, list(starts)[start], *delays[[start, best]].tolist(), self.runs)
+        return Found(
+            signals, list(starts)[start], float(delays[start]), float(delays[best]), self.runs
+        )
 
 
 def find_plan(

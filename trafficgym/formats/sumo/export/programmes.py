@@ -57,15 +57,23 @@ def _switches(schedule: Schedule, begin: float, end: float) -> list[tuple[float,
 class PlanWriter:
     """`elements` are for an additional file, since detectors must come before their programme."""
 
-    def __init__(self, scenario: Scenario, names: Names, end: float) -> None:
-        self.scenario, self.names, self.end = scenario, names, end
+    def __init__(
+        self,
+        scenario: Scenario,
+        names: Names,
+        end: float,
+        signals: Sequence[Signal] | None = None,
+        prefix: str = "",
+    ) -> None:
+        """Of the scenario's signals, or others in their place. Detectors' ids get the prefix."""
+        self.scenario, self.names, self.end, self._prefix = scenario, names, end, prefix
         self.elements: list[Element] = []
         self.notes: dict[str, list[str]] = {}  # with the signals that each is true of
         self._approaches: dict[str | None, dict[str, None]] = {}
         for c in scenario.network.connectors:
             self._approaches.setdefault(c.signal, {})[c.source] = None
         self._has_people = {crosswalk.signal for crosswalk in scenario.pedestrians.used}
-        for signal in scenario.network.signals:
+        for signal in scenario.network.signals if signals is None else signals:
             if signal.schedule:
                 self._add(signal, signal.schedule)
 
@@ -111,7 +119,7 @@ class PlanWriter:
             if d.start < 0:
                 reach = max(reach or 0.0, lanes[d.lane].length - d.start)
                 continue
-            id, lane = f"detector{len(self.elements)}", names.lanes[d.lane]
+            id, lane = f"{self._prefix}detector{len(self.elements)}", names.lanes[d.lane]
             start, end = names.position(d.lane, d.start), names.position(d.lane, d.end)
             place = {"pos": start, "length": end - start or None, "friendlyPos": True}
             self.elements.append(element(tag, id=id, lane=lane, **place, file="NUL"))

@@ -62,7 +62,7 @@ class Options:
     sensor_delay: float = 0.0
     failed_detectors: float | Sequence[str] = 0.0  # a share of the lanes, or their ids
     reward: str | Function | Mapping[Any, Any] | Sequence[Any] = "waiting"
-    starvation: float | None = None  # the penalty's weight: 1 for `waiting` and `delay`, else 0
+    starvation: float | None = None  # the penalty's weight, if not the reward's usual one
     neighbour_share: float = 0.0
     demand: tuple[float, float] = (1.0, 1.0)
     jitter: float = 0.0

@@ -51,7 +51,7 @@ class NetworkEnv(Adapter, gymnasium.Env[Observation, Any]):
     Action: for each signal, the green phase to show next.
     Observation: each signal's, end to end; `observation_labels` names every entry.
     Reward: the mean of the signals' rewards.
-    Start: an empty network. End: truncation, when the scenario's window is over.
+    Start: an empty network, or a warm-up. End: truncation, when the scenario's window is over.
     """
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
@@ -130,7 +130,7 @@ class SignalEnv(NetworkEnv):
     Action: the green phase to show next.
     Observation: queues, moving vehicles and waits by lane, then the signal's own state.
     Reward: minus the waiting for this signal, minus a starvation penalty.
-    Start: an empty network. End: truncation, when the scenario's window is over.
+    Start: an empty network, or a warm-up. End: truncation, when the scenario's window is over.
     """
 
     _is_single = True

@@ -74,7 +74,7 @@ def _elapsed(s: State) -> int:
 
 @kernel
 def begin_frame(s: State) -> bool:
-    """Returns whether one is due. The true measures are up to date."""
+    """Returns whether one is due. It starts from the true measures, where it misses nobody."""
     sensors, signals = s.sensors, s.signals
     if sensors.read == signals.tick:
         return False

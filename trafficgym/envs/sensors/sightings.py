@@ -4,20 +4,24 @@ from trafficgym.core.driving.idm import real
 from trafficgym.core.measure.lanes import measure
 from trafficgym.core.measure.sensors import Sighting
 from trafficgym.core.meso.queues import uncounted
+from trafficgym.core.model import FAR
 from trafficgym.core.occupancy import front, lane_plan
 from trafficgym.core.state import State
+from trafficgym.envs.sensors.faults import ADVANCE_LOOP
 from trafficgym.envs.sensors.frames import begin_frame, finish_frame, misses_vehicles, see, sees
 from trafficgym.jit import entry, kernel
 
 
 @entry
 def read_sensors(s: State) -> None:
-    measure(s)
+    if not misses_vehicles(s.sensors) or len(s.meso.queues) or len(s.model.crosswalks):
+        measure(s)  # else nothing of it would be kept
     if not begin_frame(s):
         return
     if misses_vehicles(s.sensors) or s.sensors.width:
+        reach = ADVANCE_LOOP if s.sensors.has_loops else FAR
         for v in range(1, s.count + 1):
-            if sees(s, s.vehicles[v].trip):
+            if s.sensing[v].line_at - s.driving.x[v] <= reach and sees(s, s.vehicles[v].trip):
                 see(s, _sighting(s, v))
         for lane in range(len(s.meso.queues)):
             _see_queued(s, lane)

@@ -2,6 +2,7 @@
 
 from trafficgym.control.classical import decide
 from trafficgym.control.loop import advance
+from trafficgym.core.measure.lanes import measure
 from trafficgym.core.state import Need, State
 from trafficgym.envs.arrays import BatchArrays, Env, ObservationEntry, Status
 from trafficgym.envs.sensors.faults import add_noise
@@ -110,6 +111,7 @@ def step_envs_by_sensors(batch: BatchArrays, begins: bool, start: int, stop: int
             if batch.needs[e] != Need.NOTHING:
                 outcome |= HAS_NEEDS
                 continue
+        measure(env.state)
         read_sensors(env.state)
         exchange_by_sensors(batch, e, batch.status[e])
         outcome |= end_step(batch, e)

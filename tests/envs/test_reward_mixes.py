@@ -3,6 +3,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+import yaml
 
 import trafficgym
 
@@ -86,3 +87,21 @@ def test_the_function_that_is_wrong_is_named():
 
     with pytest.raises(ValueError, match="function broken gave nan for signal 'J0'"):
         rewards({fewest: 1, broken: 1})
+
+
+def test_a_config_gives_weights_and_sensors_and_a_run_keeps_them(tmp_path):
+    env = {
+        "observation": "cells",
+        "action": "continuous",
+        "penetration": 0.5,
+        "failed_detectors": ["J1-J2_0"],
+        "warmup": 30,
+        "duration": 60,
+        "reward": {"J1": {"co2": 1, "stops": 0.5}, "J2": "queue"},
+    }
+    config = {"scenario": "arterial", "end": 120, "steps": 400, "slots": 5, "validations": 1}
+    (tmp_path / "c.yaml").write_text(yaml.safe_dump(config | {"env": env}))
+    run = trafficgym.train(tmp_path / "c.yaml", out=tmp_path / "run", quiet=True)
+    assert env.items() <= yaml.safe_load((run / "config.yaml").read_text())["env"].items()
+    result = trafficgym.evaluate("arterial", [run, "sotl"], seeds=1, duration=60)
+    assert "Everybody has penetration=0.5." in result.caption

@@ -4,7 +4,6 @@ import functools
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import wait
 from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
@@ -15,14 +14,14 @@ from numpy.typing import NDArray
 
 from trafficgym.core.episode import INTERRUPTED, Episode, checked_seed
 from trafficgym.core.measure.metrics import Metrics, longest_waits, metrics_of
-from trafficgym.core.parallel.workers import checked_count, pool, with_workers
-from trafficgym.core.setup.signals import ticks
+from trafficgym.core.parallel.workers import checked_count, for_each, pool, with_workers
 from trafficgym.core.signals.timing import decision_tick
 from trafficgym.core.state import Need
 from trafficgym.envs.arrays import BatchArrays, Env, SignalReward, Status
 from trafficgym.envs.definition import EnvDefinition
 from trafficgym.envs.options import SENSORS, Options
 from trafficgym.envs.sensors.step import show_as_controllers_see, step_envs_by_sensors
+from trafficgym.envs.spaces.given_actions import as_indices, as_ticks
 from trafficgym.envs.spaces.layout import Shape
 from trafficgym.envs.spaces.observations import cells_in, features_of, readings_of
 from trafficgym.envs.spaces.readings import Function
@@ -252,21 +251,8 @@ class Batch:
         self.arrays.status[e], self.arrays.needs[e] = Status.RESET, Need.NOTHING
 
     def _warm_up(self, envs: Any) -> None:
-        def warm_up(e: int) -> None:
-            self.definitions[e].warm_up(self.episodes[e])
-
-        if not self.definitions[0].start:
-            return
-        if self.threads == 1:
-            for e in envs:
-                warm_up(e)
-            return
-        jobs = [pool(self.threads, os.getpid()).submit(warm_up, e) for e in envs]
-        try:
-            for job in jobs:
-                job.result()
-        finally:  # none may run on after an interrupt
-            wait([job for job in jobs if not job.cancel()])
+        if self.definitions[0].start:
+            for_each(envs, lambda e: self.definitions[e].warm_up(self.episodes[e]), self.threads)
 
     def end_after(self, e: int, decisions: int) -> None:
         """Cut an environment's running episode short."""
@@ -285,14 +271,13 @@ class Batch:
         for episode in self.episodes:
             if episode.is_broken:
                 raise RuntimeError(INTERRUPTED)
+        shape = (self.slots,) if shape is None else shape
         if self.is_continuous:
-            self.arrays.holds[:] = self._holds(actions, (self.slots,) if shape is None else shape)
+            self.arrays.holds[:] = as_ticks(actions, shape, self.definitions[0].green_ticks)
         elif type(actions) is int and shape == () and abs(actions) < 2**31:
             self.arrays.actions[0] = actions
         else:
-            self.arrays.actions[:] = self._checked(
-                actions, (self.slots,) if shape is None else shape
-            )
+            self.arrays.actions[:] = as_indices(actions, shape)
         restarted = np.flatnonzero(self.arrays.is_over) if restarts else ()
         if len(restarted):
             self._reject()
@@ -303,32 +288,6 @@ class Batch:
         if outcome & BAD_ACTION:
             self._reject()
         return self._finish(outcome, restarted, has_stepped=True) & HAS_ENDED != 0
-
-    def _checked(self, actions: Any, shape: tuple[int, ...]) -> Array:
-        given = np.asarray(actions)
-        if given.shape != shape:
-            raise ValueError(f"expected actions of the shape {shape}, not {given.shape}")
-        is_whole = given.dtype.kind == "f" and bool(
-            ((given == given.round()) & (abs(given) < 1e9)).all()
-        )
-        if given.dtype.kind not in "iub" and not is_whole:
-            raise ValueError(f"expected actions that are whole numbers, not {actions!r}")
-        return given.ravel()
-
-    def _holds(self, actions: Any, shape: tuple[int, ...]) -> Array:
-        """Continuous actions as ticks of green. Each may be an array of one number."""
-        given = np.asarray(actions)
-        if given.shape not in (shape, (*shape, 1)):
-            raise ValueError(f"expected actions of the shape {shape or (1,)}, not {given.shape}")
-        if given.dtype.kind not in "iuf" or not (abs(given) <= 1).all():
-            raise ValueError(f"expected actions from -1 to 1, not {actions!r}")
-        low, high = self._green_ticks
-        return np.rint(low + (given.ravel() + 1.0) * (0.5 * (high - low)))
-
-    @functools.cached_property
-    def _green_ticks(self) -> list[int]:
-        dt = self.definitions[0].compiled.dt
-        return [ticks(seconds, dt) for seconds in self.options.green_range]
 
     def _reject(self) -> None:
         """Raise if any action is outside its space."""

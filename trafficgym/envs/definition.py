@@ -74,6 +74,7 @@ class EnvDefinition:
                 f"warmup is {options.warmup:g}, expected less than the {scenario.duration:g} s of "
                 f"{scenario.name}, or a duration to follow it"
             )
+        self.green_ticks = [ticks(seconds, dt) for seconds in options.green_range]
         self.choices = [_choices(options, len(view.greens)) for view in self.views]
         least = _choices(options, options.padding[1]) if options.padding else 1
         self.width = max([least, *self.choices])  # of a mask
@@ -102,13 +103,13 @@ class EnvDefinition:
         """With no agent in charge."""
         run_to(episode, tick, run=advance_by_sensors if episode.state.has_sensors else advance)
 
-    def end_warmup(self, episode: Episode) -> None:
+    def hand_over(self, episode: Episode) -> None:
         hand_over(self.compiled, episode.state.signals, self.controlled, self._handed_over)
 
     def warm_up(self, episode: Episode) -> None:
         self.run_to(episode, self.start)
         begin_measuring(episode)
-        self.end_warmup(episode)
+        self.hand_over(episode)
 
     def _choose_signals(self, ids: Sequence[str] | None, must_exist: bool) -> list[int]:
         compiled = self.compiled

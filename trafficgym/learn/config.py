@@ -1,5 +1,6 @@
 """An experiment's config, as YAML files give it and as runs store it."""
 
+import contextlib
 import dataclasses
 import typing
 from pathlib import Path
@@ -25,6 +26,23 @@ _TYPES = {
     "reward": str | list[Any] | dict[str, Any],
     "protocol": str | Protocol | None,
 }
+
+
+def _with_numbers(reward: Any, is_weight: bool = False) -> Any:
+    """A file's values are text until a type says otherwise, and none tells a weight from a name."""
+    if isinstance(reward, dict):
+        return {key: _with_numbers(value, True) for key, value in reward.items()}
+    if isinstance(reward, list):
+        return [_with_numbers(each) for each in reward]
+    with contextlib.suppress(msgspec.ValidationError):
+        return msgspec.convert(reward, float, strict=False) if is_weight else reward
+    return reward
+
+
+def _read_weights(env: Any) -> None:
+    env.reward = _with_numbers(env.reward)
+
+
 EnvConfig: Any = msgspec.defstruct(
     "EnvConfig",
     [
@@ -32,6 +50,7 @@ EnvConfig: Any = msgspec.defstruct(
         for name, kind in typing.get_type_hints(Options).items()
         if name not in ("observation_space", "backend")
     ],
+    namespace={"__post_init__": _read_weights},
     forbid_unknown_fields=True,
 )
 # These are off when a run is validated or evaluated.

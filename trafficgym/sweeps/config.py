@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from trafficgym.envs.options import Options
+from trafficgym.envs.spaces.reward_mix import names_in
 from trafficgym.evaluation.controllers import controller_of, shared_options
 from trafficgym.evaluation.optimised import Optimised
 from trafficgym.evaluation.playing import RULES, Controller
@@ -163,7 +164,8 @@ def _jobs(
         """With the code behind the names that it uses, which a script may have registered."""
         own = config.options(training=True) if config else {}
         used: list[Any] = [config.agent if config else name]
-        used += [o.get(key) for o in (own, common.options) for key in ("observation", "reward")]
+        for options in (own, common.options):
+            used += [options.get("observation"), *names_in(options.get("reward"))]
         names = tuple(each for each in used if registrars(each))
         if names not in known:
             scripts = [module for each in names for module in registrars(each)]

@@ -3,8 +3,8 @@
 import functools
 import os
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 from trafficgym.core.driving.lane_change import check_some_lanes
@@ -32,6 +32,20 @@ def checked_count(name: str, count: Any, most: int = MOST_THREADS) -> int:
 def pool(threads: int, process: int) -> ThreadPoolExecutor:
     """Keyed by process, because threads do not survive a fork."""
     return ThreadPoolExecutor(threads, thread_name_prefix="trafficgym")
+
+
+def for_each(items: Iterable[Any], work: Callable[[Any], None], threads: int) -> None:
+    """No work goes on after it has returned or raised."""
+    if threads == 1:
+        for item in items:
+            work(item)
+        return
+    jobs = [pool(threads, os.getpid()).submit(work, item) for item in items]
+    try:
+        for job in jobs:
+            job.result()
+    finally:
+        wait([job for job in jobs if not job.cancel()])
 
 
 @entry

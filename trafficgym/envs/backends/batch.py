@@ -73,7 +73,7 @@ class OtherSimulatorBatch(Batch):
             signals = episode.state.signals
             for signal in definition.controlled:  # its own logic may have been in charge
                 self.tracker.simulator.read_colours(signals, signal)
-            definition.end_warmup(episode)
+            definition.hand_over(episode)
 
     def _run(self, begins: bool) -> int:
         env, arrays = self.arrays.envs[0], self.arrays

@@ -51,7 +51,7 @@ def _lanes(compiled: CompiledScenario, options: Options) -> NDArray[np.void]:
     owners = np.repeat(np.arange(len(model.layouts)), model.layouts["movements"])
     lanes["signal"][model.movements["sensor"]] = owners
     lanes["is_crosswalk"][0] = False
-    if isinstance(options.failed_detectors, float | int | np.number):
+    if not isinstance(options.failed_detectors, list | tuple):
         lanes["failure"][~lanes["is_crosswalk"]] = options.failed_detectors
         return lanes
     for id in options.failed_detectors:

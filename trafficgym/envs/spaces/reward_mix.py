@@ -48,6 +48,15 @@ def _objectives(reward: Any) -> list[Sum]:
     return [_sum(each) for each in reward] if _is_vector(reward) else [_sum(reward)]
 
 
+def names_in(reward: Any) -> list[str]:
+    """All text in it, which includes the names of plugins' rewards."""
+    if isinstance(reward, Mapping):
+        return names_in([*reward, *reward.values()])
+    if isinstance(reward, list | tuple):
+        return [name for each in reward for name in names_in(each)]
+    return [reward] if isinstance(reward, str) else []
+
+
 class RewardMix:
     """Each signal has a sum for each objective. Without a vector, there is one objective."""
 
@@ -78,7 +87,7 @@ class RewardMix:
         return np.array(rows).reshape(len(signals), len(self.usual), len(terms))
 
     def check_signals(self, known: Sequence[str], rewarded: Sequence[str]) -> None:
-        if unknown := [id for id in self.by_signal if id not in set(known)]:
+        if unknown := sorted(self.by_signal.keys() - set(known), key=str):
             raise ValueError(
                 f"reward has the key {unknown[0]!r}, expected rewards with numbers for their "
                 f"weights, or signals with their rewards: {', '.join(known[:30])}"

@@ -81,6 +81,13 @@ def test_a_bad_reward_says_what_was_expected(reward, message):
         trafficgym.sb3_vec_env("arterial", reward=reward)
 
 
+@pytest.mark.parametrize("other", [{"waiting": 2}, {"waiting": 1}, ["waiting"]])
+def test_a_snapshot_with_another_mix_is_refused(other):
+    saved = trafficgym.parallel_env(reward=other).snapshot()
+    with pytest.raises(ValueError, match=r"another .*reward"):
+        trafficgym.parallel_env().restore(saved)
+
+
 def test_the_function_that_is_wrong_is_named():
     def broken(readings):
         return np.full(len(readings), np.nan)

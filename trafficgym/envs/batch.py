@@ -134,6 +134,7 @@ class Batch:
                 "action": (options.action, definition.task.holds.tolist()),
                 "observation": (self._functions[0], definition.layout.labels),
                 "reward": (self._functions[1], definition.task.weights.tolist()),
+                "form of reward": (self._is_mixed, self.reward_dim),
                 "starvation": options.starvation,
             }
             for definition in kinds

@@ -2,18 +2,22 @@
 
     python -m benchmarks.export [--seeds N] [--controller NAME] [SCENARIO ...]
 
-It compares mean travel times. The public data sets need TRAFFICGYM_DATA, or a download.
+It compares mean travel times. `plan` runs in plain `sumo`, and any other controller on the back
+end. The public data sets need TRAFFICGYM_DATA, or a download.
 """
 
 import argparse
+import subprocess
 import tempfile
 import warnings
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
 
 import numpy as np
 
 import trafficgym
+from trafficgym.extras import require
 from trafficgym.formats import Source
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -36,16 +40,29 @@ class Comparison(NamedTuple):
         return self.sumo / self.here - 1
 
 
-def _travel_time(scenario: Source, controller: str, seed: int, backend: str) -> float:
-    result = trafficgym.evaluate(scenario, controller, seeds=[seed], backend=backend)
+def _travel_time(scenario: Source, controller: str, seed: int, **options: Any) -> float:
+    result = trafficgym.evaluate(scenario, controller, seeds=[seed], **options)
     return result.results[0].metrics.mean_travel_time
+
+
+def _in_plain_sumo(config: Path) -> float:
+    """As here, a trip lasts from when it is due, and those that are not over count too."""
+    trips = config.with_name("trips.xml")
+    options = [f"--tripinfo-output.write-{kind}" for kind in ("unfinished", "undeparted")]
+    program = Path(require("sumo", "sumo").SUMO_HOME, "bin", "sumo")
+    command = [str(program), "-c", str(config), f"--tripinfo-output={trips}", *options]
+    subprocess.run(command, check=True, capture_output=True)
+    rows = [trip.attrib for trip in ElementTree.parse(trips).iter("tripinfo")]
+    return float(np.mean([float(row["duration"]) + float(row["departDelay"]) for row in rows]))
 
 
 def _on_seed(scenario: trafficgym.Scenario, controller: str, seed: int) -> Comparison:
     with tempfile.TemporaryDirectory() as folder:
         config = trafficgym.export_sumo(scenario, folder, seed=seed)
-        runs = (scenario, "trafficgym"), (scenario, "sumo"), (config, "trafficgym")
-        return Comparison(*(_travel_time(each, controller, seed, where) for each, where in runs))
+        here, reloaded = (_travel_time(each, controller, seed) for each in (scenario, config))
+        if controller == "plan":
+            return Comparison(here, _in_plain_sumo(config), reloaded)
+        return Comparison(here, _travel_time(scenario, controller, seed, backend="sumo"), reloaded)
 
 
 def compare(source: Source, controller: str = "plan", seeds: int = 1) -> Comparison:

@@ -116,6 +116,8 @@ def test_the_command_writes_valid_files_that_plain_sumo_runs(cli, sumo, tmp_path
     subprocess.run(command, check=True, capture_output=True)
     arrived = {element.tag for element in ElementTree.parse(trips).getroot()}
     assert arrived == {"tripinfo", "personinfo"}
+    command = [sumo.with_name("netconvert"), "-s", "o/network.net.xml", "-o", "edited.net.xml"]
+    subprocess.run(command, check=True, capture_output=True, cwd=tmp_path)  # as netedit opens it
 
 
 @pytest.mark.parametrize("seed", [0, 3])
@@ -207,6 +209,10 @@ def test_a_red_straight_after_a_green_gets_a_yellow_and_the_actions_stay(tmp_pat
         assert ("g", "r") not in set(zip(before, after, strict=True))
     first, second = (trafficgym.sb3_vec_env(each) for each in (scenario, again))
     assert first.phases(first.signal_ids[0]) == second.phases(first.signal_ids[0])
+    mine, theirs = (trafficgym.Simulation(each, "cycle:12") for each in (scenario, again))
+    for _ in range(100):  # a change takes as long, and stops the same movements
+        mine.run(1), theirs.run(1)
+        assert mine.signals() == theirs.signals()
 
 
 def test_the_back_end_sees_the_same_lanes_as_our_engine(sumo, tmp_path):

@@ -42,15 +42,19 @@ def test_pretrained_plays_the_same_episodes_in_onnx_runtime(cli, tmp_path):
     assert (scales[f"{lane}/queue"], scales["age"], scales[f"{lane}/exists"]) == (0.1, 1 / 60, None)
 
 
-@pytest.mark.parametrize("agent", ["idqn", "colight"])  # sizes that depend on the data; a wrapper
-def test_a_research_agent_gives_the_same_actions(agent, tmp_path):
-    load_plugin(ROOT / "agents" / f"{agent}.py")
-    settings = {"steps": 40, "slots": 2, "validations": 1, "validation_seeds": 1, "end": 200}
+# Sizes that depend on the data; a wrapper; and SB3's own network, with its distribution.
+@pytest.mark.parametrize("agent", ["idqn", "colight", "ppo"])
+def test_a_trained_agent_gives_the_same_actions(agent, tmp_path):
+    if agent != "ppo":
+        load_plugin(ROOT / "agents" / f"{agent}.py")
+    settings = {"steps": 80, "slots": 2, "validations": 1, "validation_seeds": 1, "end": 200}
+    settings["env"] = {"action": "duration", "sensor_range": np.inf} if agent == "ppo" else {}
     folder = trafficgym.train(
         scenario="grid-1x2", agent=agent, out=tmp_path / "run", quiet=True, **settings
     )
     act, description = opened(trafficgym.export_onnx(folder, tmp_path / "p.onnx"))
-    assert (description["input"]["wrapper"] is None) == (agent == "idqn")
+    assert (description["input"]["wrapper"] is None) == (agent != "colight")
+    assert agent != "ppo" or description["env"]["sensor_range"] == np.inf
     run, taken = Run(folder), set()
     actor = Actor(run.config, trafficgym.load("grid-1x2").until(600), 3)
     run.load_weights(actor.model)

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import json
 import logging
 import os
 import warnings
@@ -13,6 +14,7 @@ import msgspec
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch.distributions import Distribution
 
 from trafficgym.envs.options import Options
 from trafficgym.extras import require
@@ -102,22 +104,34 @@ def _description(run: Run, actor: Actor) -> dict[str, Any]:
     }
 
 
+def _as_json(values: dict[str, Any]) -> str:
+    """JSON has no word for infinity, but a number that overflows is read as that."""
+
+    def overflowing(word: str) -> msgspec.Raw:
+        return msgspec.Raw(word.replace("Infinity", "1e999"))
+
+    text = json.dumps(msgspec.to_builtins(values, enc_hook=float))
+    return msgspec.json.encode(json.loads(text, parse_constant=overflowing)).decode()
+
+
 @contextlib.contextmanager
-def _quietly() -> Iterator[None]:
-    """The exporter reports on its own internals."""
-    before = logging.root.manager.disable
+def _exporting() -> Iterator[None]:
+    """The exporter reports on its own internals, and cannot follow a distribution's checks."""
+    silenced, validates = logging.root.manager.disable, Distribution._validate_args
     logging.disable(logging.WARNING)
+    Distribution.set_default_validate_args(False)
     try:
         with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
             yield
     finally:
-        logging.disable(before)
+        logging.disable(silenced)
+        Distribution.set_default_validate_args(validates)
 
 
 def _converted(network: _Greedy, rows: NDArray[np.float32], agent: str) -> Any:
     example = torch.as_tensor(np.concatenate([rows[:2], rows[:1]]))  # one row would fix the size
     try:
-        with _quietly():
+        with _exporting():
             program: Any = torch.onnx.export(
                 network,
                 (example,),
@@ -162,8 +176,7 @@ def export_onnx(run: File, out: File, scenario: Source | Sequence[Source] | None
         rows = np.concatenate([actor.observations for _ in playing])
         network = _Greedy(actor.model.policy).eval()
         model = _converted(network, rows, saved.config.agent)
-        description = msgspec.json.encode(_description(saved, actor), enc_hook=float).decode()
-        model.metadata_props.add(key=KEY, value=description)
+        model.metadata_props.add(key=KEY, value=_as_json(_description(saved, actor)))
         _check(content := model.SerializeToString(), network, rows, saved.config.agent)
     write_whole(out, content)
     return out

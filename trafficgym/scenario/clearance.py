@@ -49,7 +49,7 @@ def clearances(signal: Signal, phases: Sequence[int]) -> Clearances:
     conflicts = (protected.T @ protected == 0).astype(np.float32)
 
     lowest = _lowest_colours(colours, starts)
-    usual = _usual_times(times)
+    usual = usual_times(times)
     after_green = np.where(times[:, :1] > 0, times, usual)[_next_where(lowest < _PERMITTED)]
     after_protection = times[_next_where(lowest < _PROTECTED)]
     all_reds = np.where(times[:, 1] <= LONGEST_CLEARANCE, times[:, 1], 0)
@@ -87,7 +87,7 @@ def _next_where(holds: NDArray[np.bool_]) -> NDArray[np.int64]:
     return np.minimum.accumulate(rows[::-1])[::-1][:count] % count
 
 
-def _usual_times(times: NDArray[np.float64]) -> tuple[float, float]:
+def usual_times(times: NDArray[np.float64]) -> tuple[float, float]:
     """For a movement that the programme stops with no transition at all."""
     yellow, all_red = np.where(times <= LONGEST_CLEARANCE, times, 0).max(axis=0)
     return (yellow, all_red) if yellow else (DEFAULT_YELLOW, DEFAULT_ALL_RED)

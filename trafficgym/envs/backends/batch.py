@@ -42,7 +42,8 @@ class OtherSimulatorBatch(Batch):
             )
         if num_envs != 1 or options.variation != UNVARIED:
             raise ValueError(
-                f"the {options.backend} backend runs one environment, on the files as they are"
+                f"the {options.backend} backend runs one environment, with no jitter and no varied "
+                "demand or drivers"
             )
         super().__init__(scenario, 1, options, shared, controller=controller)
 

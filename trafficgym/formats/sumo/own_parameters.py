@@ -13,6 +13,7 @@ DRIVER_FIELDS = (  # in a vType
     *("critical_gap", "clearing_margin", "occupancy", "has_priority"),
 )
 SCENARIO_FIELDS = ("routes_by_speeds", "reroute_share")  # at the top of a route file
+CLEARANCE = f"{PREFIX}clearance"  # in a static programme
 REROUTING = {"has.rerouting.device": "true", "device.rerouting.period": "60"}  # of one vehicle
 _FLAGS = ("has_priority", "routes_by_speeds")
 

@@ -7,9 +7,11 @@ from xml.etree.ElementTree import Element
 
 import msgspec
 
+from trafficgym.formats.sumo import values
 from trafficgym.formats.sumo.detectors import DetectorPlacer
 from trafficgym.formats.sumo.nema import read_nema
 from trafficgym.formats.sumo.net import Lights, NetReader
+from trafficgym.formats.sumo.own_parameters import CLEARANCE
 from trafficgym.formats.sumo.values import describe, flag, invalid, number, seconds, text
 from trafficgym.scenario.errors import ScenarioError, raise_any
 from trafficgym.scenario.plans import Plan, Programme, RingPlan, Schedule, Step
@@ -94,7 +96,13 @@ class ProgrammeReader:
             return None
         self.unused -= {logic.element for logic in lit}
         if not all(logic.phases for logic in lit) or (logics == [last] and last.is_plain):
-            return programme(id, min((logic.phases for logic in lit), key=len), last.offset)
+            signal = programme(id, min((logic.phases for logic in lit), key=len), last.offset)
+            clearance = (
+                values.index(last.settings, CLEARANCE)
+                if CLEARANCE in last.settings.attrib
+                else None
+            )
+            return msgspec.structs.replace(signal, clearance=clearance)
         if len({len(phase.state) for logic in lit for phase in logic.phases}) > 1:
             raise ScenarioError(f"{describe(last.element)}: its states differ in length")
         plans = {logic: self._plan(logic) for logic in lit}

@@ -132,8 +132,9 @@ class NetWriter:
             yield from self._connections(junction, index, rules, way)
             if len(way) > 1:
                 yield self._waiting_point(junction, index, rules, vias, way[1])
-        for crosswalk, state in zip(crosswalks, rules.states[count:], strict=True):
-            yield from crossing_elements(crosswalk, self.names, state)
+        for link, crosswalk in enumerate(crosswalks, count):
+            over = itertools.compress(junction.connectors, rules.foes[link])
+            yield from crossing_elements(crosswalk, over, self.names, rules.states[link])
         links = [*order, *range(count, count + len(crosswalks))]
         requests = (
             element(

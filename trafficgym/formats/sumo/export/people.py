@@ -1,7 +1,7 @@
 """Writes crosswalks and the people on them. Only crosswalks have a place on our map, so each gets
 a short footway at either kerb, and people jump from one crosswalk to the next."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from xml.etree.ElementTree import Element
 
@@ -12,6 +12,7 @@ from trafficgym.formats.sumo.export.names import Names, Unique, sumo_id
 from trafficgym.formats.sumo.persons import DAWDLING
 from trafficgym.scenario.departures import Departures, vehicle_id
 from trafficgym.scenario.geometry import Line
+from trafficgym.scenario.network import Connector
 from trafficgym.scenario.pedestrians import WALKING_SPEED, Crosswalk, Walk
 from trafficgym.scenario.scenario import Scenario
 
@@ -31,21 +32,39 @@ def crossing_lanes(crosswalk: Crosswalk, names: Names) -> tuple[list[str], str]:
     return [f"{names.kerbs[crosswalk.id][0]}_0", f"{_areas(crossing)[0]}_0"], f"{crossing}_0"
 
 
-def crossing_elements(crosswalk: Crosswalk, names: Names, state: str) -> Iterator[Element]:
+def _crossed(crosswalk: Crosswalk, over: Iterable[Connector], names: Names) -> list[str]:
+    """The edges that it lies across, which netedit asks for."""
+    start, end = complex(*crosswalk.start), complex(*crosswalk.end)
+    edges = set()
+    for c in over:
+        before, after = abs(((c.shape[[0, -1]] @ [1, 1j] - start) / (end - start)).imag)
+        edges.add(names.places[c.source if before < after else c.target][0])
+    return sorted(edges)
+
+
+def crossing_elements(
+    crosswalk: Crosswalk, over: Iterable[Connector], names: Names, state: str
+) -> Iterator[Element]:
     start, end = np.array([crosswalk.start, crosswalk.end])
     along = (end - start) / crosswalk.length
     across = along[::-1] * (1, -1) * crosswalk.width / 2
     junction, crossing = sumo_id(crosswalk.junction), names.crosswalks[crosswalk.id]
     (first, last), areas = names.kerbs[crosswalk.id], _areas(crossing)
 
-    def edge(id: str, shape: list[Line], length: float, **values: str) -> Element:
+    def edge(id: str, shape: list[Line], length: float, **values: object) -> Element:
         drawn = {"length": length, "width": crosswalk.width, "shape": np.array(shape)}
         lane = element(
             "lane", id=f"{id}_0", index=0, allow="pedestrian", speed=SPEED_LIMIT, **drawn
         )
         return element("edge", lane, id=id, **values)
 
-    yield edge(crossing, [start, end], crosswalk.length, function="crossing")
+    yield edge(
+        crossing,
+        [start, end],
+        crosswalk.length,
+        function="crossing",
+        crossingEdges=_crossed(crosswalk, over, names) or None,
+    )
     for footway, area, kerb, away in (
         (first, areas[0], start, -along),
         (last, areas[1], end, along),

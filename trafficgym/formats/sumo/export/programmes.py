@@ -4,20 +4,26 @@ import math
 from collections.abc import Iterator, Sequence, Set
 from xml.etree.ElementTree import Element
 
+import numpy as np
+
 from trafficgym.formats.sumo.export import rings
 from trafficgym.formats.sumo.export.elements import element, parameters
 from trafficgym.formats.sumo.export.names import Names, sumo_id
+from trafficgym.formats.sumo.own_parameters import CLEARANCE
+from trafficgym.scenario.clearance import usual_times
 from trafficgym.scenario.plans import Detector, Plan, Programme, RingPlan, Schedule
 from trafficgym.scenario.scenario import Scenario
-from trafficgym.scenario.signals import DEFAULT_YELLOW, LONGEST_CLEARANCE, Phase, Signal
+from trafficgym.scenario.signals import LONGEST_CLEARANCE, Phase, Signal
 
 SHORTEST = 0.001  # s: SUMO refuses a phase of no length
 _TYPES = {"fixed": "static", "gaps": "actuated", "delay": "delay_based"}
 
 
-def _with_yellows(signal: Signal, walks: Set[int]) -> Iterator[Phase]:
-    """Our drivers treat a red that follows a green as a yellow. SUMO's would stop dead."""
+def _with_yellows(signal: Signal, walks: Set[int]) -> Iterator[tuple[int, Phase]]:
+    """Our drivers treat a red that follows a green as a yellow. SUMO's would stop dead. The yellow
+    is as long as a controller's change would be. Each comes with the index of its own phase."""
     greens = {green.phase for green in signal.greens}
+    change = sum(usual_times(np.array([(green.yellow, green.all_red) for green in signal.greens])))
     steps = [(i, phase) for i, phase in enumerate(signal.phases) if phase.duration >= SHORTEST]
     for (_, before), (index, phase) in zip([steps[-1], *steps], steps, strict=False):
         changes = enumerate(zip(before.state, phase.state, strict=True))
@@ -26,21 +32,29 @@ def _with_yellows(signal: Signal, walks: Set[int]) -> Iterator[Phase]:
             for link, (old, new) in changes
         )
         if amber == phase.state or (index not in greens and phase.duration <= LONGEST_CLEARANCE):
-            yield Phase(phase.duration, amber)
+            yield index, Phase(phase.duration, amber)
         else:
-            yellow = min(DEFAULT_YELLOW, phase.duration / 2)
-            yield from (Phase(yellow, amber), Phase(phase.duration - yellow, phase.state))
+            yellow = min(change, phase.duration / 2)
+            yield index, Phase(yellow, amber)
+            yield index, Phase(phase.duration - yellow, phase.state)
 
 
 def own_programme(signal: Signal, walks: Set[int]) -> Element:
     """The one in the net. Any plans come after it, and take its place. `walks` are the links of
     its crosswalks."""
-    phases = (
-        element("phase", duration=phase.duration, state=phase.state)
-        for phase in _with_yellows(signal, walks)
+    steps = list(_with_yellows(signal, walks))
+    places = {index: place for place, (index, _) in enumerate(steps)}
+    return element(
+        "tlLogic",
+        *(element("phase", duration=phase.duration, state=phase.state) for _, phase in steps),
+        *parameters(
+            {CLEARANCE: None if signal.clearance is None else places.get(signal.clearance)}
+        ),
+        id=sumo_id(signal.id),
+        type="static",
+        programID=0,
+        offset=signal.offset,
     )
-    id = sumo_id(signal.id)
-    return element("tlLogic", *phases, id=id, type="static", programID=0, offset=signal.offset)
 
 
 def _switches(schedule: Schedule, begin: float, end: float) -> list[tuple[float, int]]:

@@ -14,6 +14,7 @@ env:                     # any option of docs/environments.md
   reward: waiting
 settings:
   width: 16
+  prior: 5               # how closely the untrained policy follows max-queue; 0: not at all
   learning_rate: 0.003
   rollout: 32
   minibatch: 1024

@@ -4,4 +4,4 @@ steps: 1500000
 validations: 6
 compress_rewards: true
 env: {protocol: resco, reward: delay, starvation: 0.3, drivers: true}
-settings: {gamma: 0.88, gae_lambda: 0.7, epochs: 2, learning_rate: 0.006, rollout: 16, width: 24}
+settings: {prior: 0, gamma: 0.88, gae_lambda: 0.7, epochs: 2, learning_rate: 0.006, rollout: 16, width: 24}

@@ -3,3 +3,4 @@ scenario: major-minor
 steps: 400000
 validations: 1
 env: {starvation: 0}
+settings: {prior: 0}

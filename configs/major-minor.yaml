@@ -2,3 +2,4 @@
 scenario: major-minor
 steps: 400000
 validations: 1  # the last policy
+settings: {prior: 0}

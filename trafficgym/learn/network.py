@@ -9,9 +9,12 @@ import torch
 from torch import Tensor, nn
 
 from trafficgym.envs.spaces.layout import Shape
-from trafficgym.envs.spaces.observations import MINUTES
+from trafficgym.envs.spaces.observations import CARS, MINUTES
 
 MASKED = -1e8  # the score of a phase that is not allowed
+# The prior is `max-queue`: what a vehicle counts for, by feature, and the factor on the green.
+QUEUED = {"queue": 1.0, "moving": 0.6, "moving_50": 1.0, "moving_100": 0.5, "moving_150": 0.25}
+RESISTANCE = 3.0
 
 
 class Junction(NamedTuple):
@@ -47,9 +50,22 @@ class Junction(NamedTuple):
 
 
 class PhaseScorer(nn.Module):
-    def __init__(self, layout: Shape, width: int = 16) -> None:
+    """With a `prior`, it learns a correction to a rule: a phase's odds begin as its queue, to that
+    power. That needs the `default` or the `bands` observation."""
+
+    queued: Tensor
+
+    def __init__(self, layout: Shape, width: int = 16, prior: float = 0.0) -> None:
         super().__init__()
         self.layout = layout
+        names = layout.lane_features
+        near = "moving_50" if "moving_50" in names else "moving"
+        self._columns = [
+            names.index(name) for name in ("queue", near, "longest_wait") if name in names
+        ]
+        self.prior = prior if len(self._columns) == 3 else 0.0
+        queued = [QUEUED.get(name, 0.0) / CARS for name in names]
+        self.register_buffer("queued", torch.tensor(queued), persistent=False)
         self.lane = nn.Linear(len(layout.lane_features), width, bias=False)  # `exists` is the bias
         self.context = nn.Sequential(
             nn.Linear(2 * width + layout.signal_features, 2 * width), nn.ReLU()
@@ -64,7 +80,8 @@ class PhaseScorer(nn.Module):
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         """Masked scores (batch, phases) and values (batch, 1)."""
         seen = Junction.of(observations, self.layout)
-        lanes = self.lane(seen.lanes.contiguous()).relu_()
+        features = seen.lanes.contiguous()
+        lanes = self.lane(features).relu_()
         # One product pools the lanes of each phase, of the current phase and of the junction.
         serves = seen.contested()
         current = (seen.is_target.unsqueeze(2) * serves).sum(1, keepdim=True)
@@ -74,4 +91,17 @@ class PhaseScorer(nn.Module):
         phases = self.phase(torch.cat([by_phase, seen.phases], 2)) + self.shift(context).unsqueeze(
             1
         )
-        return seen.masked(phases.relu_() @ self.score), self.value(context)
+        scores = phases.relu_() @ self.score
+        if self.prior:
+            scores = scores + self.prior * self._queues(seen, features, serves, current[:, 0]).log()
+        return seen.masked(scores), self.value(context)
+
+    def _queues(self, seen: Junction, lanes: Tensor, serves: Tensor, current: Tensor) -> Tensor:
+        """A wait counts as its minutes squared in vehicles, so that nobody is left for ever. A
+        queue that stands still at green is blocked, and is no reason to keep that green."""
+        queue, near, wait = (lanes[..., column] for column in self._columns)
+        counts = lanes @ self.queued + wait * wait
+        waiting = (serves * counts.unsqueeze(1)).sum(2)
+        flowing = (current * counts * ((queue == 0) | (near > 0))).sum(1, keepdim=True)
+        kept = RESISTANCE * flowing + 0.1  # it wins a tie
+        return torch.where(seen.is_target > 0, kept, waiting) + 0.5

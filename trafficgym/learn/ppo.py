@@ -10,6 +10,7 @@ from torch import Tensor
 
 from trafficgym.envs.spaces.layout import Shape
 from trafficgym.learn.agent import Agent, Settings
+from trafficgym.learn.choices import ChoicePPO
 from trafficgym.learn.network import Junction, PhaseScorer
 from trafficgym.plugins import register_agent
 
@@ -20,6 +21,7 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 
 class PPOSettings(Settings):
     width: Count = 16
+    prior: Annotated[float, Meta(ge=0, le=100)] = 5.0  # see PhaseScorer; 0 learns from nothing
     learning_rate: Share = 0.003  # falls in a straight line to 0
     rollout: Count = 32  # decisions between updates
     minibatch: Annotated[int, Meta(ge=2)] = 1024  # about: a rollout is cut into equal parts
@@ -36,14 +38,23 @@ class PhasePolicy(ActorCriticPolicy):
     never shows this, since it samples. With `patience`, greedy play gives up a stale green."""
 
     def __init__(
-        self, *args: Any, layout: Shape, width: int, patience: float | None = None, **kwargs: Any
+        self,
+        *args: Any,
+        layout: Shape,
+        width: int,
+        prior: float = 0.0,
+        patience: float | None = None,
+        **kwargs: Any,
     ) -> None:
-        self._sizes, self._patience = (layout, width), patience
+        self._sizes, self._patience = (layout, width, prior), patience
         super().__init__(*args, **kwargs)
 
     def _build(self, lr_schedule: Any) -> None:
         self.scorer = PhaseScorer(*self._sizes)
         self.optimizer = torch.optim.Adam(self.parameters(), lr_schedule(1), eps=1e-5, fused=True)
+
+    def allowed(self, observations: Any) -> Any:
+        return self.scorer.layout.split(observations)[1][..., -1]
 
     def forward(self, obs: Tensor, deterministic: bool = False) -> tuple[Tensor, Tensor, Tensor]:
         scores, values = self.scorer(obs)
@@ -82,23 +93,29 @@ class PPOAgent(Agent):
     scales_rewards = True
 
     def check(self, env: Any) -> None:
-        if not _scores_phases(env) and self.settings.width != PPOSettings().width:
-            raise ValueError(
-                "width needs phases as actions, and a built-in observation that shows the phase; "
-                "otherwise the policy is SB3's MlpPolicy, whose size is fixed"
-            )
+        for name in () if _scores_phases(env) else ("width", "prior"):
+            if getattr(self.settings, name) not in (getattr(PPOSettings(), name), 0):
+                raise ValueError(
+                    f"{name} needs phases as actions, and a built-in observation that shows the "
+                    "phase; otherwise the policy is SB3's MlpPolicy, which has no such setting"
+                )
 
     def build(self, env: Any, seed: int | None) -> PPO:
         settings: PPOSettings = self.settings
         layout, is_scored = env.unwrapped.layout, _scores_phases(env)
         if settings.patience and not (is_scored and "longest_wait" in layout.lane_features):
             raise ValueError("patience needs phases as actions, and an observation with waits")
-        scoring = {"layout": layout, "width": settings.width, "patience": settings.patience}
+        scoring = {
+            "layout": layout,
+            "width": settings.width,
+            "prior": settings.prior,
+            "patience": settings.patience,
+        }
         samples = settings.rollout * env.num_envs
         parts = max(1, round(samples / settings.minibatch))
         while samples % parts:
             parts -= 1
-        return PPO(
+        return (ChoicePPO if is_scored else PPO)(
             PhasePolicy if is_scored else "MlpPolicy",
             env,
             learning_rate=lambda remaining: settings.learning_rate * remaining,

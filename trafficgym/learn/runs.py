@@ -98,6 +98,8 @@ class Run:
             )
         if self.config.version == 1:  # it was trained when clearance steps were actions
             self.config = self.config.changed(version=2, env={"clearance_actions": True})
+        if self.config.agent == "ppo" and "prior" not in self.config.settings:  # it had none
+            self.config = self.config.changed(settings={"prior": 0.0})
 
     @classmethod
     def create(cls, config: Config, origins: Origins, folder: Path | None, name: str) -> "Run":

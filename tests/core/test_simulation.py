@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -165,6 +166,17 @@ def test_another_process_and_hash_seed_give_the_same_result():
     sim.run(600)
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert done.stdout.strip() == f"{sim.metrics()} False False"
+
+
+def test_a_pickle_with_optional_layers_runs_on_in_another_process():
+    sim = Simulation(Path(__file__).parents[2] / "examples" / "high-street.yaml")
+    sim.run(100)
+    code = "import pickle, sys; s = pickle.load(sys.stdin.buffer); s.run(200); print(s.metrics())"
+    done = subprocess.run(
+        [sys.executable, "-c", code], input=pickle.dumps(sim), capture_output=True, check=True
+    )
+    sim.run(200)
+    assert sim.metrics().pedestrians and done.stdout.decode().strip() == str(sim.metrics())
 
 
 def test_a_snapshot_in_yellow_with_a_backlog_restores_twice():

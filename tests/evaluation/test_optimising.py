@@ -14,8 +14,9 @@ import trafficgym
 from tests.scenes import cityflow_files
 from trafficgym import Protocol, ScenarioError
 from trafficgym.control.plans import search
+from trafficgym.control.plans.limits import templates_of
 from trafficgym.control.plans.progression import in_progression, platoons_of
-from trafficgym.control.plans.templates import Timing, share_out, templates_of
+from trafficgym.control.plans.templates import Timing, share_out
 from trafficgym.control.plans.trials import Conditions, Trials
 from trafficgym.evaluation import optimised
 from trafficgym.scenario.retiming import cycle_of, ring_plan_of, splits_of, with_signals

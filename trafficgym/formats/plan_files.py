@@ -5,7 +5,6 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element
 
 import yaml
 
@@ -13,7 +12,7 @@ from trafficgym.formats.datasets import datasets
 from trafficgym.formats.native import VERSION
 from trafficgym.formats.source import File, find_in
 from trafficgym.formats.sumo.export.elements import element, lines
-from trafficgym.formats.sumo.export.names import Names
+from trafficgym.formats.sumo.export.names import Names, sumo_id
 from trafficgym.formats.sumo.export.programmes import PlanWriter, own_programme
 from trafficgym.scenario.builtin import is_built_in
 from trafficgym.scenario.digest import digest
@@ -71,14 +70,12 @@ def sumo_programmes(scenario: Scenario, signals: Sequence[Signal]) -> str:
     if is_own_net := "sumo" in scenario.files:
         names.lanes = {id: id for id in names.lanes}
     driven = {(c.signal, c.link) for c in scenario.network.connectors}
-    elements = list[Element]()
-    for signal in signals:
+    end = scenario.begin + scenario.duration
+    elements = PlanWriter(scenario, names, end, signals, f"{name}-").elements
+    for signal in (signal for signal in signals if not signal.schedule):
         walks = {link for link in range(signal.links) if (signal.id, link) not in driven}
-        if signal.schedule:
-            end = scenario.begin + scenario.duration
-            own = PlanWriter(scenario, names, end, [signal], f"{name}-{len(elements)}-").elements
-        else:
-            own = [own_programme(signal, walks)]
-        own[-1].attrib |= {"programID": name} | ({"id": signal.id} if is_own_net else {})
-        elements += own
+        elements.append(own_programme(signal, walks))
+    ids = {sumo_id(signal.id): signal.id for signal in signals if is_own_net}
+    for logic in (each for each in elements if each.tag == "tlLogic"):
+        logic.attrib |= {"id": ids.get(logic.attrib["id"], logic.attrib["id"]), "programID": name}
     return "".join(lines(element("additional"), elements))

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from trafficgym.control.plans.limits import templates_of
 from trafficgym.control.plans.progression import in_progression, platoons_of
-from trafficgym.control.plans.templates import Array, Template, Timing, templates_of, used
+from trafficgym.control.plans.templates import Array, Template, Timing, used
 from trafficgym.control.plans.trials import Conditions, Outcome, Trials
 from trafficgym.control.webster import LONGEST_CYCLE
 from trafficgym.scenario.departures import Timetable

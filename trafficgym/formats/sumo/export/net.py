@@ -90,7 +90,8 @@ class NetWriter:
             for index, lane in enumerate(road.lanes)
         )
         ends = {"from_": sumo_id(road.start), "to": sumo_id(road.end)}
-        return element("edge", *lanes, id=names.roads[road.id], **ends)
+        # duarouter refuses an edge without a priority
+        return element("edge", *lanes, id=names.roads[road.id], **ends, priority=-1)
 
     def _outline(self, junction: Junction) -> Line | None:
         """Through the corners of its lanes, for pictures."""

@@ -73,9 +73,9 @@ def crossing_elements(
         corners = [kerb - across, kerb + across, near + across, near - across]
         yield edge(area, corners, KERB, function="walkingarea")
         if footway == first:
-            yield edge(footway, [far, near], FOOTWAY, from_=footway, to=junction)
+            yield edge(footway, [far, near], FOOTWAY, from_=footway, to=junction, priority="-1")
         else:
-            yield edge(footway, [near, far], FOOTWAY, from_=junction, to=footway)
+            yield edge(footway, [near, far], FOOTWAY, from_=junction, to=footway, priority="-1")
         lanes = {"incLanes": f"{last}_0" if footway == last else "", "intLanes": ""}
         yield element("junction", id=footway, type="dead_end", x=far[0], y=far[1], **lanes)
     way = [first, areas[0], crossing, areas[1], last]

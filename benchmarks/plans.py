@@ -24,11 +24,11 @@ from trafficgym.scenario.scenario import Scenario
 SCENARIOS = (
     "arterial",
     "examples/main-street.yaml",
-    *(DATA / "sumo" / name for name in ("ingolstadt7", "cologne3", "cologne8", "arterial4x4")),
+    *(DATA / "sumo" / name for name in ("ingolstadt7", "cologne3")),
     DATA / "cityflow" / "atlanta_1x5",
     DATA / "corpus" / "tshub-three",
 )
-SEEDS, SUMO_SEEDS, CHOOSING_SEED = 10, (0, 1, 2), 100
+SEEDS, SUMO_SEEDS, CHOOSING_SEED = 10, (0, 1), 100
 CYCLES = {"own cycles": [], "one cycle": ["--unified-cycle"], "old cycles": ["--existing-cycle"]}
 
 
@@ -149,10 +149,10 @@ def main() -> None:
         scenario, start = trafficgym.load(source), time.process_time()
         result = trafficgym.optimise(scenario, effort=arguments.effort, seeds=SEEDS, quiet=True)
         cells = [*_here(result), str(result.found.runs), f"{time.process_time() - start:.0f}"]
-        print(f"Here    | {scenario.name} | {' | '.join(cells)} |", flush=True)
+        print(f"Here    | {source} | {' | '.join(cells)} |", flush=True)
         if sumo:
             cells = _in_sumo(scenario, result, Path(sumo.SUMO_HOME))
-            print(f"In SUMO | {scenario.name} | {' | '.join(cells)} |", flush=True)
+            print(f"In SUMO | {source} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -123,7 +123,7 @@ def _on_baselines(evaluation: "Evaluation") -> Iterator[str]:
     if any(each.decision is not None for each in baselines):
         yield "A name that ends in @N decides every N s."
     if any(each.name == "plan" for each in baselines):
-        yield "Only plan keeps its own timing."
+        yield "Only plan keeps the scenario's own timing."
     for each in evaluation.controllers:
         if isinstance(each, Optimised):
             yield f"The cycles, splits and offsets of {each.name} were searched on other seeds."

@@ -27,11 +27,12 @@ from trafficgym.scenario.signals import Signal
 FIRST_SEED = 2**63  # above those that people type, and those that training draws
 BUDGET = 200e6  # vehicle-seconds
 FEWEST_RUNS, MOST_RUNS = 48, 400  # that the budget allows
+RUNS_A_SIGNAL = 200  # at most: a lone one is soon done
 MOST_EFFORT = 100.0
 POPULATION = 8  # plans that run on one seed, whatever the number of cores
 TOLERATED_WAIT = 120.0  # s; a longer wait is allowed only where the start has one
 LONGER_WAIT = 1.2  # times the start's longest wait, which varies by as much from seed to seed
-PENALTY = 0.15  # the share of delay that is added for a wait of twice what is allowed
+PENALTY = 0.3  # the share of delay that is added for a wait of twice what is allowed
 # The first steps of the search. The offset's is in cycles, and the others are logarithms.
 GREEN_STEP, OFFSET_STEP, CYCLE_STEP, CONTRAST_STEP = 0.15, 0.07, 0.07, 0.05
 FURTHEST = 19.0  # such steps from the start
@@ -185,7 +186,8 @@ class _Search:
         starts = {"plan": Plan()} if may_keep_own else {}
         starts["webster"] = self.webster
         first = min((own[0] for own in self.run(list(starts.values()))), key=lambda o: o.delay)
-        affordable = min(max(BUDGET / max(first.vehicle_seconds, 1), FEWEST_RUNS), MOST_RUNS)
+        most = min(MOST_RUNS, RUNS_A_SIGNAL * len(self.templates))
+        affordable = min(max(BUDGET / max(first.vehicle_seconds, 1), FEWEST_RUNS), most)
         self.allowed = max(round(affordable * effort), FEWEST_RUNS)
         self.wait_limit = max(first.longest_wait, TOLERATED_WAIT)
         scanned = self.scan(min(self.allowed // 4, 48))

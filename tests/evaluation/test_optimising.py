@@ -211,6 +211,16 @@ def test_sumo_loads_its_programmes_beside_the_net(name, tmp_path):
     assert {s.id: cycle_of(s) for s in read} == {s.id: cycle_of(s) for s in result.found.signals}
 
 
+def test_sumos_router_reads_an_exported_net(tmp_path):
+    """Its timing tools need the routes."""
+    binary = Path(pytest.importorskip("sumo").SUMO_HOME, "bin", "duarouter")
+    with warnings.catch_warnings(action="ignore", category=trafficgym.ScenarioWarning):
+        trafficgym.export_sumo(trafficgym.load(EXAMPLES / "high-street.yaml").until(60), tmp_path)
+    files = "-n", "network.net.xml", "-r", "demand.rou.xml", "-o", "routes.xml"
+    subprocess.run([binary, *files], check=True, capture_output=True, cwd=tmp_path)
+    assert ElementTree.parse(tmp_path / "routes.xml").findall("vehicle")
+
+
 def test_in_sumo_it_runs_on_the_scenarios_own_files(tmp_path):
     pytest.importorskip("libsumo")
     config = trafficgym.export_sumo(trafficgym.load("major-minor").until(200), tmp_path)

@@ -14,11 +14,9 @@ import numpy as np
 import trafficgym
 from benchmarks.peers import optional
 from benchmarks.timing import CITYFLOW_SETS, RESCO_SETS
-from trafficgym.control import CONTROLLERS
 from trafficgym.evaluation import Evaluation
+from trafficgym.evaluation.run import DEFAULT_CONTROLLERS
 from trafficgym.learn.runs import Run
-
-CLASSICAL = [name for name in CONTROLLERS if name != "random"]
 
 
 def runs_of(name: str) -> list[str]:
@@ -54,7 +52,7 @@ def colight(name: str) -> None:
     listed, jittered = (
         trafficgym.evaluate(name, [*runs, "advanced-mp"], jitter=jitter) for jitter in (0, 60)
     )
-    tuned = trafficgym.evaluate(name, CLASSICAL, protocol="colight", tune=True)
+    tuned = trafficgym.evaluate(name, protocol="colight")
     best = _best_baseline(tuned)
     for label, names, plain, moved in (
         (f"PPO, {_minutes(runs)}", runs, listed, jittered),
@@ -80,7 +78,7 @@ def colight(name: str) -> None:
 
 def resco(name: str) -> None:
     runs = runs_of(name)
-    here = trafficgym.evaluate(name, [*runs, *CLASSICAL], tune=True)
+    here = trafficgym.evaluate(name, [*runs, *DEFAULT_CONTROLLERS], tune=True)
     there = optional("libsumo") and trafficgym.evaluate(name, runs, backend="sumo", seeds=2)
     best = _best_baseline(here)
     baseline = f"{_cell(here, [best], 'mean_delay')} (`{best}`)"
@@ -99,7 +97,9 @@ def starvation(name: str) -> None:
 def pretrained(_: str) -> None:
     for name in (*CITYFLOW_SETS, *RESCO_SETS, "single-intersection", "4x4-Lucas"):
         scenario = trafficgym.load(name).replace(duration=3600)
-        result = trafficgym.evaluate(scenario, ["pretrained", *CLASSICAL], tune=True, quiet=True)
+        result = trafficgym.evaluate(
+            scenario, ["pretrained", *DEFAULT_CONTROLLERS], tune=True, quiet=True
+        )
         judged = result.jittered or result
         best = _best_baseline(judged)
         delays = (_cell(judged, [each], "mean_delay") for each in ("pretrained", best))

@@ -26,7 +26,7 @@ class ChoiceBuffer:
     ) -> None:
         self.device, self.gamma = settings["device"], settings["gamma"]
         self.gae_lambda = settings["gae_lambda"]
-        self._open = [
+        self._open: list[Array] = [
             np.zeros((n_envs, *(observations.shape or ())), np.float32),
             np.zeros(n_envs, np.int64),  # actions, then values and log-probabilities
             np.zeros(n_envs, np.float32),

@@ -8,7 +8,6 @@ slots: 256
 validations: 4
 validation_seeds: 1
 compress_rewards: true
-env: {reward: delay, starvation: 1.0, observation: bands+exits+pressure, demand: [0.4, 1.6],
+env: {reward: delay, starvation: 0.3, observation: bands+exits, demand: [0.4, 1.6],
   drivers: true, duration: 1800}
-settings: {gamma: 0.92, gae_lambda: 0.85, epochs: 2, learning_rate: 0.005, rollout: 32, width: 24,
-  patience: 60}
+settings: {gamma: 0.94, gae_lambda: 0.85, epochs: 2, learning_rate: 0.005, rollout: 32, width: 24}

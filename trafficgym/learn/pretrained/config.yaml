@@ -24,12 +24,17 @@ scenario:
 - split-town-25
 - split-town-26
 - split-town-27
+demand_files: []
+skip_bad_trips: false
+begin: null
+end: null
 agent: ppo
 seed: 0
 minutes: null
 steps: 4000000
 slots: 256
 threads: 1
+device: cpu
 validations: 4
 validation_seeds: 1
 compress_rewards: true
@@ -42,6 +47,7 @@ env:
   sensor_range: null
   dt: 0.5
   duration: 1800.0
+  warmup: 0.0
   signals: null
   background: plan
   action: phase
@@ -51,10 +57,18 @@ env:
   - 20.0
   - 30.0
   clearance_actions: false
-  observation: bands+exits+pressure
+  observation: bands+exits
+  padding: null
+  cells: 20
+  cell_length: 7.5
+  nearest: 0
   sensor_noise: 0.0
+  penetration: 1.0
+  loops: false
+  sensor_delay: 0.0
+  failed_detectors: 0.0
   reward: delay
-  starvation: 1.0
+  starvation: 0.3
   neighbour_share: 0.0
   demand:
   - 0.4
@@ -63,13 +77,14 @@ env:
   drivers: true
   detail: null
 settings:
-  gamma: 0.92
+  gamma: 0.94
   gae_lambda: 0.85
   epochs: 2
   learning_rate: 0.005
   rollout: 32
   width: 24
-  patience: 60.0
+  prior: 5.0
   minibatch: 1024
   clip: 0.2
   entropy: 0.003
+  patience: null

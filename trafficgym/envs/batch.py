@@ -20,7 +20,7 @@ from trafficgym.core.state import Need
 from trafficgym.envs.arrays import BatchArrays, Env, SignalReward, Status
 from trafficgym.envs.definition import EnvDefinition
 from trafficgym.envs.options import SENSORS, Options
-from trafficgym.envs.sensors.step import show_as_controllers_see, step_envs_by_sensors
+from trafficgym.envs.sensors.step import prepare_sensors, show_as_controllers_see
 from trafficgym.envs.spaces.given_actions import as_indices, as_ticks
 from trafficgym.envs.spaces.layout import Shape
 from trafficgym.envs.spaces.observations import cells_in, features_of, readings_of
@@ -300,13 +300,14 @@ class Batch:
             )
 
     def _run(self, begins: bool) -> int:
-        run = step_envs_by_sensors if self.has_sensors else step_envs
+        if self.has_sensors:
+            prepare_sensors()
         if self.threads == 1:
-            return run(self.arrays, begins, 0, self.num_envs)
+            return step_envs(self.arrays, begins, 0, self.num_envs)
         if self.num_envs == 1:
             state = self.episodes[0].state
-            return with_workers(state, self.threads, run, self.arrays, begins, 0, 1)
-        if run(self.arrays, begins, 0, 0):
+            return with_workers(state, self.threads, step_envs, self.arrays, begins, 0, 1)
+        if step_envs(self.arrays, begins, 0, 0):
             return BAD_ACTION
         parts = min(self.num_envs, CHUNKS * self.threads)
         chunks = pairwise([self.num_envs * part // parts for part in range(parts + 1)])
@@ -315,7 +316,7 @@ class Batch:
         def drain() -> int:
             outcome = 0
             for start, stop in work:
-                outcome |= run(self.arrays, False, start, stop)
+                outcome |= step_envs(self.arrays, False, start, stop)
             return outcome
 
         others = min(self.threads, self.num_envs) - 1

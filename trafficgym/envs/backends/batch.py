@@ -16,9 +16,10 @@ from trafficgym.envs.backends.simulator import OtherSimulator
 from trafficgym.envs.backends.sumo import Sumo
 from trafficgym.envs.backends.tracker import VehicleTracker
 from trafficgym.envs.batch import Batch
+from trafficgym.envs.exchange import exchange
 from trafficgym.envs.options import Options
 from trafficgym.envs.sensors.step import decide_by_sensors, exchange_by_sensors
-from trafficgym.envs.step import HAS_ENDED, exchange
+from trafficgym.envs.step import HAS_ENDED
 from trafficgym.formats import Source
 
 SIMULATORS = ("sumo", "cityflow")

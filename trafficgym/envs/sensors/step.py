@@ -2,23 +2,14 @@
 
 from trafficgym.control.classical import decide
 from trafficgym.control.loop import advance
-from trafficgym.core.measure.lanes import measure
 from trafficgym.core.state import Need, State
 from trafficgym.envs.arrays import BatchArrays, Env, ObservationEntry, Status
+from trafficgym.envs.exchange import observe, pay, start_step
 from trafficgym.envs.sensors.faults import add_noise
 from trafficgym.envs.sensors.frames import show_frame, show_truth
 from trafficgym.envs.sensors.sightings import read_sensors
 from trafficgym.envs.spaces.measurements import as_observed
-from trafficgym.envs.step import (
-    BAD_ACTION,
-    HAS_NEEDS,
-    begin_step,
-    end_step,
-    observe,
-    pay,
-    start_step,
-)
-from trafficgym.jit import entry, kernel
+from trafficgym.jit import entry, kernel, optional, prepare
 
 
 @entry
@@ -91,28 +82,18 @@ def exchange_by_sensors(batch: BatchArrays, e: int, status: Status) -> None:
     show_truth(env.state)
 
 
-@entry
-def step_envs_by_sensors(batch: BatchArrays, begins: bool, start: int, stop: int) -> int:
-    """As `step_envs`."""
-    if begins and begin_step(batch):
-        return BAD_ACTION
-    outcome = 0
-    for e in range(start, stop):
-        env, status = batch.envs[e], batch.status[e]
-        if status == Status.IDLE:
-            continue
-        if status == Status.STARTING:
-            exchange_by_sensors(batch, e, status)
-        if status != Status.RESET:
-            batch.status[e], batch.needs[e] = (
-                Status.RUNNING,
-                advance_by_sensors(env.state, env.until),
-            )
-            if batch.needs[e] != Need.NOTHING:
-                outcome |= HAS_NEEDS
-                continue
-        measure(env.state)
-        read_sensors(env.state)
-        exchange_by_sensors(batch, e, batch.status[e])
-        outcome |= end_step(batch, e)
-    return outcome
+@optional
+def advance_with_sensors(env: Env) -> Need:
+    return advance_by_sensors(env.state, env.until)
+
+
+@optional
+def exchange_with_sensors(batch: BatchArrays, e: int) -> None:
+    if batch.status[e] != Status.STARTING:
+        read_sensors(batch.envs[e].state)
+    exchange_by_sensors(batch, e, batch.status[e])
+
+
+def prepare_sensors() -> None:
+    """Those two are how a batch's step gets here, so that one without sensors compiles none."""
+    prepare(advance_with_sensors, exchange_with_sensors)

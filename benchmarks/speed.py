@@ -1,4 +1,4 @@
-"""Prints the speed table, with the other simulators timed in the same run. About twenty minutes.
+"""Prints the speed table, with the other simulators timed in the same run. About 25 minutes.
 
     python -m benchmarks.speed [PART ...]
 
@@ -8,9 +8,13 @@ Times include reset but not compilation. Vehicles finished stand in brackets.
 import contextlib
 import sys
 
+from benchmarks import speed_agents as agents
 from benchmarks import speed_city as city
 from benchmarks import speed_engine as engine
 from benchmarks import speed_envs as envs
+from benchmarks import speed_export as export
+from benchmarks import speed_layers as layers
+from benchmarks import speed_sensors as sensors
 from benchmarks import speed_tools as tools
 from benchmarks.timing import one_core
 
@@ -29,10 +33,17 @@ ON_ONE_CORE = (
     tools.cityflow_api,
     tools.pictures,
     tools.readings,
+    layers.layers,
+    layers.loading,
+    agents.batched_envs,
+    agents.policies,
+    sensors.options,
+    export.sumo_files,
+    export.sumo_backend,
+    export.onnx_policy,
 )
-PARTS = {
-    part.__name__: part for part in (*ON_ONE_CORE, city.shared_stages, envs.threads, envs.training)
-}
+ON_ALL_CORES = (city.shared_stages, envs.threads, envs.training, layers.default_tables)
+PARTS = {part.__name__: part for part in (*ON_ONE_CORE, *ON_ALL_CORES)}
 
 
 def main(names: list[str]) -> None:

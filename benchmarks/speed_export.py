@@ -50,8 +50,3 @@ def onnx_policy() -> Iterator[Row]:
         rows = trafficgym.sb3_vec_env(name, **trafficgym.load_policy("pretrained").options).reset()
         took = timed(partial(session.run, None, {"observations": rows}), 0.2)
         yield Row(f"A decision for `{name}` in ONNX Runtime", str(took), "", "", "", True)
-
-
-if __name__ == "__main__":
-    for row in (*sumo_files(), *sumo_backend(), *onnx_policy()):
-        print(row)

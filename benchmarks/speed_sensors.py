@@ -75,8 +75,3 @@ def options() -> Iterator[Row]:
             work = f"{STEPS} steps of {count} of {scenario.name} with {label}, against without"
             yield slowdown(work, ours, other, most)
         yield _warmup(scenario, count)
-
-
-if __name__ == "__main__":
-    for row in options():
-        print(row, flush=True)

@@ -15,6 +15,7 @@ CONTROLLERS = [
     "max-pressure",
     "advanced-mp",
     "max-queue",
+    "optimised",
 ]
 
 ANIMATION = (

@@ -273,7 +273,7 @@ def test_a_saved_run_is_a_policy():
     policy = trafficgym.load_policy("pretrained")
     noisy = trafficgym.load_policy("pretrained", sensor_noise=1.0)
     result = evaluate(ARTERIAL, {"a": policy, "b": "pretrained", "c": noisy})
-    assert isinstance(policy, Policy) and policy.options["observation"] == "bands+exits+pressure"
+    assert isinstance(policy, Policy) and policy.options["observation"] == "bands+exits"
     assert metrics(result, "a") == metrics(result, "b") != metrics(result, "c")
 
 

@@ -1,4 +1,4 @@
-"""Prints the speed table, with the other simulators timed in the same run. About 25 minutes.
+"""Prints the speed table, with the other simulators timed in the same run. About twenty minutes.
 
     python -m benchmarks.speed [PART ...]
 

@@ -40,7 +40,7 @@ def test_markdown_renders_as_the_table_and_nothing_else(result):
 def test_latex_has_no_command_or_sign_from_a_name(result):
     text = result.to_latex()
     own = "begin end centering caption resizebox linewidth toprule midrule bottomrule pm"
-    signs = "textbackslash textbar textasciitilde ensuremath"
+    signs = "textbackslash textbar textasciigrave textasciitilde ensuremath"
     assert set(re.findall(r"(?<!\\)\\([a-z]+)", text)) == {*own.split(), *signs.split()}
     rows = [line for line in text.splitlines() if line.endswith(r"\\")]
     assert {len(re.split(r"(?<!\\)&", row)) for row in rows} == {len(result.cells()[0])}

@@ -295,3 +295,22 @@ def test_a_sheet_without_phases_keeps_the_signals_own(tmp_path):
 def test_a_bad_sheet_without_phases_is_explained(tmp_path, sheet, message):
     with pytest.raises(ScenarioError, match=f"signal 'C'.*{message}"):
         retimed(tmp_path, "major-minor", f"id: C, {sheet}")
+
+
+def test_rounding_to_decisions_keeps_the_cycle_within_the_maximum_red():
+    heavy = SHORT.scale_demand(2)
+    (signal,) = trafficgym.optimise(heavy, decision=15, max_red=100, **QUICK).found.signals
+    assert cycle_of(signal) <= 100
+
+
+def test_the_command_says_how_to_load_the_same_window(tmp_path, cli):
+    trafficgym.export_sumo(trafficgym.load("major-minor").replace(duration=5400), tmp_path)
+    net, routes, out = (tmp_path / n for n in ("network.net.xml", "demand.rou.xml", "p.yaml"))
+    said = cli("optimise", net, "--demand", routes, "--begin", 1800, "--out", out, "--seeds", 1)[1]
+    begin, end = (float(word.rstrip(".")) for word in said.split()[-3::2])
+    asked, again = (
+        trafficgym.load(net, routes, begin=1800),
+        trafficgym.load(out, begin=begin, end=end),
+    )
+    assert (again.begin, again.duration) == (asked.begin, asked.duration)
+    assert again.expected_vehicles == asked.expected_vehicles

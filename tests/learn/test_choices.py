@@ -77,3 +77,9 @@ def test_the_prior_gives_up_a_blocked_green_and_serves_a_long_wait():
     lanes[:, main, names.index("moving_50")] = 0.1, 0.0, 0.1
     lanes[:, side, names.index("longest_wait")] = 1, 1, 7  # minutes
     assert policy.predict(rows, deterministic=True)[0].tolist() == [0, 1, 1]
+
+
+def test_a_prior_that_could_have_no_effect_is_refused():
+    env = trafficgym.sb3_vec_env("intersection", observation="counts")
+    with pytest.raises(ValueError, match="prior needs the observation"):
+        PPOAgent(PPOSettings(prior=20)).check(env)

@@ -38,6 +38,13 @@ def optimise(
     )
     print(result)
     if out:
-        is_changed = skip_bad_trips or scale != 1 or (begin, end) != (None, None)
-        hint = " Load it with the same --begin, --end, --scale and --skip-bad-trips."
-        print(f"Wrote {out}.{hint * (is_changed and out.suffix.lower() != '.xml')}")
+        window = f"--begin {loaded.begin:.12g} --end {loaded.begin + loaded.duration:.12g}"
+        given = {
+            window: (begin, end) != (None, None),
+            f"--scale {scale:.12g}": scale != 1,
+            "--skip-bad-trips": skip_bad_trips,
+            f"--protocol {protocol}": protocol is not None,
+        }
+        flags = " ".join(flag for flag, is_given in given.items() if is_given)
+        is_sheet = out.suffix.lower() != ".xml"
+        print(f"Wrote {out}." + (f" Load it with {flags}." if flags and is_sheet else ""))

@@ -13,7 +13,13 @@ if TYPE_CHECKING:
 
 _LATEX = str.maketrans(LATEX_ESCAPE_RULES)
 # Left as they are, these would print as other signs, or `\\` would take them for its own.
-_LATEX_SIGNS = {"|": r"\textbar{}", "±": r"$\pm$", "[": "{[}", "*": "{*}"}
+_LATEX_SIGNS = {
+    "|": r"\textbar{}",
+    "±": r"$\pm$",
+    "[": "{[}",
+    "*": "{*}",
+    "`": r"\textasciigrave{}",
+}
 
 
 def _one_line(words: str) -> str:
@@ -55,4 +61,5 @@ def latex(evaluation: "Evaluation") -> str:
             f"{drawn}}}",
             r"\end{table}",
         ]
-    return "\n".join(lines).translate(str.maketrans(_LATEX_SIGNS)) + "\n"
+    source = "\n".join(lines).translate(str.maketrans(_LATEX_SIGNS))
+    return re.sub(r"-(?=-)", "-{}", source) + "\n"  # two hyphens would join into a dash

@@ -50,6 +50,8 @@ class Optimisation:
                 f"The search timed {len(cycles)} of {len(self.scenario.network.signals)} signals "
                 f"in {found.runs} runs, with {span} s."
             )
+        elif not found.runs:
+            yield "No signal could be timed: each has one green, or a WAUT in its SUMO files."
         else:
             yield f"In {found.runs} runs, the search found nothing better than the scenario's plan."
         for rival in RIVALS:
@@ -99,7 +101,9 @@ def optimise(
     names its `base` and `base_demand`, which must be given if `scenario` is already loaded.
     """
     base = scenario if base is None and not isinstance(scenario, Scenario) else base
-    path, scenario = None if out is None else Path(out).expanduser(), load(scenario)
+    path = None if out is None else Path(out).expanduser()
+    if not isinstance(scenario, Scenario):
+        scenario = load(scenario, list(base_demand) or None)
     if path:
         _check_out(path, base)
     if not scenario.network.signals:

@@ -64,7 +64,8 @@ class PhaseScorer(nn.Module):
             names.index(name) for name in ("queue", near, "longest_wait") if name in names
         ]
         self.prior = prior if len(self._columns) == 3 else 0.0
-        queued = [QUEUED.get(name, 0.0) / CARS for name in names]
+        weights = QUEUED | {"moving": 0.0} if near == "moving_50" else QUEUED  # the same vehicles
+        queued = [weights.get(name, 0.0) / CARS for name in names]
         self.register_buffer("queued", torch.tensor(queued), persistent=False)
         self.lane = nn.Linear(len(layout.lane_features), width, bias=False)  # `exists` is the bias
         self.context = nn.Sequential(

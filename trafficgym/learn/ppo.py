@@ -99,6 +99,9 @@ class PPOAgent(Agent):
                     f"{name} needs phases as actions, and a built-in observation that shows the "
                     "phase; otherwise the policy is SB3's MlpPolicy, which has no such setting"
                 )
+        if self.settings.prior not in (PPOSettings().prior, 0):
+            if "longest_wait" not in env.unwrapped.layout.lane_features:
+                raise ValueError("prior needs the observation default or bands")
 
     def build(self, env: Any, seed: int | None) -> PPO:
         settings: PPOSettings = self.settings

@@ -19,7 +19,9 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from trafficgym.formats.files import read_json, read_yaml, reading, write_whole
 from trafficgym.formats.tables import csv_of_rows
 from trafficgym.learn.config import Config, read_config
+from trafficgym.learn.ppo import PPOSettings
 from trafficgym.learn.scenarios import VERSION, Origin, Origins, full_name
+from trafficgym.plugins import AGENTS
 
 CONFIG, WEIGHTS, CHECKPOINT, CURVE = "config.yaml", "weights.npz", "checkpoint.npz", "curve.csv"
 SCENARIOS = "scenarios.json"
@@ -98,8 +100,10 @@ class Run:
             )
         if self.config.version == 1:  # it was trained when clearance steps were actions
             self.config = self.config.changed(version=2, env={"clearance_actions": True})
-        if self.config.agent == "ppo" and "prior" not in self.config.settings:  # it had none
-            self.config = self.config.changed(settings={"prior": 0.0})
+        kind = AGENTS.get(self.config.agent)
+        if kind and issubclass(kind.settings_type, PPOSettings):
+            settings = {"prior": 0.0} | self.config.settings  # one that names none had none
+            self.config = self.config.changed(settings=settings)
 
     @classmethod
     def create(cls, config: Config, origins: Origins, folder: Path | None, name: str) -> "Run":

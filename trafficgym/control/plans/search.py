@@ -63,7 +63,9 @@ class _Search:
     ) -> None:
         self._own, self.templates, self._pool, self._show = own, templates, pool, show
         scenario, conditions = own.compiled.scenario, own.conditions
-        self.longest_cycle = min(LONGEST_CYCLE, conditions.protocol.max_red or math.inf)
+        unit = max((template.unit for template in templates), default=1.0)
+        longest = min(LONGEST_CYCLE, conditions.protocol.max_red or math.inf)
+        self.longest_cycle = max(longest // unit, 1) * unit  # cycles are rounded to whole units
         self.platoons = platoons_of(scenario, templates)
         self.linked = {place for p in self.platoons for place in (p.source, p.target)}
         self.webster = self._apart([t.timing_of(t.webster) for t in templates], 1.0)

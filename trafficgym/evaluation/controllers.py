@@ -17,14 +17,10 @@ from trafficgym.envs.options import Options
 from trafficgym.envs.spaces.readings import Readings
 from trafficgym.evaluation.lookahead import Lookahead
 from trafficgym.evaluation.optimised import Optimised
-from trafficgym.evaluation.playing import AREA, RULES, UNREWARDED, Controller, play_batch
+from trafficgym.evaluation.playing import AREA, RULES, UNREWARDED, Controller, observing, play_batch
 from trafficgym.evaluation.policy import Policy, load_policy, name_of
 from trafficgym.plugins import CONTROLLERS as OWN_CONTROLLERS
 from trafficgym.scenario.scenario import Scenario
-
-
-def _observing(options: dict[str, Any], observation: Any) -> dict[str, Any]:
-    return options | {"observation": observation, "observation_space": None, "padding": None}
 
 
 class Baseline(Controller):
@@ -36,14 +32,14 @@ class Baseline(Controller):
     def play(
         self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
     ) -> Iterator[Batch]:
-        plain = _observing(options | UNREWARDED, "default")
+        plain = observing(options | UNREWARDED, "default")
         batch = make_batch(scenario, len(seeds), plain, controller=str(self.controller))
         return play_batch(batch, seeds, lambda: batch.step(()))
 
     def earn(
         self, scenario: Scenario, seeds: Sequence[int], options: dict[str, Any]
     ) -> Iterator[Batch]:
-        batch = make_batch(scenario, len(seeds), _observing(options, "default"))
+        batch = make_batch(scenario, len(seeds), observing(options, "default"))
         batch.definitions[0].give_control(self.controller)
         unheeded = np.zeros(batch.slots, int)
         return play_batch(batch, seeds, lambda: batch.step(unheeded))
@@ -71,7 +67,7 @@ class UserController(Controller):
                 f"controller {self.name!r}: expected a function of readings alone; one of "
                 "observations and masks goes in trafficgym.Policy"
             ) from None
-        batch = make_batch(scenario, len(seeds), _observing(options, _nothing))
+        batch = make_batch(scenario, len(seeds), observing(options, _nothing))
         seen: Any = batch.observe
         return play_batch(batch, seeds, lambda: batch.step(choose(seen.readings)))
 
@@ -101,7 +97,7 @@ def controller_of(controller: Any, label: str | None = None) -> Controller:
         each = load_policy(controller)
     else:
         name = os.fspath(controller) if isinstance(controller, os.PathLike) else controller
-        known = ", ".join([*CONTROLLERS, OPTIMISED, "lookahead", "pretrained", *OWN_CONTROLLERS])
+        known = ", ".join([*CONTROLLERS, OPTIMISED, Lookahead.name, "pretrained", *OWN_CONTROLLERS])
         raise ValueError(
             f"unknown controller {name!r}, expected a Policy, the folder of a run or one of "
             f"{known}; your own needs its --plugin"

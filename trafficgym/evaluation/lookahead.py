@@ -17,13 +17,12 @@ from trafficgym.core.signals.timing import next_decision
 from trafficgym.envs.batch import Batch
 from trafficgym.envs.imitation import Advisor
 from trafficgym.envs.make import make_batch
-from trafficgym.evaluation.playing import Controller, play_batch
+from trafficgym.evaluation.playing import Controller, observing, play_batch
 from trafficgym.jit import Ints, Longs, Struct, entry
 from trafficgym.scenario.scenario import Scenario
 
 HORIZON = 90.0  # s
 BASE = Classical("max-queue", 2.0)
-_PLAIN = {"observation": "default", "observation_space": None, "padding": None, "action": "phase"}
 
 
 class Trial(Struct):
@@ -57,7 +56,7 @@ class Lookahead(Controller):
     ) -> Iterator[Batch]:
         if options.get("backend", "trafficgym") != "trafficgym":
             raise ValueError("lookahead copies the episode, so it needs trafficgym's own simulator")
-        batch = make_batch(scenario, 1, options | _PLAIN)
+        batch = make_batch(scenario, 1, observing(options, "default") | {"action": "phase"})
         advisor = Advisor(batch, BASE)
         trial = Trial(
             signals=batch.definitions[0].agents,

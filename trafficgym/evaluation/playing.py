@@ -91,6 +91,11 @@ class Controller:
         return np.concatenate(parts)
 
 
+def observing(options: dict[str, Any], observation: Any) -> dict[str, Any]:
+    """Those options, for a controller that has no use for the observation that they name."""
+    return options | {"observation": observation, "observation_space": None, "padding": None}
+
+
 def play_batch(batch: Batch, seeds: Sequence[int], step: Callable[[], bool]) -> Iterator[Batch]:
     """`step` takes one decision, and says whether the episodes are over."""
     try:

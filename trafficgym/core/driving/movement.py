@@ -25,10 +25,16 @@ REACTION = 0.75  # s: a standing driver follows a leader who has been pulling aw
 OVERLAP = 0.3  # m: more than this is a collision
 
 
+@kernel
+def whole_vectors(s: State) -> int:
+    """The indices that vector loops run over. The spare ones are all zeros, and stay put."""
+    return (s.count + 16) & ~15
+
+
 @subroutine
 def drive(s: State) -> None:
     """The clock already shows the end of the step."""
-    running = (s.count + 16) & ~15  # whole vectors; the spare indices are all zeros, and stay put
+    running = whole_vectors(s)
     start, stop = first_part(s, SharedStage.ACCELERATING, running)
     while start < stop:
         accelerate_some(s, start, stop)

@@ -6,6 +6,7 @@ The sums are of 32-bit whole numbers, so that they run as vector code and depend
 import numpy as np
 
 from trafficgym.core.driving.idm import real
+from trafficgym.core.driving.movement import whole_vectors
 from trafficgym.core.driving.state import WAITING_SPEED
 from trafficgym.core.measure.exhaust import Exhaust, co2_of_a_stop, co2_rate
 from trafficgym.core.meso.state import QueuedVehicle
@@ -27,16 +28,10 @@ def _own_exhaust(s: State, v: int) -> Exhaust:
     return s.model.drivers[s.vehicles[v].driver].exhaust
 
 
-@kernel
-def _whole_vectors(s: State) -> int:
-    """As in `drive`. The spare indices among these stand still."""
-    return (s.count + 16) & ~15
-
-
 @subroutine
 def add_co2(s: State) -> None:
     """Follows `drive`. All are first taken for cars, and the few others then put right."""
-    car, running = s.model.car_exhaust[0], _whole_vectors(s)
+    car, running = s.model.car_exhaust[0], whole_vectors(s)
     rates = -(running - s.count) * int(car.idle)
     for first in range(0, running, CHUNK):
         part = np.int32(0)
@@ -62,7 +57,7 @@ def add_stops(s: State) -> None:
     for v in range(1, s.count + 1 if len(s.signals.emissions) else 0):
         has_stopped = was_moving[v] & (speed[v] < WAITING_SPEED)
         s.signals.emissions[s.sensing[v].delayed_by].stops += has_stopped
-    for v in range(_whole_vectors(s)):
+    for v in range(whole_vectors(s)):
         is_moving = speed[v] >= WAITING_SPEED
         stops = np.int32(stops + (was_moving[v] & (not is_moving)))
         was_moving[v] = is_moving
